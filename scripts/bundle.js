@@ -1,4 +1,5 @@
 // Builds the executable as one file: loading its modules one by one would take a fifth of a whole render.
+import { cpSync } from "node:fs";
 import { buildSync } from "esbuild";
 
 buildSync({
@@ -14,3 +15,4 @@ buildSync({
   define: { "import.meta.url": "__filename" },
   logLevel: "warning",
 });
+cpSync("src/manifest/generated", "dist/manifest/generated", { recursive: true });

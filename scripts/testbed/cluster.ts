@@ -60,8 +60,9 @@ export class Cluster {
     flags: readonly string[] = [],
     kubeconfig = this.plane.writeKubeconfig(this.plane.tokens.operator),
     env = {},
+    executable?: string,
   ): Operator {
-    const operator = new Operator(kubeconfig, flags, env);
+    const operator = new Operator(kubeconfig, flags, env, executable);
     this.operators.push(operator);
     return operator;
   }

@@ -1,13 +1,21 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { findProgram, ROOT } from "../../scripts/testbed/programs.js";
+import { hasHistory } from "./released.js";
 
 /** Third-party releases and conformance cases, kept beside the checkout and read in place. */
 export const shared = (...parts) => join(ROOT, "..", "shared", ...parts);
 
-/** `describe`, or a skipped one that says why. A need is "shared", "root" or a program; CI must have every program. */
+/**
+ * `describe`, or a skipped one that says why. A need is "shared", "root", "history" (the released commits, in Git) or
+ * a program. CI must have every program.
+ */
 export function describeWith(...needs) {
-  const others = { shared: existsSync(shared()), root: process.getuid?.() === 0 };
+  const others = {
+    shared: existsSync(shared()),
+    root: process.getuid?.() === 0,
+    history: !needs.includes("history") || hasHistory(),
+  };
   const missing = needs.filter((need) => !(others[need] ?? findProgram(need)));
   if (missing.length === 0) return describe;
   if (process.env.CI && !missing.some((need) => need in others)) throw new Error(`CI lacks ${missing.join(", ")}`);
