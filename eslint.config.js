@@ -2,7 +2,11 @@ import js from "@eslint/js";
 import globals from "globals";
 import tseslint from "typescript-eslint";
 
+const LIBRARY = ["manifest", "diff", "patch", "api", "render", "kube", "source", "apply"];
+
+// Every folder may also import util.
 const mayImport = {
+  util: [],
   manifest: [],
   diff: ["manifest"],
   patch: ["manifest", "diff"],
@@ -11,12 +15,14 @@ const mayImport = {
   kube: ["manifest"],
   source: ["manifest", "api", "kube"],
   apply: ["manifest", "diff", "kube"],
-  controller: ["manifest", "diff", "patch", "api", "render", "kube", "source", "apply"],
-  cli: ["manifest", "diff", "patch", "api", "render", "kube", "source", "apply", "controller"],
+  engine: LIBRARY,
+  controller: [...LIBRARY, "engine"],
+  operator: [...LIBRARY, "engine", "controller"],
+  cli: [...LIBRARY, "engine"],
 };
 
 const boundaries = Object.entries(mayImport).map(([folder, allowed]) => {
-  const barred = Object.keys(mayImport).filter((other) => other !== folder && !allowed.includes(other));
+  const barred = Object.keys(mayImport).filter((other) => ![folder, "util", ...allowed].includes(other));
   const patterns = [
     { regex: `^(\\.\\./)+(${[...barred, "index\\.js"].join("|")})(/|$)`, message: "See docs/architecture.md." },
     ...(folder === "kube" ? [] : [{ regex: "^@kubernetes/client-node", message: "Only src/kube may import it." }]),
@@ -41,4 +47,6 @@ export default tseslint.config(
   },
   { files: ["**/*.ts"], rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }] } },
   ...boundaries,
+  // The one command that starts the operator.
+  { files: ["src/cli/commands/run*.ts"], rules: { "no-restricted-imports": "off" } },
 );

@@ -5,7 +5,7 @@ import type { Cluster } from "../scripts/testbed/cluster.js";
 import { printManifests, printJson, renderProvider, type KubeObject } from "../src/index.js";
 import { asProvider, conditionOf } from "../src/api/provider.js";
 import { refOf } from "../src/manifest/object.js";
-import { localRelease } from "../src/source/local-repository.js";
+import { localRelease } from "../src/source/store/local-repository.js";
 import { repeat, rowOf, time, type Row } from "./measure.js";
 import { onNewCluster, timeUntil } from "./stage.js";
 import { preloaded, providerFor, threePatches } from "./workload.js";

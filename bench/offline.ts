@@ -4,9 +4,9 @@ import { EXECUTABLE } from "../scripts/testbed/operator.js";
 import { program } from "../scripts/testbed/programs.js";
 import { asProvider } from "../src/api/provider.js";
 import type { JsonMap } from "../src/manifest/json.js";
-import { printYaml } from "../src/manifest/yaml-write.js";
-import { Substitution } from "../src/render/variables.js";
-import { localRelease } from "../src/source/local-repository.js";
+import { printYaml } from "../src/manifest/yaml/write.js";
+import { Substitution } from "../src/render/variables/substitution.js";
+import { localRelease } from "../src/source/store/local-repository.js";
 import { repeat, rowOf, timeProcess, type Row } from "./measure.js";
 import { hundredPatches, providerFor, tenTimes, threePatches } from "./workload.js";
 

@@ -2,9 +2,9 @@ import { API_VERSION, KINDS, PROVIDER_KINDS } from "../src/api/kinds.js";
 import { asProvider } from "../src/api/provider.js";
 import type { JsonMap } from "../src/manifest/json.js";
 import type { KubeObject } from "../src/manifest/object.js";
-import { printYaml } from "../src/manifest/yaml-write.js";
-import { localRelease } from "../src/source/local-repository.js";
-import { KUBECTL_LIMITS, toConfigMaps } from "../src/source/release-configmap.js";
+import { printYaml } from "../src/manifest/yaml/write.js";
+import { localRelease } from "../src/source/store/local-repository.js";
+import { KUBECTL_LIMITS, toConfigMaps } from "../src/source/store/release-configmap.js";
 
 /** One strategic patch, one RFC 6902 patch, and one label on every CRD. kustomize takes the same entries. */
 export function threePatches(memory = "1Gi"): JsonMap[] {

@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { asList } from "../src/manifest/json.js";
 import { parseManifests } from "../src/manifest/object.js";
 import { getAt, setAt } from "../src/manifest/path.js";
-import { printYaml } from "../src/manifest/yaml-write.js";
+import { printYaml } from "../src/manifest/yaml/write.js";
 import { Cluster } from "./testbed/cluster.js";
 import { EXECUTABLE } from "./testbed/operator.js";
 import { eventually } from "./testbed/process.js";

@@ -2,8 +2,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { mapValues } from "../src/manifest/json.js";
-import type { BuiltinSchemas, Schema } from "../src/manifest/schema.js";
-import { QUANTITY } from "../src/manifest/schema-check.js";
+import type { BuiltinSchemas, Schema } from "../src/manifest/schema/schema.js";
+import { QUANTITY } from "../src/manifest/schema/check.js";
 import { ControlPlane } from "./testbed/control-plane.js";
 import { CONTROL_PLANE_PROGRAMS, installPrograms, ROOT } from "./testbed/programs.js";
 

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { providerCrd } from "../src/api/crd.js";
 import { GROUP, pluralOf, PROVIDER_KINDS } from "../src/api/kinds.js";
-import { printYaml, printYamlDocuments } from "../src/manifest/yaml-write.js";
+import { printYaml, printYamlDocuments } from "../src/manifest/yaml/write.js";
 import { apiReference } from "./generate/api-reference.js";
 import { commandReference } from "./generate/command-reference.js";
 import { jsonSchema } from "./generate/json-schema.js";

@@ -2,7 +2,7 @@ import { API_VERSION, KINDS, PROVIDER_KINDS } from "../../src/api/kinds.js";
 import { specSchema } from "../../src/api/schema-spec.js";
 import { statusSchema } from "../../src/api/schema-status.js";
 import { scalarText } from "../../src/manifest/path.js";
-import type { Schema } from "../../src/manifest/schema.js";
+import type { Schema } from "../../src/manifest/schema/schema.js";
 
 function typeOf({ $ref, type, items, additionalProperties, enum: values }: Schema): string {
   if ($ref) return $ref.replace(/.*\./, "");

@@ -1,7 +1,7 @@
 import { providerSchema } from "../../src/api/crd.js";
 import { API_VERSION, PROVIDER_KINDS } from "../../src/api/kinds.js";
 import { mapValues } from "../../src/manifest/json.js";
-import type { Schema } from "../../src/manifest/schema.js";
+import type { Schema } from "../../src/manifest/schema/schema.js";
 
 /** Closed wherever the operator refuses an unknown key, so that an editor marks a misspelling. */
 function convert(schema: Schema, name = ""): object {

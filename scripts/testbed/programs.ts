@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { readDocument } from "../../src/manifest/yaml-read.js";
+import { readDocument } from "../../src/manifest/yaml/read.js";
 import { getAt } from "../../src/manifest/path.js";
 import { asText } from "../../src/manifest/json.js";
 

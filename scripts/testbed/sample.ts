@@ -1,7 +1,7 @@
 import { API_VERSION } from "../../src/api/kinds.js";
 import type { JsonMap } from "../../src/manifest/json.js";
 import type { KubeObject } from "../../src/manifest/object.js";
-import { printYaml, printYamlDocuments } from "../../src/manifest/yaml-write.js";
+import { printYaml, printYamlDocuments } from "../../src/manifest/yaml/write.js";
 
 const RBAC = "rbac.authorization.k8s.io";
 

@@ -1,7 +1,7 @@
 import { mapValues, type JsonMap } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
-import { resolveSchema, type Schema } from "../manifest/schema.js";
-import { GROUP, KINDS, pluralOf, VERSION, type ProviderKind } from "./kinds.js";
+import { resolveSchema, type Schema } from "../manifest/schema/schema.js";
+import { CATEGORY, GROUP, KINDS, pluralOf, VERSION, type ProviderKind } from "./kinds.js";
 import { struct, text } from "./schema-builder.js";
 import { specSchema } from "./schema-spec.js";
 import { statusSchema } from "./schema-status.js";
@@ -36,6 +36,7 @@ export function providerCrd(kind: ProviderKind): KubeObject {
     plural: pluralOf(kind),
     singular: kind.toLowerCase(),
     shortNames: [KINDS[kind].shortName],
+    categories: [CATEGORY],
   };
   const version = {
     name: VERSION,

@@ -1,4 +1,4 @@
-import { InputError } from "../manifest/errors.js";
+import { InputError } from "../util/errors.js";
 
 export const PREFLIGHT_REASONS = [
   "IncorrectVersionFormat",

@@ -1,7 +1,7 @@
-import { InputError } from "../manifest/errors.js";
+import { InputError } from "../util/errors.js";
 import type { Json } from "../manifest/json.js";
 import { formatPath } from "../manifest/path.js";
-import { checkSchema } from "../manifest/schema-check.js";
+import { checkSchema } from "../manifest/schema/check.js";
 import { mapOf, struct, text, type Infer } from "./schema-builder.js";
 
 const imagesSchema = mapOf("", struct("", { repository: text(), name: text(), tag: text() }));

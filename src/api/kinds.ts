@@ -16,6 +16,8 @@ export const KINDS = {
 export type ProviderKind = keyof typeof KINDS;
 
 export const PROVIDER_KINDS = Object.keys(KINDS) as ProviderKind[];
+/** `kubectl get capi-providers` lists all seven kinds. */
+export const CATEGORY = "capi-providers";
 export const CORE_PROVIDER_NAME = "cluster-api";
 export const FINALIZER = "provider.cluster.x-k8s.io";
 export const PROVIDER_LABEL = "cluster.x-k8s.io/provider";

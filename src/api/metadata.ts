@@ -1,8 +1,8 @@
-import { InputError, within } from "../manifest/errors.js";
+import { InputError, within } from "../util/errors.js";
 import { asMap, asText, mapsIn } from "../manifest/json.js";
-import { listSome } from "../manifest/text.js";
-import { parseVersion } from "../manifest/version.js";
-import { readDocument } from "../manifest/yaml-read.js";
+import { listSome } from "../util/text.js";
+import { parseVersion } from "../util/version.js";
+import { readDocument } from "../manifest/yaml/read.js";
 import { failingAs } from "./errors.js";
 import type { Release } from "./provider.js";
 

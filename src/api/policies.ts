@@ -1,12 +1,12 @@
-import { within } from "../manifest/errors.js";
+import { within } from "../util/errors.js";
 import type { Json } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
 import type { Path } from "../manifest/path.js";
-import { schemaOf } from "../manifest/schema.js";
-import { pathProblem } from "../manifest/schema-check.js";
+import { schemaOf } from "../manifest/schema/schema.js";
+import { pathProblem } from "../manifest/schema/check.js";
 import { pathReader } from "../patch/pointer.js";
 import { parseTarget, selects, type Target } from "../patch/target.js";
-import { explainNoMatch } from "../patch/warnings.js";
+import { explainNoMatch } from "../patch/checks/warnings.js";
 import type { ProviderSpec } from "./provider.js";
 
 /** `drift` and `recreate`, as questions about one object. */

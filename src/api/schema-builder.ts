@@ -1,5 +1,5 @@
 import { mapValues, type Json, type JsonMap } from "../manifest/json.js";
-import type { Schema } from "../manifest/schema.js";
+import type { Schema } from "../manifest/schema/schema.js";
 
 /** A schema that also carries the TypeScript type of the values it allows. */
 export interface Field<T> {

@@ -10,7 +10,7 @@ function reference(description: string, kind: string): Field<{ name: string; nam
 }
 
 const target = struct(
-  "Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.",
+  "Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.",
   {
     group: text("The API group, such as apps."),
     version: text("The API version without the group, such as v1."),
@@ -46,6 +46,8 @@ const patchEntry = struct(
     selectors: mapOf("Labels that the selected objects must have.", text()),
     versions: text("A semver range, such as >=1.12.0. The entry is skipped for other provider versions."),
     required: flag("Makes matching no object an error instead of a warning."),
+    optional: flag("Says that matching or changing nothing is fine, so that neither gives a warning."),
+    allow: listOf("The codes of warnings that this entry is meant to cause, such as overridden.", text()),
   },
   KEEP_UNKNOWN,
 );
@@ -66,7 +68,7 @@ const labelSelector = struct("Reads releases from the ConfigMaps with these labe
   ),
 });
 
-export const ONE_SOURCE = "set exactly one of url, oci and selector, or only caSecret";
+export const ONE_SOURCE = "set exactly one of url, oci and selector, or only caSecret and digest";
 
 const fetchConfig = struct(
   "Where releases come from. Without it, the provider's name is looked up in clusterctl.yaml and the built-in catalog.",
@@ -78,13 +80,19 @@ const fetchConfig = struct(
       "A Secret whose key ca.crt holds more certificate authorities to trust for downloads.",
       "Secret",
     ),
+    digest: text(
+      "The digest of the components file, as sha256:HEX. It is checked at every load, whatever the source.",
+      {
+        pattern: "^sha256:[0-9a-fA-F]{64}$",
+      },
+    ),
   },
   {
     "x-kubernetes-validations": [
       {
         rule:
           "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || " +
-          "(has(self.caSecret) && !has(self.url) && !has(self.oci) && !has(self.selector))",
+          "((has(self.caSecret) || has(self.digest)) && !has(self.url) && !has(self.oci) && !has(self.selector))",
         message: ONE_SOURCE,
       },
     ],
@@ -125,12 +133,42 @@ const drift = struct("What happens when someone else changes an installed object
   ),
 });
 
+const DURATION = { pattern: "^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$" };
+
+const rollout = struct("How a new revision replaces the one that runs.", {
+  staged: flag(
+    "By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.",
+  ),
+  onFailure: choice(
+    "Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.",
+    ["Hold", "Rollback"],
+  ),
+  timeout: text("How long the pods may take, such as 5m. By default, each workload's own progress deadline.", DURATION),
+  stabilizationWindow: text(
+    "How long the pods of a new version must be ready, with no restart, before the way back is closed. By default 3m.",
+    DURATION,
+  ),
+  restartOnConfigChange: flag(
+    "Also restarts pods when a Secret or ConfigMap that they read, and that the release does not contain, changes.",
+  ),
+});
+
+const imageMirror = struct(
+  "",
+  {
+    from: text("The start of an image's name, such as registry.k8s.io. An image without a registry is docker.io's."),
+    to: text("What replaces it. The rest of the path, the tag and the digest are kept."),
+  },
+  { required: ["from", "to"] },
+);
+
 export const specSchema = struct("The provider to install, and how to change its manifests.", {
   version: text("The release, such as v1.12.0. When empty, the newest is chosen once and kept in status."),
   configSecret: reference(
     "A Secret with the release's variables and the source's credentials. It is watched.",
     "Secret",
   ),
+  variables: mapOf("Variables that are no secret, and so are never masked. configSecret wins a clash.", text()),
   fetchConfig,
   additionalManifests: reference(
     "A ConfigMap whose key manifests is appended to the release. It is watched.",
@@ -148,13 +186,18 @@ export const specSchema = struct("The provider to install, and how to change its
   ),
   patchesFrom: listOf("Lists like patches, kept in ConfigMaps and applied after manifestPatches.", patchSource),
   patches: listOf("Strategic merge patches, RFC 6902 patches and path edits, applied last and in order.", patchEntry),
+  imageMirrors: listOf(
+    "Registries to pull from instead, applied after the patches. The longest match wins.",
+    imageMirror,
+  ),
+  rollout,
   suspend: flag(
     "Stops writes to the provider's objects. Deleting the Provider still follows deletionPolicy, and Orphan still takes their owner references off.",
   ),
   drift,
   deletionPolicy: choice(
-    "Delete (the default) removes all but CRDs and Namespaces with the Provider. Orphan leaves everything running.",
-    ["Delete", "Orphan"],
+    "Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.",
+    ["Delete", "DeleteIfUnused", "Orphan"],
   ),
   recreate: listOf("Objects that may be deleted and created again when an immutable field changes.", target),
 });

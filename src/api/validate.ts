@@ -1,10 +1,10 @@
-import { InputError } from "../manifest/errors.js";
+import { InputError } from "../util/errors.js";
 import { asMap, type Json } from "../manifest/json.js";
 import { nameOf, type KubeObject } from "../manifest/object.js";
 import { formatPath, getAt, type IndexPath } from "../manifest/path.js";
-import { checkSchema } from "../manifest/schema-check.js";
-import { parseVersion } from "../manifest/version.js";
-import { YamlError } from "../manifest/yaml-read.js";
+import { checkSchema } from "../manifest/schema/check.js";
+import { parseVersion } from "../util/version.js";
+import { YamlError } from "../manifest/yaml/read.js";
 import { checkEntry, listEntries, PatchError, type MapPatchType, type PatchSpec } from "../patch/entries.js";
 import { KeyError } from "../patch/fields.js";
 import { ProviderError } from "./errors.js";
@@ -39,9 +39,9 @@ export function schemaProblems(object: KubeObject): Problem[] {
   const problems = checkSchema(object, ROOT);
   if (!nameOf(object)) problems.push({ path: ["metadata", "name"], message: "required, but not set" });
   const fetchConfig = getAt(object, ["spec", "fetchConfig"]) ?? undefined;
-  const { url, oci, selector, caSecret } = asMap(fetchConfig);
+  const { url, oci, selector, caSecret, digest } = asMap(fetchConfig);
   const sources = [url, oci, selector].filter((source) => (source ?? undefined) !== undefined).length;
-  if (fetchConfig && (sources > 1 || (sources === 0 && !caSecret)))
+  if (fetchConfig && (sources > 1 || (sources === 0 && !caSecret && !digest)))
     problems.push({ path: ["spec", "fetchConfig"], message: ONE_SOURCE });
   return problems.map(({ path, message }) => ({ path, message: `${formatPath(path)}: ${message}` }));
 }

@@ -2,7 +2,7 @@ import type { FieldChange } from "../diff/compare.js";
 import type { KubeObject, ObjectRef } from "../manifest/object.js";
 import type { Path } from "../manifest/path.js";
 import type { InventoryEntry, OwnerMark } from "./inventory.js";
-import type { Takeover } from "./managers.js";
+import type { Takeover } from "./managed-fields/managed-fields.js";
 
 /** What may be deleted, and what must not be touched. */
 export interface Ownership {
@@ -12,7 +12,7 @@ export interface Ownership {
 }
 
 /** What the cluster should hold, and how firmly. */
-export interface Intent extends Ownership {
+export interface ApplySpec extends Ownership {
   objects: readonly KubeObject[];
   inventory: readonly InventoryEntry[];
   /** By object key, to be recorded in the inventory. */
@@ -34,7 +34,7 @@ export interface Change {
   object: KubeObject;
   /** Its inventory entry once it is written. */
   entry: InventoryEntry;
-  /** What Observations remember it by. */
+  /** What LiveStateCache remember it by. */
   signature: string;
   live?: KubeObject;
   fields: FieldChange[];

@@ -3,7 +3,7 @@ import { formatChanges, type FormatOptions } from "../diff/format.js";
 import { displayName } from "../manifest/object.js";
 import { rollsOut } from "../manifest/workload.js";
 import type { Change } from "./change.js";
-import { withoutServerFields } from "./sendable.js";
+import { withoutServerFields } from "./plan/normalize.js";
 
 const isInTemplate = ({ path }: FieldChange): boolean => path[0] === "spec" && path[1] === "template";
 

@@ -7,12 +7,12 @@ import type { InventoryEntry } from "./inventory.js";
 export const PRUNE_ANNOTATION = "operator.cluster.x-k8s.io/prune";
 
 /** What becomes of an object that is no longer wanted. */
-export interface Verdict {
+export interface PruneDecision {
   entry: InventoryEntry;
   /** Its metadata; absent when it is gone already, or needs no look. */
   live?: KubeObject;
   /** Why it stays. */
-  spared?: string;
+  skipReason?: string;
 }
 
 /** Deleting either would take users' objects with it. */
@@ -27,21 +27,21 @@ export async function findLive(client: KubeClient, ref: ObjectRef): Promise<Kube
 }
 
 /** `rendered` is what must stay: one object can be served under two groups. */
-export async function judge(
+export async function decidePrune(
   client: KubeClient,
   entry: InventoryEntry,
   ownership: Ownership,
   rendered: readonly ObjectRef[] = [],
-): Promise<Verdict> {
-  if (alwaysKeptReason(entry)) return { entry, spared: alwaysKeptReason(entry) };
+): Promise<PruneDecision> {
+  if (alwaysKeptReason(entry)) return { entry, skipReason: alwaysKeptReason(entry) };
   const live = await findLive(client, entry);
   if (!live) return { entry };
   const twins = await Promise.all(
     rendered.filter(({ kind, name }) => kind === entry.kind && name === entry.name).map((ref) => findLive(client, ref)),
   );
   const isStillRendered = twins.some((twin) => twin && uidOf(twin) === uidOf(live));
-  if (isStillRendered) return { entry, spared: "it is still rendered, in another API group" };
-  return { entry, live, spared: optedOutReason(live) ?? reasonToSpare(entry, live, ownership) };
+  if (isStillRendered) return { entry, skipReason: "it is still rendered, in another API group" };
+  return { entry, live, skipReason: optedOutReason(live) ?? reasonToSpare(entry, live, ownership) };
 }
 
 export function optedOutReason(object: KubeObject): string | undefined {

@@ -1,7 +1,5 @@
 import { CRD_KIND, splitApiVersion, type ObjectRef } from "../manifest/object.js";
 
-const AT_ONCE = 4;
-
 const CUSTOM = "custom resources";
 const OTHER = "other kinds";
 
@@ -28,17 +26,4 @@ export function inStages<T>(items: readonly T[], refOf: (item: T) => ObjectRef):
   const stages = STAGES.map((): T[] => []);
   for (const item of items) stages[stageOf(refOf(item))]?.push(item);
   return stages.filter((stage) => stage.length > 0);
-}
-
-/** Runs a few at a time. After a failure it starts no more, and throws once those under way have ended. */
-export async function mapSeveral<T, U>(items: readonly T[], action: (item: T) => Promise<U>): Promise<U[]> {
-  const waiting = items.entries();
-  const results: U[] = [];
-  const failures: unknown[] = [];
-  async function work(): Promise<void> {
-    for (const [index, item] of waiting) if (failures.length === 0) results[index] = await action(item);
-  }
-  await Promise.all(Array.from({ length: AT_ONCE }, () => work().catch((error: unknown) => failures.push(error))));
-  if (failures.length > 0) throw failures[0];
-  return results;
 }

@@ -15,16 +15,17 @@ import {
   type KubeObject,
   type ObjectRef,
 } from "../manifest/object.js";
-import { groupOfCrd, isCrd } from "../manifest/schema.js";
+import { groupOfCrd, isCrd } from "../manifest/schema/schema.js";
 import { rollsOut } from "../manifest/workload.js";
 import type { Change, Ownership, Plan } from "./change.js";
 import { ailmentOf } from "./health.js";
 import type { InventoryEntry } from "./inventory.js";
-import { managedFieldsAfter } from "./managers.js";
-import type { Observations } from "./observations.js";
-import { findLive, judge, type Verdict } from "./prune.js";
-import { Refused, throwRefusal } from "./refusal.js";
-import { inStages, mapSeveral } from "./stages.js";
+import { managedFieldsAfter } from "./managed-fields/managed-fields.js";
+import type { LiveStateCache } from "./live-state.js";
+import { findLive, decidePrune, type PruneDecision } from "./prune.js";
+import { ApplyError, throwRefusal } from "./problems.js";
+import { inStages } from "./stages.js";
+import { mapSeveral } from "../util/concurrency.js";
 
 const LONGEST_WAIT_MS = 60_000;
 const MOST_CONFLICTS = 5;
@@ -34,7 +35,7 @@ export interface PruneOptions extends Ownership {
   ownerUid: string | undefined;
   /** Whether to go on to the next stage while a finalizer still holds an object of this one. */
   impatient?: boolean;
-  onVerdict: (verdict: Verdict) => void;
+  onVerdict: (verdict: PruneDecision) => void;
 }
 
 /**
@@ -52,14 +53,14 @@ export class Writer {
 
   async apply(
     { changes, inventoryAfter }: Plan,
-    observations: Observations,
+    liveState: LiveStateCache,
     onWritten: (change: Change) => void,
   ): Promise<void> {
     const crds = inventoryAfter.filter(({ kind }) => kind === CRD_KIND);
     const awaitPending = (entries: readonly ObjectRef[]): Promise<unknown> =>
       mapSeveral(
-        entries.filter((entry) => observations.ailment(keyOf(entry))),
-        (entry) => this.awaitEstablished(entry, observations),
+        entries.filter((entry) => liveState.ailment(keyOf(entry))),
+        (entry) => this.awaitEstablished(entry, liveState),
       );
     for (const stage of inStages(changes, ({ entry }) => entry)) {
       if (stage.some((change) => needsCrds(change, crds))) await awaitPending(crds);
@@ -69,7 +70,7 @@ export class Writer {
       );
       await mapSeveral(stage, async (change) => {
         const live = await this.write(change).catch((error: unknown) => throwRefusal(error, change.object));
-        observations.record(live, change.signature);
+        liveState.record(live, change.signature);
         onWritten(change);
       });
       // The reply had no status, and for a CRD that was established already no event will bring one.
@@ -120,25 +121,25 @@ export class Writer {
     });
   }
 
-  private async awaitEstablished(entry: ObjectRef, observations: Observations): Promise<void> {
+  private async awaitEstablished(entry: ObjectRef, liveState: LiveStateCache): Promise<void> {
     await this.waitUntil(`${displayName(entry)} is established`, async () => {
       const live = await this.client.get(entry);
       if (!live) return false;
-      observations.refresh(live);
+      liveState.refresh(live);
       const ailment = ailmentOf(live);
-      if (ailment?.failed) throw new Refused([{ type: "denied", object: live, message: ailment.message }], false);
+      if (ailment?.failed) throw new ApplyError([{ type: "denied", object: live, message: ailment.message }], false);
       // A CRD that is being deleted may be waiting for the very workload that is about to be mended.
       return !ailment || isTerminating(live);
     });
   }
 
   private async remove(entry: InventoryEntry, options: PruneOptions): Promise<InventoryEntry[]> {
-    const verdict = await judge(this.client, entry, options, options.rendered);
-    const { live, spared } = verdict;
-    if (spared) options.onVerdict(verdict);
+    const verdict = await decidePrune(this.client, entry, options, options.rendered);
+    const { live, skipReason } = verdict;
+    if (skipReason) options.onVerdict(verdict);
     // Or the garbage collector would later delete what was spared.
-    if (spared && live) await this.disown([entry], options.ownerUid);
-    if (!live || spared) return [];
+    if (skipReason && live) await this.disown([entry], options.ownerUid);
+    if (!live || skipReason) return [];
     if (isTerminating(live)) return [entry];
     await this.client.delete(live);
     options.onVerdict(verdict);

@@ -1,26 +1,26 @@
 import { providerKey, providerTitle, type Provider } from "../api/provider.js";
-import { planChanges } from "../apply/plan.js";
-import { judge } from "../apply/prune.js";
-import { Refused } from "../apply/refusal.js";
-import { mapSeveral } from "../apply/stages.js";
-import { Peers } from "../controller/peers.js";
-import { prepare, type Desired } from "../controller/prepare.js";
-import { explainRefused } from "../controller/refusals.js";
-import { Renderer } from "../controller/renderer.js";
-import { checkNoBlindUpgrade } from "../controller/safeguards.js";
+import { planChanges } from "../apply/plan/plan.js";
+import { decidePrune } from "../apply/prune.js";
+import { ApplyError } from "../apply/problems.js";
+import { mapSeveral } from "../util/concurrency.js";
+import { ProviderIndex } from "../engine/provider-index.js";
+import { prepare, type Desired } from "../engine/prepare.js";
+import { explainRefused } from "../engine/explain-problems.js";
+import { Renderer } from "../engine/renderer.js";
+import { checkNoBlindUpgrade } from "../engine/safeguards.js";
 import type { KubeClient } from "../kube/client.js";
-import { InputError, messageOf } from "../manifest/errors.js";
-import { sameVersion } from "../manifest/version.js";
+import { InputError, messageOf } from "../util/errors.js";
+import { sameVersion } from "../util/version.js";
 import { clusterReader, objectsReader } from "../source/config-reader.js";
 import { listProviders, withCluster } from "./cluster.js";
 import { warnOfMovedIndexes } from "./diff-indexes.js";
-import type { DiffFlags, Preview } from "./diff.js";
+import type { DiffFlags, Preview } from "./commands/diff.js";
 import { warn } from "./output.js";
 import { about, warnAbout, withVersion, Workspace } from "./workspace.js";
 
 interface Context {
   client: KubeClient;
-  peers: Peers;
+  peers: ProviderIndex;
   flags: DiffFlags;
 }
 
@@ -29,7 +29,7 @@ export async function preview(flags: DiffFlags): Promise<Preview[]> {
   const workspace = await Workspace.open(flags);
   return withCluster(flags, async (client) => {
     const providers = workspace.providers(flags.namespace ?? client.transport.connection.namespace);
-    const peers = new Peers();
+    const peers = new ProviderIndex();
     for (const provider of (await listProviders(client)) ?? []) peers.set(providerKey(provider), provider);
     const previews: Preview[] = [];
     for (const provider of providers) {
@@ -60,17 +60,17 @@ async function plan(provider: Provider, workspace: Workspace, { client, peers, f
     await checkIndexes(withVersion(provider, desired.version), workspace, { client, peers, flags });
     const { changes, tolerated, stale, inventoryAfter } = await planChanges(client, intent);
     checkNoBlindUpgrade(desired, changes);
-    const verdicts = await mapSeveral(stale, (entry) => judge(client, entry, intent, inventoryAfter));
+    const verdicts = await mapSeveral(stale, (entry) => decidePrune(client, entry, intent, inventoryAfter));
     return {
       provider,
       changes,
       tolerated,
-      removals: verdicts.filter(({ live, spared }) => live ?? spared),
+      removals: verdicts.filter(({ live, skipReason }) => live ?? skipReason),
       mask: renderer.mask,
     };
   } catch (error) {
     const explained =
-      error instanceof Refused ? explainRefused(error, desired?.rendered.histories ?? [], renderer.mask) : error;
+      error instanceof ApplyError ? explainRefused(error, desired?.rendered.histories ?? [], renderer.mask) : error;
     throw new InputError(renderer.mask.redact(messageOf(explained)));
   }
 }

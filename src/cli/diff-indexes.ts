@@ -1,6 +1,6 @@
 import { providerTitle } from "../api/provider.js";
-import { sameVersion } from "../manifest/version.js";
-import { movedIndexes } from "./lint/upgrade-checks.js";
+import { sameVersion } from "../util/version.js";
+import { movedIndexes } from "../engine/checks/upgrade-checks.js";
 import { warn } from "./output.js";
 import type { OfflineRender } from "./workspace.js";
 

@@ -1,13 +1,13 @@
 import { providerKey } from "../api/provider.js";
 import type { Change } from "../apply/change.js";
-import { configDigestOf, configsUsedBy, withConfigRollout } from "../apply/config-rollout.js";
+import { configDigestOf, configsUsedBy, withConfigRollout } from "../apply/plan/config-rollout.js";
 import { alwaysKeptReason, optedOutReason } from "../apply/prune.js";
-import { sendable } from "../apply/sendable.js";
+import { normalizeForApply } from "../apply/plan/normalize.js";
 import { compare } from "../diff/compare.js";
 import { refOf, objectKey, type KubeObject } from "../manifest/object.js";
-import { schemaOf } from "../manifest/schema.js";
+import { schemaOf } from "../manifest/schema/schema.js";
 import { warnOfMovedIndexes } from "./diff-indexes.js";
-import type { DiffFlags, Preview } from "./diff.js";
+import type { DiffFlags, Preview } from "./commands/diff.js";
 import { about, withVersion, Workspace, type OfflineRender } from "./workspace.js";
 
 /** From the files of `--against` to those of `-f`; or from the files as they are to `--to-version`. */
@@ -36,7 +36,7 @@ function between(
   after: OfflineRender | undefined,
 ): Preview {
   const index = (render?: OfflineRender): Map<string, KubeObject> =>
-    new Map(render?.objects.map((object) => [objectKey(object), sendable(object)]));
+    new Map(render?.objects.map((object) => [objectKey(object), normalizeForApply(object)]));
   const [old, current] = [index(before), index(after)];
   if (before) mask.addSecretsOf(before.mask);
   const changes = [...current].flatMap(([key, rendered]): Change[] => {
@@ -57,7 +57,7 @@ function between(
     .filter(([key]) => !current.has(key))
     .map(([, object]) => ({
       entry: refOf(object),
-      spared: orphaned ?? alwaysKeptReason(refOf(object)) ?? optedOutReason(object),
+      skipReason: orphaned ?? alwaysKeptReason(refOf(object)) ?? optedOutReason(object),
     }));
   return { provider, changes, tolerated: [], removals, mask };
 }

@@ -1,10 +1,10 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { InputError, within } from "../manifest/errors.js";
+import { InputError, within } from "../util/errors.js";
 import { fileTooLarge, MAX_FILE_BYTES } from "../manifest/limits.js";
 import { parseManifests, type KubeObject } from "../manifest/object.js";
-import { decodeText } from "../manifest/text.js";
-import { listFolder, readTextFile } from "../source/local-repository.js";
+import { decodeText } from "../util/text.js";
+import { listFolder, readTextFile } from "../source/store/local-repository.js";
 
 export interface TextFile {
   name: string;

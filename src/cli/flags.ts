@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import type { RenderSettings } from "../controller/options.js";
+import type { RenderSettings } from "../operator/options.js";
 import { DEFAULT_CLUSTERCTL_PATH } from "../source/clusterctl-config.js";
 
 export interface GlobalFlags {

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { messageOf } from "../manifest/errors.js";
+import { messageOf } from "../util/errors.js";
 import { createProgram } from "./program.js";
 
 // A reader such as `head` may close the pipe. That is no failure.

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { Command, Option } from "commander";
 import { clusterctlOption, outputOption, patchTypeOption } from "./flags.js";
-import { addRunFlags } from "./run-flags.js";
+import { addRunFlags } from "./commands/run-flags.js";
 
 /** A command resolves to its exit code. It gets the flags that are declared for it below. */
 type Handler = (flags: never, args: string[]) => Promise<number>;
@@ -47,13 +47,13 @@ export function createProgram(): Command {
       .addOption(patchTypeOption());
 
   addRunFlags(
-    command("run", "run the operator", () => import("./run.js"), [
+    command("run", "run the operator", () => import("./commands/run.js"), [
       "--leader-elect",
       "--kubeconfig dev.yaml --insecure-diagnostics --v=4",
     ]),
   );
 
-  command("patch <manifests...>", "apply patches to manifest files", () => import("./patch.js"), [
+  command("patch <manifests...>", "apply patches to manifest files", () => import("./commands/patch.js"), [
     "--patches patches.yaml components.yaml",
     "--patches provider.yaml -o json - < components.yaml",
   ])
@@ -62,14 +62,14 @@ export function createProgram(): Command {
     .addOption(outputOption("yaml", "json"));
 
   withProviderFiles(
-    command("render", "print what the operator would apply", () => import("./render.js"), [
+    command("render", "print what the operator would apply", () => import("./commands/render.js"), [
       "-f provider.yaml",
       "-f providers/ --releases ./repository -o json",
     ]),
   ).addOption(outputOption("yaml", "json"));
 
   withProviderFiles(
-    command("lint", "find mistakes in Provider files, with no cluster", () => import("./lint.js"), [
+    command("lint", "find mistakes in Provider files, with no cluster", () => import("./commands/lint.js"), [
       "-f provider.yaml --strict",
       "-f provider.yaml --to-version v1.12.0 -o github",
     ]),
@@ -82,7 +82,7 @@ export function createProgram(): Command {
     command(
       "diff",
       "show what would change; exits 0 if nothing, 1 if something, 2 on failure",
-      () => import("./diff.js"),
+      () => import("./commands/diff.js"),
       ["-f provider.yaml", "-f new.yaml --against old.yaml", "-f provider.yaml --to-version v1.12.0"],
     ),
   )
@@ -98,7 +98,7 @@ export function createProgram(): Command {
     command(
       "explain [object] [path]",
       "show which step or patch set the fields of KIND/NAME",
-      () => import("./explain.js"),
+      () => import("./commands/explain.js"),
       [
         "-f provider.yaml Deployment/capi-controller-manager",
         "-f provider.yaml Deployment/capi-controller-manager 'spec.template.spec.containers[name=manager].image'",
@@ -109,7 +109,7 @@ export function createProgram(): Command {
   command(
     "make-patch <original> <edited>",
     "print the smallest patches list that turns one file into the other",
-    () => import("./make-patch.js"),
+    () => import("./commands/make-patch.js"),
     ["rendered.yaml edited.yaml", "rendered.yaml edited.yaml --type json"],
   )
     .addOption(
@@ -122,12 +122,12 @@ export function createProgram(): Command {
     .addOption(outputOption("yaml", "json"));
 
   withProviderFiles(
-    command("preload", "print releases as ConfigMaps, for a closed network", () => import("./preload.js"), [
+    command("preload", "print releases as ConfigMaps, for a closed network", () => import("./commands/preload.js"), [
       "-f provider.yaml | kubectl apply -f -",
     ]),
   ).addOption(outputOption("yaml", "json"));
 
-  command("status", "list the Providers in the cluster", () => import("./status.js"), [
+  command("status", "list the Providers in the cluster", () => import("./commands/status.js"), [
     "--context management",
     "-n capi-system --offline -o json",
   ])

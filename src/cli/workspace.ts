@@ -3,19 +3,19 @@ import { API_VERSION, GROUP, isProviderKind, PROVIDER_KINDS } from "../api/kinds
 import { contractOf } from "../api/metadata.js";
 import { isProviderObject, providerKey, providerTitle, type Provider, type Release } from "../api/provider.js";
 import { readProvider, specProblems } from "../api/validate.js";
-import type { Inputs } from "../controller/renderer.js";
-import { InputError, within } from "../manifest/errors.js";
+import type { Inputs } from "../engine/renderer.js";
+import { InputError, within } from "../util/errors.js";
 import { asText } from "../manifest/json.js";
 import { displayName, groupOf, kindOf, namespaceOf, type KubeObject } from "../manifest/object.js";
-import { suggestOneOf } from "../manifest/suggest.js";
+import { suggestOneOf } from "../util/suggest.js";
 import { warningLines } from "../patch/report.js";
 import type { Application } from "../patch/run.js";
 import type { Rendered } from "../render/render.js";
-import { renderOffline } from "../render/render-provider.js";
-import { expandFromEnvironment } from "../render/variables.js";
+import { renderOffline } from "../engine/render-provider.js";
+import { expandFromEnvironment } from "../render/variables/substitution.js";
 import { readClusterctlConfig } from "../source/clusterctl-config.js";
 import { objectsReader, type ConfigReader } from "../source/config-reader.js";
-import { localRelease } from "../source/local-repository.js";
+import { localRelease } from "../source/store/local-repository.js";
 import { loadReferences } from "../source/references.js";
 import { readObjects } from "./files.js";
 import type { ProviderFlags } from "./flags.js";
@@ -124,11 +124,11 @@ export class Workspace {
     const { variables: credentials, ca } = inputs.references;
     const onProgress = (file: string, bytes: number): void =>
       showProgress(`downloading ${file}: ${Math.round(bytes / 1024)} KiB`);
-    const { loadRelease } = await import("../source/release.js");
+    const { loadRelease } = await import("../source/resolve.js");
     return loadRelease(provider, version, {
       ...inputs,
       async download(address) {
-        const { download } = await import("../source/download.js");
+        const { download } = await import("../source/remote/download.js");
         return download({ provider, address, credentials, ca, onProgress }, version).finally(() => showProgress(""));
       },
     });

@@ -4,16 +4,16 @@ import { ChangeFeed } from "../kube/change-feed.js";
 import type { KubeClient } from "../kube/client.js";
 import { Informer } from "../kube/informer.js";
 import type { WatchSettings } from "../kube/watch.js";
-import { messageOf } from "../manifest/errors.js";
+import { messageOf } from "../util/errors.js";
 import { CRD_KIND, nameOf, type KubeObject } from "../manifest/object.js";
-import { groupOfCrd } from "../manifest/schema.js";
+import { groupOfCrd } from "../manifest/schema/schema.js";
 import { Dependencies } from "./dependencies.js";
-import type { Logger } from "./logger.js";
-import type { Metrics } from "./metrics.js";
-import type { OperatorOptions } from "./options.js";
-import { Memory } from "./pass.js";
-import { Peers } from "./peers.js";
-import { isReady } from "./preflight.js";
+import type { Logger } from "../operator/logger.js";
+import type { Metrics } from "../operator/metrics.js";
+import type { OperatorOptions } from "../operator/options.js";
+import { ProviderCache } from "./context.js";
+import { ProviderIndex } from "../engine/provider-index.js";
+import { isReady } from "../engine/guards.js";
 import { WorkQueue, type Requeue } from "./queue.js";
 import { runPass } from "./worker.js";
 
@@ -44,8 +44,8 @@ function mayUnblockOthers(before: Provider | undefined, after: Provider | undefi
 
 /** Turns what happens in the cluster into passes. */
 export class Controller {
-  private readonly peers = new Peers();
-  private readonly memories = new Map<string, Memory>();
+  private readonly peers = new ProviderIndex();
+  private readonly caches = new Map<string, ProviderCache>();
   private readonly informers = new Map<string, Informer>();
   private readonly blockedByPeers = new Set<string>();
   private readonly queue: WorkQueue;
@@ -93,7 +93,7 @@ export class Controller {
   async stop(): Promise<void> {
     clearInterval(this.resyncTimer);
     await this.queue.drain();
-    for (const { downloads } of this.memories.values()) downloads.cancel();
+    for (const { downloads } of this.caches.values()) downloads.cancel();
   }
 
   /** Other shards' Providers are known too, as cores, duplicates and owners. */
@@ -119,11 +119,11 @@ export class Controller {
 
   private onObject(object: KubeObject): void {
     for (const key of this.dependencies.readersOf(object)) {
-      this.memories.get(key)?.renderer.invalidate();
+      this.caches.get(key)?.renderer.invalidate();
       this.queue.add(key);
     }
     for (const key of this.dependencies.installersOf(object)) {
-      if (this.memories.get(key)?.observations.announce(object)) this.queue.add(key);
+      if (this.caches.get(key)?.liveState.announce(object)) this.queue.add(key);
     }
     if (object.kind !== CRD_KIND) return;
     const group = groupOfCrd(nameOf(object));
@@ -137,8 +137,8 @@ export class Controller {
 
   private resync(): void {
     this.client.discovery.forget();
-    for (const [key, memory] of this.memories) {
-      memory.doubt();
+    for (const [key, cache] of this.caches) {
+      cache.doubt();
       this.queue.add(key, "routine");
     }
   }
@@ -146,10 +146,11 @@ export class Controller {
   private async pass(key: string): Promise<Requeue> {
     const provider = this.peers.get(key);
     const isOurs = provider !== undefined && this.isOurs(provider);
-    if (!isOurs || this.memories.get(key)?.uid !== provider.metadata.uid) this.forget(key);
+    if (!isOurs || this.caches.get(key)?.uid !== provider.metadata.uid) this.forget(key);
     if (!isOurs) return {};
-    const memory = this.memories.get(key) ?? new Memory(provider.metadata.uid, this.options, () => this.queue.add(key));
-    this.memories.set(key, memory);
+    const cache =
+      this.caches.get(key) ?? new ProviderCache(provider.metadata.uid, this.options, () => this.queue.add(key));
+    this.caches.set(key, cache);
     const { client, peers, dependencies, logger, metrics } = this;
     const onSaved = (object: KubeObject): void => this.informers.get(provider.kind)?.noteWrite(object);
     const { outcome, ...requeue } = await runPass({
@@ -158,7 +159,7 @@ export class Controller {
       client,
       peers,
       dependencies,
-      memory,
+      cache,
       onSaved,
       logger,
       metrics,
@@ -169,8 +170,8 @@ export class Controller {
   }
 
   private forget(key: string): void {
-    this.memories.get(key)?.downloads.cancel();
-    this.memories.delete(key);
+    this.caches.get(key)?.downloads.cancel();
+    this.caches.delete(key);
     this.dependencies.forget(key);
     this.blockedByPeers.delete(key);
   }

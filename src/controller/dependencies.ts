@@ -13,13 +13,13 @@ import {
 } from "../manifest/object.js";
 import { parseSelector } from "../manifest/selector.js";
 import { clusterReader, type ConfigReader } from "../source/config-reader.js";
-import { Relation } from "./relation.js";
+import { MultiIndex } from "../util/multi-index.js";
 
 /** Which Providers care about which objects. Each is watched before it is read, so no change falls in between. */
 export class Dependencies {
-  private readonly inputs = new Relation();
-  private readonly installed = new Relation();
-  private readonly groups = new Relation();
+  private readonly inputs = new MultiIndex();
+  private readonly installed = new MultiIndex();
+  private readonly groups = new MultiIndex();
   private readonly selectors = new Map<string, (configMap: KubeObject) => boolean>();
 
   constructor(

@@ -1,18 +1,18 @@
 import { ProviderError } from "../api/errors.js";
 import type { Provider, Release } from "../api/provider.js";
-import { digestOfText } from "../apply/digest.js";
+import { shortHash } from "../util/hash.js";
 import type { KubeClient } from "../kube/client.js";
-import { messageOf } from "../manifest/errors.js";
+import { messageOf } from "../util/errors.js";
 import { printJson } from "../manifest/json-text.js";
 import { annotationOf, refOf, type KubeObject } from "../manifest/object.js";
 import { withOwner } from "../render/ownership.js";
 import type { Address } from "../source/address.js";
-import { loadRelease } from "../source/release.js";
-import { SOURCE, STORED_LIMITS, toConfigMaps } from "../source/release-configmap.js";
-import { isPreloaded } from "../source/stored.js";
-import type { OperatorOptions } from "./options.js";
+import { loadRelease } from "../source/resolve.js";
+import { SOURCE, STORED_LIMITS, toConfigMaps } from "../source/store/release-configmap.js";
+import { isPreloaded } from "../source/store/stored.js";
+import type { OperatorOptions } from "../operator/options.js";
 import { backoffMs } from "./queue.js";
-import type { Inputs } from "./renderer.js";
+import type { Inputs } from "../engine/renderer.js";
 
 type Settings = Pick<OperatorOptions, "fetchTimeout" | "minRetryDelay" | "maxRetryDelay">;
 
@@ -55,7 +55,7 @@ export class Downloads {
   }
 
   private take(provider: Provider, { references }: Inputs, address: Address, version: string | undefined): Release {
-    const id = digestOfText(printJson([address, version, [...references.variables], references.ca]));
+    const id = shortHash(printJson([address, version, [...references.variables], references.ca]));
     if (this.job?.id !== id) this.cancel();
     const job = (this.job ??= { id });
     const { release, failure } = job;
@@ -74,7 +74,7 @@ export class Downloads {
       // Loaded on first use: an operator that reads only ConfigMaps need not hold an HTTP client.
       void this.watch(
         job,
-        import("../source/download.js").then(({ download }) => download(request, version)),
+        import("../source/remote/download.js").then(({ download }) => download(request, version)),
       );
     }
     if (!failure)

@@ -3,10 +3,10 @@ import { asJson } from "../api/provider.js";
 import { Writer } from "../apply/writer.js";
 import { absentOn404, ApiError } from "../kube/errors.js";
 import { displayName, refOf } from "../manifest/object.js";
-import { listSome } from "../manifest/text.js";
+import { listSome } from "../util/text.js";
 import { asProviderError, type Outcome } from "./outcome.js";
-import type { Pass } from "./pass.js";
-import { inventoryOf, ownershipOf } from "./prepare.js";
+import type { Pass } from "./context.js";
+import { inventoryOf, ownershipOf } from "../engine/prepare.js";
 
 /** After this long, what cannot be deleted is reported and left, so that the namespace can finish terminating. */
 const PATIENCE_MS = 300_000;
@@ -27,12 +27,12 @@ export async function setFinalizer({ provider, client, onSaved }: Pass, isWanted
  * In a foreground deletion the garbage collector is faster than the finalizer, so `deletionPolicy: Orphan` must take
  * effect beforehand, even for a Provider that is suspended or cannot be rendered.
  */
-export async function disownOrphans({ provider, client, memory }: Pass): Promise<void> {
+export async function disownOrphans({ provider, client, cache }: Pass): Promise<void> {
   const { metadata, spec, status } = provider;
   const isOrphaning = spec?.deletionPolicy === "Orphan";
-  if (isOrphaning && !memory.hasDisowned)
+  if (isOrphaning && !cache.hasDisowned)
     await new Writer(client).disown(await inventoryOf(provider, client, status?.installedVersion), metadata.uid);
-  memory.hasDisowned = isOrphaning;
+  cache.hasDisowned = isOrphaning;
 }
 
 /** Works from the inventory alone: the release and the config Secret may be gone. */
@@ -48,14 +48,14 @@ export async function finalize(pass: Pass): Promise<Outcome> {
     pass.recheckIn(patienceMs);
     return { state: "progressing", reason: "Deleting", message: `waiting for the deletion of ${listSome(left)}` };
   }
-  if (left.length > 0) pass.journal.warn("CleanupIncomplete", `left behind: ${listSome(left, 50)}`);
+  if (left.length > 0) pass.recorder.warn("CleanupIncomplete", `left behind: ${listSome(left, 50)}`);
   await setFinalizer(pass, false);
   return { state: "gone" };
 }
 
 /** Returns what is still there. */
 async function cleanUp(
-  { key, provider, client, peers, dependencies, journal }: Pass,
+  { key, provider, client, peers, dependencies, recorder }: Pass,
   impatient: boolean,
 ): Promise<string[]> {
   const { metadata, spec, status } = provider;
@@ -67,7 +67,7 @@ async function cleanUp(
     return [];
   }
   await dependencies.watchInstalled(key, inventory);
-  const options = { ...ownershipOf(provider, peers), ownerUid: metadata.uid, impatient, onVerdict: journal.pruned };
+  const options = { ...ownershipOf(provider, peers), ownerUid: metadata.uid, impatient, onVerdict: recorder.pruned };
   const survivors = await writer.prune(inventory, options);
   return survivors.map(displayName);
 }

@@ -1,7 +1,7 @@
 import { ProviderError, type Reason } from "../api/errors.js";
 import { ApiError } from "../kube/errors.js";
-import { messageOf } from "../manifest/errors.js";
-import { PERMISSION_REMEDY } from "./refusals.js";
+import { messageOf } from "../util/errors.js";
+import { PERMISSION_REMEDY } from "../engine/explain-problems.js";
 
 /** How a pass ended. Status, events, metrics and the next pass all follow from it. */
 export type Outcome =

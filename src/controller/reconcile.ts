@@ -1,27 +1,27 @@
 import { asJson } from "../api/provider.js";
-import type { Change, Intent, Plan } from "../apply/change.js";
+import type { Change, ApplySpec, Plan } from "../apply/change.js";
 import { mergeInventories, type InventoryEntry } from "../apply/inventory.js";
-import { planChanges } from "../apply/plan.js";
-import { Refused } from "../apply/refusal.js";
+import { planChanges } from "../apply/plan/plan.js";
+import { ApplyError } from "../apply/problems.js";
 import { Writer } from "../apply/writer.js";
 import { equal } from "../manifest/json.js";
 import { displayName, keyOf, objectKey, refOf } from "../manifest/object.js";
-import { count, listSome } from "../manifest/text.js";
-import { sameVersion } from "../manifest/version.js";
-import { CLUSTERCTL_INVENTORY } from "./clusterctl-inventory.js";
+import { count, listSome } from "../util/text.js";
+import { sameVersion } from "../util/version.js";
+import { CLUSTERCTL_INVENTORY } from "../engine/clusterctl-inventory.js";
 import { disownOrphans, finalize, setFinalizer } from "./finalizer.js";
 import { asProviderError, type Outcome } from "./outcome.js";
-import type { Pass } from "./pass.js";
-import { reportStatus } from "./patch-status.js";
-import { prepare, type Desired } from "./prepare.js";
-import { explainRefused } from "./refusals.js";
-import { checkNoBlindUpgrade } from "./safeguards.js";
+import type { Pass } from "./context.js";
+import { reportStatus } from "./status/patch-status.js";
+import { prepare, type Desired } from "../engine/prepare.js";
+import { explainRefused } from "../engine/explain-problems.js";
+import { checkNoBlindUpgrade } from "../engine/safeguards.js";
 
 const UNWATCHED_RECHECK_MS = 5000;
 
 /** The one path: install, upgrade, a changed patch, drift repair and adoption all take it. */
 export async function reconcile(pass: Pass): Promise<Outcome> {
-  const { provider, journal, memory } = pass;
+  const { provider, recorder, cache } = pass;
   if (provider.metadata.deletionTimestamp) return finalize(pass);
   await setFinalizer(pass, true);
   await disownOrphans(pass);
@@ -32,8 +32,8 @@ export async function reconcile(pass: Pass): Promise<Outcome> {
     const plan = await planWatched(pass, desired.intent);
     checkNoBlindUpgrade(desired, plan.changes);
     await apply(pass, plan, desired.intent);
-    journal.milestones.applied = true;
-    journal.set({
+    recorder.milestones.applied = true;
+    recorder.set({
       installedVersion: desired.version,
       contract: desired.contract,
       inventory: [...plan.inventoryAfter, ...plan.stale],
@@ -41,68 +41,68 @@ export async function reconcile(pass: Pass): Promise<Outcome> {
     // Pruning waits for health, because the old pods still need what the old version gave them.
     return assessHealth(pass, plan) ?? (await prune(pass, plan, desired.intent));
   } catch (error) {
-    throw error instanceof Refused ? explainRefused(error, desired.rendered.histories, memory.renderer.mask) : error;
+    throw error instanceof ApplyError ? explainRefused(error, desired.rendered.histories, cache.renderer.mask) : error;
   }
 }
 
-async function fetchAndRender({ key, provider, client, peers, dependencies, memory, journal }: Pass): Promise<Desired> {
+async function fetchAndRender({ key, provider, client, peers, dependencies, cache, recorder }: Pass): Promise<Desired> {
   const { spec = {}, status = {}, metadata } = provider;
-  const { renderer, downloads } = memory;
+  const { renderer, downloads } = cache;
   if (spec.version && status.installedVersion && !sameVersion(spec.version, status.installedVersion))
-    journal.milestones.upgradeTo = spec.version;
+    recorder.milestones.upgradeTo = spec.version;
   if (spec.version || (!status.inventory && status.observedGeneration !== metadata.generation))
-    journal.set({ resolvedVersion: undefined });
+    recorder.set({ resolvedVersion: undefined });
   const desired = await prepare(provider, {
     client,
     peers,
     renderer,
     openReader: () => dependencies.openReader(key),
     loadRelease: (inputs, version) => downloads.load(provider, inputs, version, client),
-    onVersion: (version) => journal.set(spec.version ? {} : { resolvedVersion: version }),
+    onVersion: (version) => recorder.set(spec.version ? {} : { resolvedVersion: version }),
   });
-  if (desired.isUpgrade) journal.milestones.upgradeTo = desired.version;
-  journal.set(reportStatus(desired.rendered, renderer.mask.redact));
+  if (desired.isUpgrade) recorder.milestones.upgradeTo = desired.version;
+  recorder.set(reportStatus(desired.rendered, renderer.mask.redact));
   return desired;
 }
 
 async function planWatched(
-  { key, client, dependencies, memory, journal, onDrift, recheckIn }: Pass,
-  intent: Intent,
+  { key, client, dependencies, cache, recorder, onDrift, recheckIn }: Pass,
+  intent: ApplySpec,
 ): Promise<Plan> {
   const refs = mergeInventories(intent.inventory, intent.objects.map(refOf));
   const watched = await dependencies.watchInstalled(key, refs, [CLUSTERCTL_INVENTORY]);
-  memory.trustOnly(watched);
-  const holds = memory.rivals.holds();
-  const driftMode: Intent["driftMode"] = (object) =>
+  cache.trustOnly(watched);
+  const holds = cache.driftBackoff.holds();
+  const driftMode: ApplySpec["driftMode"] = (object) =>
     holds.has(objectKey(object)) && intent.driftMode(object) === "Repair" ? "Report" : intent.driftMode(object);
-  const plan = await planChanges(client, { ...intent, driftMode }, memory.observations);
+  const plan = await planChanges(client, { ...intent, driftMode }, cache.liveState);
 
   if (plan.inventoryAfter.some((entry) => !watched.has(keyOf(entry)))) recheckIn(UNWATCHED_RECHECK_MS);
   const contested = plan.tolerated.map(({ entry }) => keyOf(entry)).filter((held) => holds.has(held));
   for (const held of contested) {
-    memory.rivals.noteHeld(held);
+    cache.driftBackoff.noteHeld(held);
     recheckIn((holds.get(held) ?? 0) + 5);
   }
-  if (journal.tolerated(plan.tolerated, contested.length > 0 ? "Contested" : "DriftReported")) onDrift("reported");
+  if (recorder.tolerated(plan.tolerated, contested.length > 0 ? "Contested" : "DriftReported")) onDrift("reported");
   return plan;
 }
 
-async function apply(pass: Pass, plan: Plan, intent: Intent): Promise<void> {
+async function apply(pass: Pass, plan: Plan, intent: ApplySpec): Promise<void> {
   const { changes, inventoryBefore } = plan;
-  const { provider, client, peers, memory, journal } = pass;
+  const { provider, client, peers, cache, recorder } = pass;
   if (changes.length === 0) return;
   // Asked again, with no wait before the claim: another pass may have planned the same object meanwhile.
   const taken = changes.flatMap(({ entry, object }) => {
     const owner = intent.otherOwner(entry);
     return owner ? [{ type: "foreign", object, owner } as const] : [];
   });
-  if (taken.length > 0) throw new Refused(taken);
+  if (taken.length > 0) throw new ApplyError(taken);
   peers.claim(provider, inventoryBefore);
 
   // Recorded first: a crash in mid-apply must not leave an object that nothing tracks.
-  journal.set({ inventory: inventoryBefore });
+  recorder.set({ inventory: inventoryBefore });
   if (!equal(asJson({ inventory: inventoryBefore }), asJson({ inventory: provider.status?.inventory ?? [] }))) {
-    await journal.saveStatus({
+    await recorder.saveStatus({
       state: "progressing",
       reason: "Applying",
       message: `applying ${count(changes.length, "object")}`,
@@ -111,22 +111,22 @@ async function apply(pass: Pass, plan: Plan, intent: Intent): Promise<void> {
   const written: InventoryEntry[] = [];
   const onWritten = (change: Change): void => {
     written.push(change.entry);
-    journal.wrote(change);
+    recorder.wrote(change);
     if (!change.driftedBy) return;
-    memory.rivals.noteRepair(keyOf(change.entry));
+    cache.driftBackoff.noteRepair(keyOf(change.entry));
     pass.onDrift("repaired");
   };
   try {
-    await new Writer(client).apply(plan, memory.observations, onWritten);
+    await new Writer(client).apply(plan, cache.liveState, onWritten);
   } finally {
-    journal.set({ inventory: mergeInventories(inventoryBefore, written) });
+    recorder.set({ inventory: mergeInventories(inventoryBefore, written) });
   }
 }
 
 /** Undefined when all is well. */
-function assessHealth({ memory }: Pass, { inventoryAfter }: Plan): Outcome | undefined {
+function assessHealth({ cache }: Pass, { inventoryAfter }: Plan): Outcome | undefined {
   const ailments = inventoryAfter.flatMap((entry) => {
-    const ailment = memory.observations.ailment(keyOf(entry));
+    const ailment = cache.liveState.ailment(keyOf(entry));
     return ailment ? [{ failed: ailment.failed, text: `${displayName(entry)} ${ailment.message}` }] : [];
   });
   const failures = ailments.filter(({ failed }) => failed);
@@ -136,12 +136,12 @@ function assessHealth({ memory }: Pass, { inventoryAfter }: Plan): Outcome | und
     : undefined;
 }
 
-async function prune({ client, journal }: Pass, { stale, inventoryAfter }: Plan, intent: Intent): Promise<Outcome> {
-  const options = { ...intent, rendered: inventoryAfter, onVerdict: journal.pruned };
+async function prune({ client, recorder }: Pass, { stale, inventoryAfter }: Plan, intent: ApplySpec): Promise<Outcome> {
+  const options = { ...intent, rendered: inventoryAfter, onVerdict: recorder.pruned };
   const survivors = await new Writer(client).prune(stale, options).catch((error: unknown): never => {
     throw asProviderError(error, "OldComponentsDeletionError");
   });
-  journal.set({ inventory: [...inventoryAfter, ...survivors] });
+  recorder.set({ inventory: [...inventoryAfter, ...survivors] });
   if (survivors.length === 0) return { state: "ready" };
   return {
     state: "progressing",

@@ -1,16 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hasCode } from "../kube/errors.js";
-import { messageOf } from "../manifest/errors.js";
-import { Journal } from "./journal.js";
-import type { Logger } from "./logger.js";
-import type { Metrics, PassResult } from "./metrics.js";
+import { messageOf } from "../util/errors.js";
+import { StatusRecorder } from "./status/recorder.js";
+import type { Logger } from "../operator/logger.js";
+import type { Metrics, PassResult } from "../operator/metrics.js";
 import { asProviderError, type Outcome } from "./outcome.js";
-import type { Pass } from "./pass.js";
+import type { Pass } from "./context.js";
 import type { Requeue } from "./queue.js";
 import { reconcile } from "./reconcile.js";
 
-export type PassInput = Omit<Pass, "journal" | "onDrift" | "recheckIn"> & { logger: Logger; metrics: Metrics };
+export type PassInput = Omit<Pass, "recorder" | "onDrift" | "recheckIn"> & { logger: Logger; metrics: Metrics };
 
 const DEADLINE_MS = 600_000;
 /** A wait ends with a watch event. This is for what no watch shows, such as an aggregated API that comes up. */
@@ -22,11 +22,11 @@ const isBug = (error: unknown): error is Error =>
 
 /** Runs one pass under a deadline, records how it ended, and says when the next is due. Never rejects. */
 export async function runPass(input: PassInput): Promise<Requeue & { outcome: Outcome }> {
-  const { key, provider, client, peers, memory, metrics, onSaved } = input;
+  const { key, provider, client, peers, cache, metrics, onSaved } = input;
   const started = performance.now();
   const logger = input.logger.child({ provider: key, reconcileID: randomUUID() });
-  const redact = (text: string): string => memory.renderer.mask.redact(text);
-  const journal = new Journal(provider, { client, logger, mask: () => memory.renderer.mask, onSaved });
+  const redact = (text: string): string => cache.renderer.mask.redact(text);
+  const recorder = new StatusRecorder(provider, { client, logger, mask: () => cache.renderer.mask, onSaved });
   const deadline = new AbortController();
   const stop = (): void => deadline.abort(client.signal?.reason);
   const timer = setTimeout(
@@ -41,7 +41,7 @@ export async function runPass(input: PassInput): Promise<Requeue & { outcome: Ou
   const outcome = await reconcile({
     ...input,
     client: client.until(deadline.signal),
-    journal,
+    recorder,
     recheckIn,
     onDrift: (action) => metrics.onDrift(provider, action),
   }).catch((error: unknown): Outcome => ({ state: "failed", error: asProviderError(error, "InstallFailed") }));
@@ -56,7 +56,7 @@ export async function runPass(input: PassInput): Promise<Requeue & { outcome: Ou
   if (isBug(error?.cause))
     logger.error("the operator has a fault; please report it", { stack: redact(error.cause.stack ?? "") });
   try {
-    if (outcome.state !== "gone" && !isConflict) await journal.saveStatus(outcome);
+    if (outcome.state !== "gone" && !isConflict) await recorder.saveStatus(outcome);
   } catch (cause) {
     failed = !hasCode(cause, 404);
     if (failed)
@@ -66,7 +66,7 @@ export async function runPass(input: PassInput): Promise<Requeue & { outcome: Ou
       });
   }
   peers.claim(provider, []);
-  await journal.sendEvents();
+  await recorder.sendEvents();
 
   if (isConflict) recheckIn(CONFLICT_RECHECK_MS);
   if (error?.recovery === "wait") recheckIn(WAIT_RECHECK_MS);

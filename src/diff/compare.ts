@@ -1,6 +1,6 @@
 import { equal, isMap, own, type Json, type JsonMap } from "../manifest/json.js";
 import { scalarText, type ElementMatch, type Path } from "../manifest/path.js";
-import { fieldSchema, itemSchema, listKeys, type Schema } from "../manifest/schema.js";
+import { fieldSchema, itemSchema, listKeys, type Schema } from "../manifest/schema/schema.js";
 
 /** One differing value. `before` is absent when it was added, and `after` when it was removed. */
 export interface FieldChange {

@@ -3,9 +3,9 @@ import { isMap, type Json } from "../manifest/json.js";
 import { printJson } from "../manifest/json-text.js";
 import type { KubeObject } from "../manifest/object.js";
 import { formatPath, type Path } from "../manifest/path.js";
-import { schemaOf } from "../manifest/schema.js";
-import { count, truncate } from "../manifest/text.js";
-import { hasChildren, inline } from "../manifest/yaml-write.js";
+import { schemaOf } from "../manifest/schema/schema.js";
+import { count, truncate } from "../util/text.js";
+import { hasChildren, inline } from "../manifest/yaml/write.js";
 import { compare, type FieldChange } from "./compare.js";
 import { maskChange, type Mask } from "./mask.js";
 

@@ -4,7 +4,7 @@ import https from "node:https";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { InputError, messageOf } from "../manifest/errors.js";
+import { InputError, messageOf } from "../util/errors.js";
 
 export interface ConnectOptions {
   kubeconfig?: string;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { InputError } from "../manifest/errors.js";
+import { InputError } from "../util/errors.js";
 import { asMap, asText, equal, type JsonMap } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
 import { resourcePath } from "./discovery.js";

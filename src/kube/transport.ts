@@ -1,7 +1,7 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../manifest/errors.js";
+import { messageOf } from "../util/errors.js";
 import { asMap, type JsonMap } from "../manifest/json.js";
 import { parseJson, printJson } from "../manifest/json-text.js";
 import type { Connection } from "./connection.js";

@@ -1,4 +1,4 @@
-import { InputError } from "./errors.js";
+import { InputError } from "../util/errors.js";
 import type { Json } from "./json.js";
 
 const MIB = 1024 * 1024;

@@ -1,7 +1,7 @@
-import { InputError } from "./errors.js";
+import { InputError } from "../util/errors.js";
 import { asMap, asText, isMap, own, typeName, type Json, type JsonMap } from "./json.js";
-import { lineAt } from "./text.js";
-import { documentsOf, YamlError, type YamlDocument } from "./yaml-read.js";
+import { lineAt } from "../util/text.js";
+import { documentsOf, YamlError, type YamlDocument } from "./yaml/read.js";
 
 /** A Kubernetes object as raw JSON. Nothing is modelled, so no field is dropped or invented. */
 export type KubeObject = JsonMap;

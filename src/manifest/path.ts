@@ -1,4 +1,4 @@
-import { InputError } from "./errors.js";
+import { InputError } from "../util/errors.js";
 import { isMap, own, without, type Json } from "./json.js";
 import { printJson } from "./json-text.js";
 

@@ -1,4 +1,4 @@
-import { InputError } from "./errors.js";
+import { InputError } from "../util/errors.js";
 import { own, type JsonMap } from "./json.js";
 import { scalarText } from "./path.js";
 

@@ -1,10 +1,10 @@
-import { InputError } from "../manifest/errors.js";
+import { InputError } from "../util/errors.js";
 import { asList, clone, isMap, type Json } from "../manifest/json.js";
 import { measure } from "../manifest/limits.js";
 import type { KubeObject } from "../manifest/object.js";
 import { getAt } from "../manifest/path.js";
-import { nearest } from "../manifest/suggest.js";
-import { finish } from "../manifest/work.js";
+import { nearest } from "../util/suggest.js";
+import { finish } from "../util/work.js";
 import type { PatchSpec } from "./entries.js";
 import { unknownKey } from "./fields.js";
 import { History, surviving } from "./history.js";

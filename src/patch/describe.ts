@@ -1,5 +1,5 @@
 import { asText, isMap, typeName, type Json } from "../manifest/json.js";
-import { count, listSome } from "../manifest/text.js";
+import { count, listSome } from "../util/text.js";
 
 /** What is at a place, for a message about a path that leads nowhere. It names keys, never values. */
 export function describeContents(value: Json | undefined): string {

@@ -1,4 +1,4 @@
-import { InputError } from "../manifest/errors.js";
+import { InputError } from "../util/errors.js";
 import { asText, isMap, typeName, type Json } from "../manifest/json.js";
 import { MAX_PATCH_ENTRIES } from "../manifest/limits.js";
 import { parseEntry, parseManifestPatch, type ParsedEntry } from "./entry.js";

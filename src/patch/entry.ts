@@ -1,17 +1,17 @@
 import type * as Semver from "semver";
-import { InputError, within } from "../manifest/errors.js";
+import { InputError, within } from "../util/errors.js";
 import { isMap, own, typeName, without, type Json, type JsonMap } from "../manifest/json.js";
-import { lazyModule } from "../manifest/lazy.js";
+import { lazyModule } from "../util/lazy.js";
 import { measure } from "../manifest/limits.js";
 import { metadataOf, type KubeObject } from "../manifest/object.js";
-import { nearest } from "../manifest/suggest.js";
-import { readDocuments } from "../manifest/yaml-read.js";
-import { PATCH_TYPES, type Edit, type PatchType } from "./dialect.js";
+import { nearest } from "../util/suggest.js";
+import { readDocuments } from "../manifest/yaml/read.js";
+import { PATCH_TYPES, type Edit, type PatchType } from "./dialects/dialect.js";
 import { KeyError, oneOf, readFields, textField, unknownKey } from "./fields.js";
-import { jsonPatchEdit, parseOperations, type Operation } from "./json-patch.js";
-import { mergePatchEdit } from "./merge-patch.js";
-import { parsePathEdits, pathsEdit, type PathEdit } from "./path-edits.js";
-import { strategicEdit } from "./strategic.js";
+import { jsonPatchEdit, parseOperations, type Operation } from "./dialects/json-patch.js";
+import { mergePatchEdit } from "./dialects/merge-patch.js";
+import { parsePathEdits, pathsEdit, type PathEdit } from "./dialects/path-edits.js";
+import { strategicEdit } from "./dialects/strategic.js";
 import { labelsTarget, parseTarget, resourceTarget, selfTarget, type Target } from "./target.js";
 
 /** One document of an entry. */

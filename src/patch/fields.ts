@@ -1,6 +1,6 @@
-import { InputError } from "../manifest/errors.js";
+import { InputError } from "../util/errors.js";
 import { isMap, own, typeName, type Json, type JsonMap } from "../manifest/json.js";
-import { suggestOneOf } from "../manifest/suggest.js";
+import { suggestOneOf } from "../util/suggest.js";
 
 /** An error about one key, so that a caller who has the file can point at its line. */
 export class KeyError extends InputError {

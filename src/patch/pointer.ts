@@ -1,4 +1,4 @@
-import { InputError } from "../manifest/errors.js";
+import { InputError } from "../util/errors.js";
 import { isMap, own, type Json } from "../manifest/json.js";
 import { parsePath, type IndexPath, type Path } from "../manifest/path.js";
 

@@ -1,16 +1,22 @@
-import { InputError, within } from "../manifest/errors.js";
+import { InputError, within } from "../util/errors.js";
 import { checkObjectSize, type Extents } from "../manifest/limits.js";
 import { displayName, kindOf, type KubeObject } from "../manifest/object.js";
-import { isCrd, schemaOf } from "../manifest/schema.js";
-import type { Work } from "../manifest/work.js";
-import type { EditContext } from "./dialect.js";
+import { isCrd, schemaOf } from "../manifest/schema/schema.js";
+import type { Work } from "../util/work.js";
+import type { EditContext } from "./dialects/dialect.js";
 import { checkEntry, inEntry, listEntries, type Entry, type MapPatchType, type PatchSpec } from "./entries.js";
 import type { PatchStep } from "./entry.js";
 import { surviving, type History } from "./history.js";
-import { misspeltRemovals } from "./removals.js";
+import { misspeltRemovals } from "./checks/removals.js";
 import type { EntryReport, PatchReport } from "./report.js";
 import { selects } from "./target.js";
-import { droppedByReplacement, EMPTY_PATCH, emptyTargetWarnings, explainNoMatch, outcomeWarnings } from "./warnings.js";
+import {
+  droppedByReplacement,
+  EMPTY_PATCH,
+  emptyTargetWarnings,
+  explainNoMatch,
+  outcomeWarnings,
+} from "./checks/warnings.js";
 
 export interface PatchOptions {
   /** The provider's version, for `versions` ranges and the warning about pinned images. */

@@ -1,7 +1,7 @@
 import type * as Re2 from "re2js";
-import { InputError, messageOf, within } from "../manifest/errors.js";
+import { InputError, messageOf, within } from "../util/errors.js";
 import { asText, isMap, own, typeName, type Json, type JsonMap } from "../manifest/json.js";
-import { lazyModule } from "../manifest/lazy.js";
+import { lazyModule } from "../util/lazy.js";
 import {
   annotationsOf,
   groupOf,

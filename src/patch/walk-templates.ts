@@ -1,8 +1,8 @@
-import { messageOf } from "../manifest/errors.js";
+import { messageOf } from "../util/errors.js";
 import { clone, isMap, own, type Json, type JsonMap } from "../manifest/json.js";
 import { parseJson, printJson } from "../manifest/json-text.js";
 import { displayName, type KubeObject } from "../manifest/object.js";
-import { createPatch } from "./create-patch.js";
+import { createPatch } from "./create/create-patch.js";
 
 export interface Variable {
   name: string;

@@ -1,12 +1,12 @@
 import { withReason } from "../api/errors.js";
 import type { References } from "../api/provider.js";
-import { InputError, within } from "../manifest/errors.js";
+import { InputError, within } from "../util/errors.js";
 import { asText } from "../manifest/json.js";
 import { fileTooLarge, MAX_FILE_BYTES } from "../manifest/limits.js";
 import { kindOf, nameOf, objectsInDocument, type KubeObject } from "../manifest/object.js";
-import type { Work } from "../manifest/work.js";
-import { documentsBlamingVariables, traceVariables, usesIn, type VariableUse } from "./variable-uses.js";
-import { Substitution } from "./variables.js";
+import type { Work } from "../util/work.js";
+import { documentsBlamingVariables, traceVariables, usesIn, type VariableUse } from "./variables/uses.js";
+import { Substitution } from "./variables/substitution.js";
 
 export interface Component {
   object: KubeObject;

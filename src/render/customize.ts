@@ -1,9 +1,9 @@
 import type { DeploymentSettings, ManagerSettings, ProviderSpec } from "../api/provider.js";
-import { within } from "../manifest/errors.js";
+import { within } from "../util/errors.js";
 import { own } from "../manifest/json.js";
 import { displayName, nameOf } from "../manifest/object.js";
 import { formatPath } from "../manifest/path.js";
-import { didYouMean } from "../manifest/suggest.js";
+import { didYouMean } from "../util/suggest.js";
 import type { History } from "../patch/history.js";
 import { applyDeploymentSettings } from "./deployment.js";
 import { applyManagerSettings } from "./manager.js";

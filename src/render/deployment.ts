@@ -1,10 +1,10 @@
 import type { DeploymentSettings } from "../api/provider.js";
-import { InputError } from "../manifest/errors.js";
+import { InputError } from "../util/errors.js";
 import { asList, asText, mapsIn, type Json, type JsonMap } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
 import { getAt, setAt } from "../manifest/path.js";
-import { didYouMean } from "../manifest/suggest.js";
-import { hasChildren } from "../manifest/yaml-write.js";
+import { didYouMean } from "../util/suggest.js";
+import { hasChildren } from "../manifest/yaml/write.js";
 
 type ContainerSettings = NonNullable<DeploymentSettings["containers"]>[number];
 

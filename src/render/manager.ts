@@ -1,6 +1,6 @@
 import type { ManagerSettings } from "../api/provider.js";
-import { parseDuration } from "../manifest/duration.js";
-import { InputError, within } from "../manifest/errors.js";
+import { parseDuration } from "../util/duration.js";
+import { InputError, within } from "../util/errors.js";
 import { asList, asText, mapsIn, type JsonMap } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
 import { getAt, setAt } from "../manifest/path.js";

@@ -1,4 +1,4 @@
-import { InputError } from "../manifest/errors.js";
+import { InputError } from "../util/errors.js";
 import { asList, asText, isMap, type Json } from "../manifest/json.js";
 import {
   annotationOf,
@@ -10,7 +10,7 @@ import {
   type KubeObject,
 } from "../manifest/object.js";
 import { getAt, setAt, updateAt, type Path } from "../manifest/path.js";
-import { builtin, definedKind, isCrd } from "../manifest/schema.js";
+import { builtin, definedKind, isCrd } from "../manifest/schema/schema.js";
 
 const KEEP_NAMESPACE = "operator.cluster.x-k8s.io/keep-namespace";
 const INJECT_CA_FROM = "cert-manager.io/inject-ca-from";

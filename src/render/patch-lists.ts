@@ -1,8 +1,8 @@
 import type { ProviderSpec, References } from "../api/provider.js";
 import { patchSpecOf } from "../api/validate.js";
-import { InputError, within } from "../manifest/errors.js";
+import { InputError, within } from "../util/errors.js";
 import { isMap, typeName, type Json } from "../manifest/json.js";
-import { readDocuments } from "../manifest/yaml-read.js";
+import { readDocuments } from "../manifest/yaml/read.js";
 import type { PatchSpec } from "../patch/entries.js";
 
 function readList(text: string): Json[] {

@@ -3,15 +3,15 @@ import { readImageOverrides, type ImageOverrides } from "../api/images.js";
 import { manifestLabel } from "../api/kinds.js";
 import { policyWarnings } from "../api/policies.js";
 import type { Provider, References } from "../api/provider.js";
-import { variableField, type Mask } from "../diff/mask.js";
-import { InputError, within } from "../manifest/errors.js";
+import { variableField } from "../diff/mask.js";
+import { InputError, within } from "../util/errors.js";
 import { displayName, groupOf, namespaceOf, objectKey, type KubeObject } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
-import type { Work } from "../manifest/work.js";
-import { readDocument } from "../manifest/yaml-read.js";
+import type { Work } from "../util/work.js";
+import { readDocument } from "../manifest/yaml/read.js";
 import type { MapPatchType } from "../patch/entries.js";
 import { History, surviving } from "../patch/history.js";
-import { applyMergePatch } from "../patch/merge-patch.js";
+import { applyMergePatch } from "../patch/dialects/merge-patch.js";
 import type { PatchReport } from "../patch/report.js";
 import { runPatches, type RunOptions } from "../patch/run.js";
 import { checkIdentity, type Components } from "./components.js";
@@ -20,7 +20,7 @@ import { overrideImages, withImageOverrides } from "./image-overrides.js";
 import { clusterScopeTest, moveToNamespace } from "./namespace.js";
 import { withLabels, withOwner, withoutOwner } from "./ownership.js";
 import { allPatches } from "./patch-lists.js";
-import type { VariableUse } from "./variable-uses.js";
+import type { VariableUse } from "./variables/uses.js";
 
 export interface RenderContext extends Pick<RunOptions, "onApply"> {
   version: string;
@@ -30,8 +30,6 @@ export interface RenderContext extends Pick<RunOptions, "onApply"> {
   defaultPatchType?: MapPatchType;
   /** The `<group>/<kind>` of kinds that the cluster serves without a namespace. */
   clusterScoped?: readonly string[];
-  /** Learns which fields hold variables. */
-  mask: Mask;
 }
 
 export interface Rendered {
@@ -41,6 +39,8 @@ export interface Rendered {
   /** The objects that a patch took out. */
   removed: History[];
   variables: Map<History, VariableUse[]>;
+  /** By object key, the fields that a variable fills. */
+  variableFields: Map<string, string[]>;
   /** By object key, the fields that hold a value of the config Secret. */
   secretFields: Map<string, string[]>;
   report: PatchReport;
@@ -76,27 +76,28 @@ export function* renderComponents(components: Components, provider: Provider, co
     }
     const histories = mergeDuplicates(surviving(all), warnings);
     if (histories.length === 0) throw new InputError("no object is left to install; to uninstall, delete the Provider");
-    const secretFields = markVariableFields(variables, context.mask);
+    const secretFields = fieldsFilledBy(variables, ({ isSecret }) => isSecret);
     const objects = histories.map(({ current }) => current);
-    context.mask.addSecretsIn(objects);
     warnings.push(...failingAs("ComponentsCustomizationError", () => policyWarnings(spec, objects)));
     const removed = all.filter(({ removedBy }) => removedBy);
-    return { objects, histories, removed, variables, secretFields, report, warnings };
+    const variableFields = fieldsFilledBy(variables, () => true);
+    return { objects, histories, removed, variables, variableFields, secretFields, report, warnings };
   } catch (error) {
     throw withReason("ComponentsPatchError", error);
   }
 }
 
-function markVariableFields(variables: Rendered["variables"], mask: Mask): Rendered["secretFields"] {
-  const secretFields: Rendered["secretFields"] = new Map();
-  const fieldsOf = (uses: VariableUse[]): string[] => uses.map(({ path, flag }) => variableField(path, flag));
+function fieldsFilledBy(
+  variables: Rendered["variables"],
+  counts: (use: VariableUse) => boolean,
+): Map<string, string[]> {
+  const fieldsByObject = new Map<string, string[]>();
   for (const [{ current }, uses] of variables) {
     const key = objectKey(current);
-    mask.addVariableFields(key, fieldsOf(uses));
-    const secret = fieldsOf(uses.filter(({ isSecret }) => isSecret));
-    if (secret.length > 0) secretFields.set(key, [...new Set([...(secretFields.get(key) ?? []), ...secret])]);
+    const fields = uses.filter(counts).map(({ path, flag }) => variableField(path, flag));
+    if (fields.length > 0) fieldsByObject.set(key, [...new Set([...(fieldsByObject.get(key) ?? []), ...fields])]);
   }
-  return secretFields;
+  return fieldsByObject;
 }
 
 /** Gives each object its namespace, labels and owner, in upstream's order and without the Namespace. */

@@ -1,8 +1,8 @@
 import { failingAs, ProviderError } from "../api/errors.js";
 import type { Provider, Variables } from "../api/provider.js";
-import { within } from "../manifest/errors.js";
-import { didYouMean } from "../manifest/suggest.js";
-import { readDocument } from "../manifest/yaml-read.js";
+import { within } from "../util/errors.js";
+import { didYouMean } from "../util/suggest.js";
+import { readDocument } from "../manifest/yaml/read.js";
 import { catalogNames, catalogUrl } from "./catalog.js";
 import { listedUrl, type ClusterctlConfig } from "./clusterctl-config.js";
 

@@ -3,11 +3,11 @@ import { failingAs, ProviderError } from "../api/errors.js";
 import { readImageOverrides, type ImageOverrides } from "../api/images.js";
 import { isProviderKind, PROVIDER_KINDS } from "../api/kinds.js";
 import type { Provider } from "../api/provider.js";
-import { InputError, messageOf, within } from "../manifest/errors.js";
+import { InputError, messageOf, within } from "../util/errors.js";
 import { asMap, asText, isMap, mapsIn, typeName, type Json } from "../manifest/json.js";
-import { suggestOneOf } from "../manifest/suggest.js";
-import { readDocument } from "../manifest/yaml-read.js";
-import { readTextFile } from "./local-repository.js";
+import { suggestOneOf } from "../util/suggest.js";
+import { readDocument } from "../manifest/yaml/read.js";
+import { readTextFile } from "./store/local-repository.js";
 
 /** The two keys of clusterctl.yaml that the operator uses. */
 export interface ClusterctlConfig {

@@ -1,5 +1,5 @@
 import { CURRENT_CONTRACT, inSeries, parseReleaseSeries } from "../api/metadata.js";
-import { compareVersions, isStable } from "../manifest/version.js";
+import { compareVersions, isStable } from "../util/version.js";
 
 const MOST_CANDIDATES = 5;
 

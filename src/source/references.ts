@@ -1,6 +1,6 @@
 import { ProviderError, type Reason } from "../api/errors.js";
 import type { Provider, References } from "../api/provider.js";
-import { didYouMean } from "../manifest/suggest.js";
+import { didYouMean } from "../util/suggest.js";
 import { dataOf, type ConfigKind, type ConfigReader } from "./config-reader.js";
 
 export interface ReferenceOptions {

@@ -1,5 +1,5 @@
 import { parseManifests } from "../../src/index.js";
-import { readDocument } from "../../src/manifest/yaml-read.js";
+import { readDocument } from "../../src/manifest/yaml/read.js";
 import { cli } from "../support/cli.js";
 import { configMap, deployment, manager, managerPatch, sampleObjects } from "../support/cluster.js";
 

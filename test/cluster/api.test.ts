@@ -3,7 +3,7 @@ import { PROVIDER_KINDS } from "../../src/api/kinds.js";
 import { schemaProblems } from "../../src/api/validate.js";
 import { parseJson, printJson } from "../../src/manifest/json-text.js";
 import { parseManifests } from "../../src/manifest/object.js";
-import { printYaml } from "../../src/manifest/yaml-write.js";
+import { printYaml } from "../../src/manifest/yaml/write.js";
 import { sampleProvider, useCluster } from "../support/cluster.js";
 
 const bed = useCluster({ operator: false, kubelet: false });

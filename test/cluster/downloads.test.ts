@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { gzipSync } from "node:zlib";
-import { printYamlDocuments } from "../../src/manifest/yaml-write.js";
+import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
 import {
   configMap,
   deployment,

@@ -1,5 +1,5 @@
 import { gzipSync } from "node:zlib";
-import { printYamlDocuments } from "../../src/manifest/yaml-write.js";
+import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
 import {
   condition,
   configMap,

@@ -1,4 +1,4 @@
-import { readDocument } from "../../src/manifest/yaml-read.js";
+import { readDocument } from "../../src/manifest/yaml/read.js";
 import { cli } from "../support/cli.js";
 import {
   condition,

@@ -1,7 +1,7 @@
 import https from "node:https";
 import { program } from "../../scripts/testbed/programs.js";
 import { parseManifests } from "../../src/manifest/object.js";
-import { printYaml } from "../../src/manifest/yaml-write.js";
+import { printYaml } from "../../src/manifest/yaml/write.js";
 import { cli, exec, folderWith } from "../support/cli.js";
 import {
   eventually,

@@ -1,4 +1,4 @@
-import { printYamlDocuments } from "../../src/manifest/yaml-write.js";
+import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
 import { cli } from "../support/cli.js";
 import { CONTROLLERS, eventually, manager, objectWrites, secret, useCluster } from "../support/cluster.js";
 import { describeWith, shared } from "../support/needs.js";

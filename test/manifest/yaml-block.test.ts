@@ -2,9 +2,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { stringify } from "yaml";
 import { printJson } from "../../src/manifest/json-text.js";
-import { readBlockYaml } from "../../src/manifest/yaml-block.js";
-import { readFully } from "../../src/manifest/yaml-read.js";
-import { printYaml } from "../../src/manifest/yaml-write.js";
+import { readBlockYaml } from "../../src/manifest/yaml/block.js";
+import { readFully } from "../../src/manifest/yaml/read.js";
+import { printYaml } from "../../src/manifest/yaml/write.js";
 import { awkwardJson, SEED } from "../support/arbitraries.js";
 import { describeWith, shared } from "../support/needs.js";
 

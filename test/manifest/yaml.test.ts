@@ -4,8 +4,8 @@ import { program } from "../../scripts/testbed/programs.js";
 import { equal } from "../../src/manifest/json.js";
 import { parseJson, printJson } from "../../src/manifest/json-text.js";
 import { parseManifests } from "../../src/manifest/object.js";
-import { readDocument } from "../../src/manifest/yaml-read.js";
-import { printYaml } from "../../src/manifest/yaml-write.js";
+import { readDocument } from "../../src/manifest/yaml/read.js";
+import { printYaml } from "../../src/manifest/yaml/write.js";
 import { awkwardJson, SEED } from "../support/arbitraries.js";
 
 test.each([

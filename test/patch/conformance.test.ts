@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { parse } from "yaml";
-import { InputError } from "../../src/manifest/errors.js";
+import { InputError } from "../../src/util/errors.js";
 import { printJson } from "../../src/manifest/json-text.js";
 import { parseManifests } from "../../src/manifest/object.js";
-import { readDocument } from "../../src/manifest/yaml-read.js";
-import { printYamlDocuments } from "../../src/manifest/yaml-write.js";
+import { readDocument } from "../../src/manifest/yaml/read.js";
+import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
 import { applyPatches } from "../../src/patch/apply-patches.js";
 import { describeWith, shared } from "../support/needs.js";
 

@@ -1,6 +1,6 @@
 import { deployment } from "../../scripts/testbed/sample.js";
 import { applyPatches, PatchError } from "../../src/index.js";
-import { readDocument } from "../../src/manifest/yaml-read.js";
+import { readDocument } from "../../src/manifest/yaml/read.js";
 import { warningLines } from "../../src/patch/report.js";
 
 const OBJECTS = [

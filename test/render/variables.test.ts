@@ -1,4 +1,4 @@
-import { Substitution } from "../../src/render/variables.js";
+import { Substitution } from "../../src/render/variables/substitution.js";
 
 function substitute(text) {
   const substitution = new Substitution(

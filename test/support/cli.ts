@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { EXECUTABLE } from "../../scripts/testbed/operator.js";
-import { printYamlDocuments } from "../../src/manifest/yaml-write.js";
+import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
 
 const folders = [];
 afterAll(() => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));

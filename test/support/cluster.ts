@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Cluster } from "../../scripts/testbed/cluster.js";
 import { eventually } from "../../scripts/testbed/process.js";
 import { namespace, releaseConfigMap, sampleObjects, sampleProvider } from "../../scripts/testbed/sample.js";
-import { builtin } from "../../src/manifest/schema.js";
+import { builtin } from "../../src/manifest/schema/schema.js";
 import { refOf } from "../../src/manifest/object.js";
 
 export { eventually, sleep };

@@ -1,5 +1,5 @@
 import { sampleProvider } from "../../scripts/testbed/sample.js";
-import { download } from "../../src/source/download.js";
+import { download } from "../../src/source/remote/download.js";
 import { loopbackCertificate } from "./servers.js";
 
 /** Downloads a sample provider's release from an address of this type, trusting the loopback certificate. */

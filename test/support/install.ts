@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { Cluster } from "../../scripts/testbed/cluster.js";
 import { ControlPlane } from "../../scripts/testbed/control-plane.js";
 import { program } from "../../scripts/testbed/programs.js";
-import { printYaml } from "../../src/manifest/yaml-write.js";
+import { printYaml } from "../../src/manifest/yaml/write.js";
 import { folderWith, output } from "./cli.js";
 import { CONTROLLERS, eventually, releaseConfigMap, sampleObjects } from "./cluster.js";
 

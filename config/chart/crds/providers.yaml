@@ -17,6 +17,8 @@ spec:
     singular: coreprovider
     shortNames:
     - cacp
+    categories:
+    - capi-providers
   versions:
   - name: v1alpha2
     served: true
@@ -62,12 +64,17 @@ spec:
                   namespace:
                     description: Its namespace; by default the Provider's.
                     type: string
+              variables:
+                description: Variables that are no secret, and so are never masked. configSecret wins a clash.
+                type: object
+                additionalProperties:
+                  type: string
               fetchConfig:
                 description: Where releases come from. Without it, the provider's name is looked up in clusterctl.yaml and the built-in catalog.
                 type: object
                 x-kubernetes-validations:
-                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || (has(self.caSecret) && !has(self.url) && !has(self.oci) && !has(self.selector))"
-                  message: set exactly one of url, oci and selector, or only caSecret
+                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || ((has(self.caSecret) || has(self.digest)) && !has(self.url) && !has(self.oci) && !has(self.selector))"
+                  message: set exactly one of url, oci and selector, or only caSecret and digest
                 properties:
                   url:
                     description: The components file in a GitHub release, a GitLab generic package or an HTTPS mirror.
@@ -116,6 +123,10 @@ spec:
                       namespace:
                         description: Its namespace; by default the Provider's.
                         type: string
+                  digest:
+                    description: The digest of the components file, as sha256:HEX. It is checked at every load, whatever the source.
+                    type: string
+                    pattern: ^sha256:[0-9a-fA-F]{64}$
               additionalManifests:
                 description: A ConfigMap whose key manifests is appended to the release. It is watched.
                 type: object
@@ -1545,7 +1556,7 @@ spec:
                       description: Shown in status and messages in place of the entry's index.
                       type: string
                     target:
-                      description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                      description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
@@ -1612,6 +1623,53 @@ spec:
                     required:
                       description: Makes matching no object an error instead of a warning.
                       type: boolean
+                    optional:
+                      description: Says that matching or changing nothing is fine, so that neither gives a warning.
+                      type: boolean
+                    allow:
+                      description: The codes of warnings that this entry is meant to cause, such as overridden.
+                      type: array
+                      items:
+                        type: string
+              imageMirrors:
+                description: Registries to pull from instead, applied after the patches. The longest match wins.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - from
+                  - to
+                  properties:
+                    from:
+                      description: The start of an image's name, such as registry.k8s.io. An image without a registry is docker.io's.
+                      type: string
+                    to:
+                      description: What replaces it. The rest of the path, the tag and the digest are kept.
+                      type: string
+              rollout:
+                description: How a new revision replaces the one that runs.
+                type: object
+                properties:
+                  staged:
+                    description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
+                    type: boolean
+                  onFailure:
+                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    type: string
+                    enum:
+                    - Hold
+                    - Rollback
+                  timeout:
+                    description: How long the pods may take, such as 5m. By default, each workload's own progress deadline.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  stabilizationWindow:
+                    description: How long the pods of a new version must be ready, with no restart, before the way back is closed. By default 3m.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  restartOnConfigChange:
+                    description: Also restarts pods when a Secret or ConfigMap that they read, and that the release does not contain, changes.
+                    type: boolean
               suspend:
                 description: Stops writes to the provider's objects. Deleting the Provider still follows deletionPolicy, and Orphan still takes their owner references off.
                 type: boolean
@@ -1633,7 +1691,7 @@ spec:
                       type: object
                       properties:
                         target:
-                          description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                          description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           properties:
@@ -1664,16 +1722,17 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. Orphan leaves everything running.
+                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
+                - DeleteIfUnused
                 - Orphan
               recreate:
                 description: Objects that may be deleted and created again when an immutable field changes.
                 type: array
                 items:
-                  description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                  description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -1867,6 +1926,8 @@ spec:
     singular: bootstrapprovider
     shortNames:
     - cabp
+    categories:
+    - capi-providers
   versions:
   - name: v1alpha2
     served: true
@@ -1912,12 +1973,17 @@ spec:
                   namespace:
                     description: Its namespace; by default the Provider's.
                     type: string
+              variables:
+                description: Variables that are no secret, and so are never masked. configSecret wins a clash.
+                type: object
+                additionalProperties:
+                  type: string
               fetchConfig:
                 description: Where releases come from. Without it, the provider's name is looked up in clusterctl.yaml and the built-in catalog.
                 type: object
                 x-kubernetes-validations:
-                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || (has(self.caSecret) && !has(self.url) && !has(self.oci) && !has(self.selector))"
-                  message: set exactly one of url, oci and selector, or only caSecret
+                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || ((has(self.caSecret) || has(self.digest)) && !has(self.url) && !has(self.oci) && !has(self.selector))"
+                  message: set exactly one of url, oci and selector, or only caSecret and digest
                 properties:
                   url:
                     description: The components file in a GitHub release, a GitLab generic package or an HTTPS mirror.
@@ -1966,6 +2032,10 @@ spec:
                       namespace:
                         description: Its namespace; by default the Provider's.
                         type: string
+                  digest:
+                    description: The digest of the components file, as sha256:HEX. It is checked at every load, whatever the source.
+                    type: string
+                    pattern: ^sha256:[0-9a-fA-F]{64}$
               additionalManifests:
                 description: A ConfigMap whose key manifests is appended to the release. It is watched.
                 type: object
@@ -3395,7 +3465,7 @@ spec:
                       description: Shown in status and messages in place of the entry's index.
                       type: string
                     target:
-                      description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                      description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
@@ -3462,6 +3532,53 @@ spec:
                     required:
                       description: Makes matching no object an error instead of a warning.
                       type: boolean
+                    optional:
+                      description: Says that matching or changing nothing is fine, so that neither gives a warning.
+                      type: boolean
+                    allow:
+                      description: The codes of warnings that this entry is meant to cause, such as overridden.
+                      type: array
+                      items:
+                        type: string
+              imageMirrors:
+                description: Registries to pull from instead, applied after the patches. The longest match wins.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - from
+                  - to
+                  properties:
+                    from:
+                      description: The start of an image's name, such as registry.k8s.io. An image without a registry is docker.io's.
+                      type: string
+                    to:
+                      description: What replaces it. The rest of the path, the tag and the digest are kept.
+                      type: string
+              rollout:
+                description: How a new revision replaces the one that runs.
+                type: object
+                properties:
+                  staged:
+                    description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
+                    type: boolean
+                  onFailure:
+                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    type: string
+                    enum:
+                    - Hold
+                    - Rollback
+                  timeout:
+                    description: How long the pods may take, such as 5m. By default, each workload's own progress deadline.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  stabilizationWindow:
+                    description: How long the pods of a new version must be ready, with no restart, before the way back is closed. By default 3m.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  restartOnConfigChange:
+                    description: Also restarts pods when a Secret or ConfigMap that they read, and that the release does not contain, changes.
+                    type: boolean
               suspend:
                 description: Stops writes to the provider's objects. Deleting the Provider still follows deletionPolicy, and Orphan still takes their owner references off.
                 type: boolean
@@ -3483,7 +3600,7 @@ spec:
                       type: object
                       properties:
                         target:
-                          description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                          description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           properties:
@@ -3514,16 +3631,17 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. Orphan leaves everything running.
+                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
+                - DeleteIfUnused
                 - Orphan
               recreate:
                 description: Objects that may be deleted and created again when an immutable field changes.
                 type: array
                 items:
-                  description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                  description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -3717,6 +3835,8 @@ spec:
     singular: controlplaneprovider
     shortNames:
     - cacpp
+    categories:
+    - capi-providers
   versions:
   - name: v1alpha2
     served: true
@@ -3762,12 +3882,17 @@ spec:
                   namespace:
                     description: Its namespace; by default the Provider's.
                     type: string
+              variables:
+                description: Variables that are no secret, and so are never masked. configSecret wins a clash.
+                type: object
+                additionalProperties:
+                  type: string
               fetchConfig:
                 description: Where releases come from. Without it, the provider's name is looked up in clusterctl.yaml and the built-in catalog.
                 type: object
                 x-kubernetes-validations:
-                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || (has(self.caSecret) && !has(self.url) && !has(self.oci) && !has(self.selector))"
-                  message: set exactly one of url, oci and selector, or only caSecret
+                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || ((has(self.caSecret) || has(self.digest)) && !has(self.url) && !has(self.oci) && !has(self.selector))"
+                  message: set exactly one of url, oci and selector, or only caSecret and digest
                 properties:
                   url:
                     description: The components file in a GitHub release, a GitLab generic package or an HTTPS mirror.
@@ -3816,6 +3941,10 @@ spec:
                       namespace:
                         description: Its namespace; by default the Provider's.
                         type: string
+                  digest:
+                    description: The digest of the components file, as sha256:HEX. It is checked at every load, whatever the source.
+                    type: string
+                    pattern: ^sha256:[0-9a-fA-F]{64}$
               additionalManifests:
                 description: A ConfigMap whose key manifests is appended to the release. It is watched.
                 type: object
@@ -5245,7 +5374,7 @@ spec:
                       description: Shown in status and messages in place of the entry's index.
                       type: string
                     target:
-                      description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                      description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
@@ -5312,6 +5441,53 @@ spec:
                     required:
                       description: Makes matching no object an error instead of a warning.
                       type: boolean
+                    optional:
+                      description: Says that matching or changing nothing is fine, so that neither gives a warning.
+                      type: boolean
+                    allow:
+                      description: The codes of warnings that this entry is meant to cause, such as overridden.
+                      type: array
+                      items:
+                        type: string
+              imageMirrors:
+                description: Registries to pull from instead, applied after the patches. The longest match wins.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - from
+                  - to
+                  properties:
+                    from:
+                      description: The start of an image's name, such as registry.k8s.io. An image without a registry is docker.io's.
+                      type: string
+                    to:
+                      description: What replaces it. The rest of the path, the tag and the digest are kept.
+                      type: string
+              rollout:
+                description: How a new revision replaces the one that runs.
+                type: object
+                properties:
+                  staged:
+                    description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
+                    type: boolean
+                  onFailure:
+                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    type: string
+                    enum:
+                    - Hold
+                    - Rollback
+                  timeout:
+                    description: How long the pods may take, such as 5m. By default, each workload's own progress deadline.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  stabilizationWindow:
+                    description: How long the pods of a new version must be ready, with no restart, before the way back is closed. By default 3m.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  restartOnConfigChange:
+                    description: Also restarts pods when a Secret or ConfigMap that they read, and that the release does not contain, changes.
+                    type: boolean
               suspend:
                 description: Stops writes to the provider's objects. Deleting the Provider still follows deletionPolicy, and Orphan still takes their owner references off.
                 type: boolean
@@ -5333,7 +5509,7 @@ spec:
                       type: object
                       properties:
                         target:
-                          description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                          description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           properties:
@@ -5364,16 +5540,17 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. Orphan leaves everything running.
+                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
+                - DeleteIfUnused
                 - Orphan
               recreate:
                 description: Objects that may be deleted and created again when an immutable field changes.
                 type: array
                 items:
-                  description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                  description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -5567,6 +5744,8 @@ spec:
     singular: infrastructureprovider
     shortNames:
     - caip
+    categories:
+    - capi-providers
   versions:
   - name: v1alpha2
     served: true
@@ -5612,12 +5791,17 @@ spec:
                   namespace:
                     description: Its namespace; by default the Provider's.
                     type: string
+              variables:
+                description: Variables that are no secret, and so are never masked. configSecret wins a clash.
+                type: object
+                additionalProperties:
+                  type: string
               fetchConfig:
                 description: Where releases come from. Without it, the provider's name is looked up in clusterctl.yaml and the built-in catalog.
                 type: object
                 x-kubernetes-validations:
-                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || (has(self.caSecret) && !has(self.url) && !has(self.oci) && !has(self.selector))"
-                  message: set exactly one of url, oci and selector, or only caSecret
+                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || ((has(self.caSecret) || has(self.digest)) && !has(self.url) && !has(self.oci) && !has(self.selector))"
+                  message: set exactly one of url, oci and selector, or only caSecret and digest
                 properties:
                   url:
                     description: The components file in a GitHub release, a GitLab generic package or an HTTPS mirror.
@@ -5666,6 +5850,10 @@ spec:
                       namespace:
                         description: Its namespace; by default the Provider's.
                         type: string
+                  digest:
+                    description: The digest of the components file, as sha256:HEX. It is checked at every load, whatever the source.
+                    type: string
+                    pattern: ^sha256:[0-9a-fA-F]{64}$
               additionalManifests:
                 description: A ConfigMap whose key manifests is appended to the release. It is watched.
                 type: object
@@ -7095,7 +7283,7 @@ spec:
                       description: Shown in status and messages in place of the entry's index.
                       type: string
                     target:
-                      description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                      description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
@@ -7162,6 +7350,53 @@ spec:
                     required:
                       description: Makes matching no object an error instead of a warning.
                       type: boolean
+                    optional:
+                      description: Says that matching or changing nothing is fine, so that neither gives a warning.
+                      type: boolean
+                    allow:
+                      description: The codes of warnings that this entry is meant to cause, such as overridden.
+                      type: array
+                      items:
+                        type: string
+              imageMirrors:
+                description: Registries to pull from instead, applied after the patches. The longest match wins.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - from
+                  - to
+                  properties:
+                    from:
+                      description: The start of an image's name, such as registry.k8s.io. An image without a registry is docker.io's.
+                      type: string
+                    to:
+                      description: What replaces it. The rest of the path, the tag and the digest are kept.
+                      type: string
+              rollout:
+                description: How a new revision replaces the one that runs.
+                type: object
+                properties:
+                  staged:
+                    description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
+                    type: boolean
+                  onFailure:
+                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    type: string
+                    enum:
+                    - Hold
+                    - Rollback
+                  timeout:
+                    description: How long the pods may take, such as 5m. By default, each workload's own progress deadline.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  stabilizationWindow:
+                    description: How long the pods of a new version must be ready, with no restart, before the way back is closed. By default 3m.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  restartOnConfigChange:
+                    description: Also restarts pods when a Secret or ConfigMap that they read, and that the release does not contain, changes.
+                    type: boolean
               suspend:
                 description: Stops writes to the provider's objects. Deleting the Provider still follows deletionPolicy, and Orphan still takes their owner references off.
                 type: boolean
@@ -7183,7 +7418,7 @@ spec:
                       type: object
                       properties:
                         target:
-                          description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                          description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           properties:
@@ -7214,16 +7449,17 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. Orphan leaves everything running.
+                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
+                - DeleteIfUnused
                 - Orphan
               recreate:
                 description: Objects that may be deleted and created again when an immutable field changes.
                 type: array
                 items:
-                  description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                  description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -7417,6 +7653,8 @@ spec:
     singular: ipamprovider
     shortNames:
     - caipamp
+    categories:
+    - capi-providers
   versions:
   - name: v1alpha2
     served: true
@@ -7462,12 +7700,17 @@ spec:
                   namespace:
                     description: Its namespace; by default the Provider's.
                     type: string
+              variables:
+                description: Variables that are no secret, and so are never masked. configSecret wins a clash.
+                type: object
+                additionalProperties:
+                  type: string
               fetchConfig:
                 description: Where releases come from. Without it, the provider's name is looked up in clusterctl.yaml and the built-in catalog.
                 type: object
                 x-kubernetes-validations:
-                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || (has(self.caSecret) && !has(self.url) && !has(self.oci) && !has(self.selector))"
-                  message: set exactly one of url, oci and selector, or only caSecret
+                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || ((has(self.caSecret) || has(self.digest)) && !has(self.url) && !has(self.oci) && !has(self.selector))"
+                  message: set exactly one of url, oci and selector, or only caSecret and digest
                 properties:
                   url:
                     description: The components file in a GitHub release, a GitLab generic package or an HTTPS mirror.
@@ -7516,6 +7759,10 @@ spec:
                       namespace:
                         description: Its namespace; by default the Provider's.
                         type: string
+                  digest:
+                    description: The digest of the components file, as sha256:HEX. It is checked at every load, whatever the source.
+                    type: string
+                    pattern: ^sha256:[0-9a-fA-F]{64}$
               additionalManifests:
                 description: A ConfigMap whose key manifests is appended to the release. It is watched.
                 type: object
@@ -8945,7 +9192,7 @@ spec:
                       description: Shown in status and messages in place of the entry's index.
                       type: string
                     target:
-                      description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                      description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
@@ -9012,6 +9259,53 @@ spec:
                     required:
                       description: Makes matching no object an error instead of a warning.
                       type: boolean
+                    optional:
+                      description: Says that matching or changing nothing is fine, so that neither gives a warning.
+                      type: boolean
+                    allow:
+                      description: The codes of warnings that this entry is meant to cause, such as overridden.
+                      type: array
+                      items:
+                        type: string
+              imageMirrors:
+                description: Registries to pull from instead, applied after the patches. The longest match wins.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - from
+                  - to
+                  properties:
+                    from:
+                      description: The start of an image's name, such as registry.k8s.io. An image without a registry is docker.io's.
+                      type: string
+                    to:
+                      description: What replaces it. The rest of the path, the tag and the digest are kept.
+                      type: string
+              rollout:
+                description: How a new revision replaces the one that runs.
+                type: object
+                properties:
+                  staged:
+                    description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
+                    type: boolean
+                  onFailure:
+                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    type: string
+                    enum:
+                    - Hold
+                    - Rollback
+                  timeout:
+                    description: How long the pods may take, such as 5m. By default, each workload's own progress deadline.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  stabilizationWindow:
+                    description: How long the pods of a new version must be ready, with no restart, before the way back is closed. By default 3m.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  restartOnConfigChange:
+                    description: Also restarts pods when a Secret or ConfigMap that they read, and that the release does not contain, changes.
+                    type: boolean
               suspend:
                 description: Stops writes to the provider's objects. Deleting the Provider still follows deletionPolicy, and Orphan still takes their owner references off.
                 type: boolean
@@ -9033,7 +9327,7 @@ spec:
                       type: object
                       properties:
                         target:
-                          description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                          description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           properties:
@@ -9064,16 +9358,17 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. Orphan leaves everything running.
+                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
+                - DeleteIfUnused
                 - Orphan
               recreate:
                 description: Objects that may be deleted and created again when an immutable field changes.
                 type: array
                 items:
-                  description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                  description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -9267,6 +9562,8 @@ spec:
     singular: runtimeextensionprovider
     shortNames:
     - carep
+    categories:
+    - capi-providers
   versions:
   - name: v1alpha2
     served: true
@@ -9312,12 +9609,17 @@ spec:
                   namespace:
                     description: Its namespace; by default the Provider's.
                     type: string
+              variables:
+                description: Variables that are no secret, and so are never masked. configSecret wins a clash.
+                type: object
+                additionalProperties:
+                  type: string
               fetchConfig:
                 description: Where releases come from. Without it, the provider's name is looked up in clusterctl.yaml and the built-in catalog.
                 type: object
                 x-kubernetes-validations:
-                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || (has(self.caSecret) && !has(self.url) && !has(self.oci) && !has(self.selector))"
-                  message: set exactly one of url, oci and selector, or only caSecret
+                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || ((has(self.caSecret) || has(self.digest)) && !has(self.url) && !has(self.oci) && !has(self.selector))"
+                  message: set exactly one of url, oci and selector, or only caSecret and digest
                 properties:
                   url:
                     description: The components file in a GitHub release, a GitLab generic package or an HTTPS mirror.
@@ -9366,6 +9668,10 @@ spec:
                       namespace:
                         description: Its namespace; by default the Provider's.
                         type: string
+                  digest:
+                    description: The digest of the components file, as sha256:HEX. It is checked at every load, whatever the source.
+                    type: string
+                    pattern: ^sha256:[0-9a-fA-F]{64}$
               additionalManifests:
                 description: A ConfigMap whose key manifests is appended to the release. It is watched.
                 type: object
@@ -10795,7 +11101,7 @@ spec:
                       description: Shown in status and messages in place of the entry's index.
                       type: string
                     target:
-                      description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                      description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
@@ -10862,6 +11168,53 @@ spec:
                     required:
                       description: Makes matching no object an error instead of a warning.
                       type: boolean
+                    optional:
+                      description: Says that matching or changing nothing is fine, so that neither gives a warning.
+                      type: boolean
+                    allow:
+                      description: The codes of warnings that this entry is meant to cause, such as overridden.
+                      type: array
+                      items:
+                        type: string
+              imageMirrors:
+                description: Registries to pull from instead, applied after the patches. The longest match wins.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - from
+                  - to
+                  properties:
+                    from:
+                      description: The start of an image's name, such as registry.k8s.io. An image without a registry is docker.io's.
+                      type: string
+                    to:
+                      description: What replaces it. The rest of the path, the tag and the digest are kept.
+                      type: string
+              rollout:
+                description: How a new revision replaces the one that runs.
+                type: object
+                properties:
+                  staged:
+                    description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
+                    type: boolean
+                  onFailure:
+                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    type: string
+                    enum:
+                    - Hold
+                    - Rollback
+                  timeout:
+                    description: How long the pods may take, such as 5m. By default, each workload's own progress deadline.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  stabilizationWindow:
+                    description: How long the pods of a new version must be ready, with no restart, before the way back is closed. By default 3m.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  restartOnConfigChange:
+                    description: Also restarts pods when a Secret or ConfigMap that they read, and that the release does not contain, changes.
+                    type: boolean
               suspend:
                 description: Stops writes to the provider's objects. Deleting the Provider still follows deletionPolicy, and Orphan still takes their owner references off.
                 type: boolean
@@ -10883,7 +11236,7 @@ spec:
                       type: object
                       properties:
                         target:
-                          description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                          description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           properties:
@@ -10914,16 +11267,17 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. Orphan leaves everything running.
+                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
+                - DeleteIfUnused
                 - Orphan
               recreate:
                 description: Objects that may be deleted and created again when an immutable field changes.
                 type: array
                 items:
-                  description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                  description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:
@@ -11117,6 +11471,8 @@ spec:
     singular: addonprovider
     shortNames:
     - caap
+    categories:
+    - capi-providers
   versions:
   - name: v1alpha2
     served: true
@@ -11162,12 +11518,17 @@ spec:
                   namespace:
                     description: Its namespace; by default the Provider's.
                     type: string
+              variables:
+                description: Variables that are no secret, and so are never masked. configSecret wins a clash.
+                type: object
+                additionalProperties:
+                  type: string
               fetchConfig:
                 description: Where releases come from. Without it, the provider's name is looked up in clusterctl.yaml and the built-in catalog.
                 type: object
                 x-kubernetes-validations:
-                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || (has(self.caSecret) && !has(self.url) && !has(self.oci) && !has(self.selector))"
-                  message: set exactly one of url, oci and selector, or only caSecret
+                - rule: "[has(self.url), has(self.oci), has(self.selector)].exists_one(given, given) || ((has(self.caSecret) || has(self.digest)) && !has(self.url) && !has(self.oci) && !has(self.selector))"
+                  message: set exactly one of url, oci and selector, or only caSecret and digest
                 properties:
                   url:
                     description: The components file in a GitHub release, a GitLab generic package or an HTTPS mirror.
@@ -11216,6 +11577,10 @@ spec:
                       namespace:
                         description: Its namespace; by default the Provider's.
                         type: string
+                  digest:
+                    description: The digest of the components file, as sha256:HEX. It is checked at every load, whatever the source.
+                    type: string
+                    pattern: ^sha256:[0-9a-fA-F]{64}$
               additionalManifests:
                 description: A ConfigMap whose key manifests is appended to the release. It is watched.
                 type: object
@@ -12645,7 +13010,7 @@ spec:
                       description: Shown in status and messages in place of the entry's index.
                       type: string
                     target:
-                      description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                      description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       properties:
@@ -12712,6 +13077,53 @@ spec:
                     required:
                       description: Makes matching no object an error instead of a warning.
                       type: boolean
+                    optional:
+                      description: Says that matching or changing nothing is fine, so that neither gives a warning.
+                      type: boolean
+                    allow:
+                      description: The codes of warnings that this entry is meant to cause, such as overridden.
+                      type: array
+                      items:
+                        type: string
+              imageMirrors:
+                description: Registries to pull from instead, applied after the patches. The longest match wins.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - from
+                  - to
+                  properties:
+                    from:
+                      description: The start of an image's name, such as registry.k8s.io. An image without a registry is docker.io's.
+                      type: string
+                    to:
+                      description: What replaces it. The rest of the path, the tag and the digest are kept.
+                      type: string
+              rollout:
+                description: How a new revision replaces the one that runs.
+                type: object
+                properties:
+                  staged:
+                    description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
+                    type: boolean
+                  onFailure:
+                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    type: string
+                    enum:
+                    - Hold
+                    - Rollback
+                  timeout:
+                    description: How long the pods may take, such as 5m. By default, each workload's own progress deadline.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  stabilizationWindow:
+                    description: How long the pods of a new version must be ready, with no restart, before the way back is closed. By default 3m.
+                    type: string
+                    pattern: ^(0|(([0-9]+([.][0-9]*)?|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                  restartOnConfigChange:
+                    description: Also restarts pods when a Secret or ConfigMap that they read, and that the release does not contain, changes.
+                    type: boolean
               suspend:
                 description: Stops writes to the provider's objects. Deleting the Provider still follows deletionPolicy, and Orphan still takes their owner references off.
                 type: boolean
@@ -12733,7 +13145,7 @@ spec:
                       type: object
                       properties:
                         target:
-                          description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                          description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           properties:
@@ -12764,16 +13176,17 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. Orphan leaves everything running.
+                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
+                - DeleteIfUnused
                 - Orphan
               recreate:
                 description: Objects that may be deleted and created again when an immutable field changes.
                 type: array
                 items:
-                  description: Selects objects. All that is given must match; group to namespace are anchored RE2 expressions.
+                  description: Selects objects. All that is given must match. group, version, kind, name and namespace are regular expressions (RE2) that must match the whole value.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   properties:

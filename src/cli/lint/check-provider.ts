@@ -1,14 +1,14 @@
 import { ProviderError } from "../../api/errors.js";
 import type { Provider } from "../../api/provider.js";
 import { specProblems } from "../../api/validate.js";
-import { checkVersionStep } from "../../controller/preflight.js";
-import { InputError } from "../../manifest/errors.js";
+import { checkVersionStep } from "../../engine/guards.js";
+import { InputError } from "../../util/errors.js";
 import { PatchError, type MapPatchType } from "../../patch/entries.js";
 import type { Application } from "../../patch/run.js";
 import { withVersion, type OfflineRender, type Workspace } from "../workspace.js";
 import type { Remark } from "./finding.js";
-import { checkMeaning, checkRender, fieldNamedIn } from "./render-checks.js";
-import { lostEffects, movedIndexes } from "./upgrade-checks.js";
+import { checkMeaning, checkRender, fieldNamedIn } from "../../engine/checks/render-checks.js";
+import { lostEffects, movedIndexes } from "../../engine/checks/upgrade-checks.js";
 
 interface Attempt {
   render?: OfflineRender;

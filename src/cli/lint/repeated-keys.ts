@@ -1,7 +1,7 @@
 import { getAt } from "../../manifest/path.js";
-import { lineAt } from "../../manifest/text.js";
-import { locateValues } from "../../manifest/yaml-locate.js";
-import { documentsOf, YamlError } from "../../manifest/yaml-read.js";
+import { lineAt } from "../../util/text.js";
+import { locateValues } from "../../manifest/yaml/locate.js";
+import { documentsOf, YamlError } from "../../manifest/yaml/read.js";
 import type { TextFile } from "../files.js";
 import type { Finding } from "./finding.js";
 import { lineInString } from "./positions.js";

@@ -1,0 +1,75 @@
+import { readProvider } from "../../api/validate.js";
+import { InputError, within } from "../../util/errors.js";
+import { asList, isMap, typeName, type Json } from "../../manifest/json.js";
+import { objectsIn } from "../../manifest/object.js";
+import { finish } from "../../util/work.js";
+import { readDocuments } from "../../manifest/yaml/read.js";
+import type { MapPatchType, PatchSpec } from "../../patch/entries.js";
+import { readFields, textField } from "../../patch/fields.js";
+import { History, surviving } from "../../patch/history.js";
+import { warningLines } from "../../patch/report.js";
+import { runPatches } from "../../patch/run.js";
+import { allPatches } from "../../render/patch-lists.js";
+import { objectsReader } from "../../source/config-reader.js";
+import { loadReferences } from "../../source/references.js";
+import { readFile, readObjects, type TextFile } from "../files.js";
+import type { GlobalFlags, ObjectFormat } from "../flags.js";
+import { printObjects, warn } from "../output.js";
+import { looksLikeProvider } from "../workspace.js";
+
+interface PatchFlags extends GlobalFlags {
+  patches: string;
+  defaultPatchType: MapPatchType;
+  output: ObjectFormat;
+}
+
+type VersionedSpec = PatchSpec & { version?: string };
+
+export default async function patch(flags: PatchFlags, manifests: string[]): Promise<number> {
+  const spec = await readSpec(await readFile(flags.patches), flags.namespace);
+  const histories = (await readObjects(manifests)).map((object) => new History(object, { title: "the input" }));
+  const report = finish(runPatches(histories, spec, { version: spec.version, defaultType: flags.defaultPatchType }));
+  warn(warningLines(report));
+  printObjects(
+    surviving(histories).map(({ current }) => current),
+    flags.output,
+  );
+  return 0;
+}
+
+async function readSpec({ name, text }: TextFile, namespace: string | undefined): Promise<VersionedSpec> {
+  const documents = within(name, () => readDocuments(text));
+  if (!documents.some((document) => isMap(document) && document.kind)) return within(name, () => joinSpecs(documents));
+  const objects = within(name, () => documents.flatMap(objectsIn));
+  const [object, ...others] = objects.filter(looksLikeProvider);
+  if (!object)
+    throw new InputError(`${name}: holds objects but no Provider; a patches list starts each entry with "- "`);
+  if (others.length > 0) throw new InputError(`${name}: holds ${others.length + 1} Providers, where one is expected`);
+  const provider = within(name, () => readProvider(object, namespace));
+  const { spec = {} } = provider;
+  const { patchesFrom } = await loadReferences(
+    { ...provider, spec: { patchesFrom: spec.patchesFrom } },
+    objectsReader(objects),
+  );
+  return { ...allPatches(spec, patchesFrom), version: spec.version };
+}
+
+/** Several documents follow one another. */
+function joinSpecs(documents: readonly Json[]): VersionedSpec {
+  const specs = documents.map((document) => {
+    if (Array.isArray(document)) return { patches: document };
+    if (!isMap(document))
+      throw new InputError(`expected a patches list, a map that holds one, or a Provider; found ${typeName(document)}`);
+    return readFields(document, ["manifestPatches", "patches", "version"]);
+  });
+  const joined = (key: string): Json[] =>
+    specs.flatMap(({ [key]: list = null }) => {
+      if (list !== null && !Array.isArray(list)) throw new InputError(`${key} must be a list, not ${typeName(list)}`);
+      return asList(list);
+    });
+  return {
+    manifestPatches: joined("manifestPatches"),
+    patches: joined("patches"),
+    version: specs.map((spec) => textField(spec, "version")).find(Boolean),
+  };
+}

@@ -1,0 +1,39 @@
+import { contractOf } from "../../api/metadata.js";
+import type { Provider } from "../../api/provider.js";
+import { InputError } from "../../util/errors.js";
+import { labelsOf, type KubeObject } from "../../manifest/object.js";
+import { setAt } from "../../manifest/path.js";
+import { parseSelector } from "../../manifest/selector.js";
+import { KUBECTL_LIMITS, toConfigMaps } from "../../source/store/release-configmap.js";
+import { selectorText } from "../../source/store/stored.js";
+import type { ObjectFormat, ProviderFlags } from "../flags.js";
+import { printObjects } from "../output.js";
+import { about, Workspace } from "../workspace.js";
+
+export default async function preload(flags: ProviderFlags & { output: ObjectFormat }): Promise<number> {
+  const workspace = await Workspace.open(flags);
+  const configMaps: KubeObject[] = [];
+  // One Provider may be there at several versions.
+  for (const provider of workspace.everyProvider())
+    configMaps.push(...(await about(provider, () => configMapsFor(provider, workspace, flags))));
+  printObjects(configMaps, flags.output);
+  return 0;
+}
+
+async function configMapsFor(provider: Provider, workspace: Workspace, flags: ProviderFlags): Promise<KubeObject[]> {
+  const { version, configSecret, fetchConfig: { selector, ...fetchConfig } = {} } = provider.spec ?? {};
+  // A selector names what is being made here, so the release comes from the catalog. Credentials are optional.
+  const hasSecret = !flags.releases && workspace.objects.some(({ kind }) => kind === "Secret");
+  const source = { ...provider, spec: flags.releases ? {} : { fetchConfig, ...(hasSecret && { configSecret }) } };
+  const release = await workspace.release(source, await workspace.inputs(source), version || undefined);
+  contractOf(release);
+  const configMaps = await toConfigMaps(provider, release, KUBECTL_LIMITS);
+  const main = configMaps.at(-1);
+  if (!selector || !main) return configMaps;
+  const labels = { ...labelsOf(main), ...selector.matchLabels };
+  for (const { key, operator, values } of selector.matchExpressions ?? [])
+    if (["In", "Exists"].includes(operator)) labels[key] ??= values?.[0] ?? "";
+  if (!parseSelector(selectorText(selector))(labels))
+    throw new InputError("spec.fetchConfig.selector would not select the release's ConfigMap");
+  return configMaps.with(-1, setAt(main, ["metadata", "labels"], labels));
+}

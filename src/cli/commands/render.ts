@@ -1,0 +1,12 @@
+import type { ObjectFormat, ProviderFlags } from "../flags.js";
+import { printObjects } from "../output.js";
+import { Workspace } from "../workspace.js";
+
+export default async function render(flags: ProviderFlags & { output: ObjectFormat }): Promise<number> {
+  const renders = await (await Workspace.open(flags)).renderAll();
+  printObjects(
+    renders.flatMap(({ objects }) => objects),
+    flags.output,
+  );
+  return 0;
+}

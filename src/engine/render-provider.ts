@@ -1,0 +1,91 @@
+import { ProviderError } from "../api/errors.js";
+import type { ImageOverrides } from "../api/images.js";
+import { contractOf } from "../api/metadata.js";
+import { asJson, type Provider, type References, type Release } from "../api/provider.js";
+import { readProvider } from "../api/validate.js";
+import { Mask } from "../diff/mask.js";
+import { InputError } from "../util/errors.js";
+import { clone } from "../manifest/json.js";
+import type { KubeObject } from "../manifest/object.js";
+import { finish } from "../util/work.js";
+import type { MapPatchType } from "../patch/entries.js";
+import type { PatchReport } from "../patch/report.js";
+import { readComponents } from "../render/components.js";
+import { renderComponents, type RenderContext, type Rendered } from "../render/render.js";
+
+/** A whole render with no cluster, and so with no ownerReferences. Errors and warnings are free of secret values. */
+export function renderOffline(
+  provider: Provider,
+  components: string,
+  context: RenderContext,
+): Rendered & { mask: Mask } {
+  const mask = new Mask().addSecrets(context.references.variables.values());
+  try {
+    const parsed = finish(readComponents(components, context.references));
+    mask.addSecrets(parsed.derivedSecrets);
+    const ownerless = { ...provider, metadata: { ...provider.metadata, uid: undefined } };
+    const rendered = finish(renderComponents(parsed, ownerless, context));
+    mask.addSecretsIn(rendered.objects);
+    for (const [key, fields] of rendered.variableFields) mask.addVariableFields(key, fields);
+    for (const warning of rendered.report.flatMap(({ warnings }) => warnings))
+      warning.message = mask.redact(warning.message);
+    return { ...rendered, warnings: rendered.warnings.map(mask.redact), mask };
+  } catch (error) {
+    for (let link = error; link instanceof Error; link = link.cause) {
+      link.message = mask.redact(link.message);
+      link.stack = mask.redact(link.stack ?? "");
+    }
+    throw error;
+  }
+}
+
+export interface RenderOptions {
+  /** The data of the Provider's `configSecret`. */
+  variables?: Readonly<Record<string, string>>;
+  /** The `manifests` of the ConfigMap that `additionalManifests` names. */
+  additionalManifests?: string;
+  /** The text of each list that `patchesFrom` names, in order. */
+  patchesFrom?: readonly string[];
+  images?: ImageOverrides;
+  defaultPatchType?: MapPatchType;
+}
+
+export interface RenderResult {
+  objects: KubeObject[];
+  report: PatchReport;
+  warnings: string[];
+}
+
+/** The objects that the operator would apply for a Provider. The result shares nothing with the inputs. */
+export function renderProvider(
+  object: KubeObject | Provider,
+  release: Pick<Release, "components"> & Partial<Release>,
+  options: RenderOptions = {},
+): RenderResult {
+  const provider = readProvider(asJson(object));
+  const { variables = {}, additionalManifests, patchesFrom = [], images, defaultPatchType } = options;
+  const { spec = {} } = provider;
+  if ((spec.patchesFrom?.length ?? 0) !== patchesFrom.length) {
+    throw new InputError("options.patchesFrom must hold one text for each entry of spec.patchesFrom");
+  }
+  if (spec.additionalManifests && additionalManifests === undefined) {
+    throw new ProviderError(
+      "ComponentsFetchError",
+      "spec.additionalManifests is set, so options.additionalManifests is needed",
+    );
+  }
+  const version = release.version ?? spec.version ?? "";
+  if (release.metadata !== undefined && version) contractOf({ version, metadata: release.metadata });
+  const references: References = {
+    variables: new Map(Object.entries(variables)),
+    additionalManifests: additionalManifests ?? "",
+    patchesFrom: patchesFrom.map((text, index) => ({ name: `patchesFrom[${index}]`, text })),
+  };
+  const { objects, report, warnings } = renderOffline(provider, release.components, {
+    version,
+    references,
+    images,
+    defaultPatchType,
+  });
+  return { objects: objects.map(clone), report, warnings };
+}

@@ -1,0 +1,169 @@
+import { collectDefaultMetrics, Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+import { PROVIDER_KINDS } from "../api/kinds.js";
+import { conditionOf, type Provider } from "../api/provider.js";
+import { patchWarningsOf } from "../controller/status/patch-status.js";
+import { isReady } from "../engine/guards.js";
+import type { QueueListener, WorkQueue } from "../controller/queue.js";
+
+const RESULTS = ["success", "error", "requeue", "requeue_after"] as const;
+const PROVIDER_LABELS = ["kind", "namespace", "name"];
+
+export interface PassResult {
+  result: (typeof RESULTS)[number];
+  seconds: number;
+  fault?: "terminal" | "panic" | "timeout";
+}
+
+/** Upstream has a controller and a queue for each kind, named after it. */
+const controllerOf = (key: string): string => (key.split("/")[0] ?? "").toLowerCase();
+const queueOf = (key: string): Record<string, string> => ({ controller: controllerOf(key), name: controllerOf(key) });
+const labelsOf = ({ kind, metadata }: Provider): Record<string, string> => ({
+  kind,
+  namespace: metadata.namespace,
+  name: metadata.name,
+});
+
+/** controller-runtime's names, so that existing dashboards and alerts keep working, and ours for each Provider. */
+export class Metrics implements QueueListener {
+  readonly registry = new Registry();
+  readonly leader = this.gauge("leader_election_master_status", "Whether this replica holds the Lease.", ["name"]);
+  readonly requests = this.counter("rest_client_requests_total", "Requests to the API server.", [
+    "code",
+    "method",
+    "host",
+  ]);
+  private readonly passes = this.counter("controller_runtime_reconcile_total", "Passes, by result.", [
+    "controller",
+    "result",
+  ]);
+  private readonly errors = this.counter("controller_runtime_reconcile_errors_total", "Passes that failed.", [
+    "controller",
+  ]);
+  private readonly faults = {
+    terminal: this.counter("controller_runtime_terminal_reconcile_errors_total", "Failures that a retry cannot fix.", [
+      "controller",
+    ]),
+    panic: this.counter("controller_runtime_reconcile_panics_total", "Failures from a fault in the operator.", [
+      "controller",
+    ]),
+    timeout: this.counter("controller_runtime_reconcile_timeouts_total", "Passes that ran out of time.", [
+      "controller",
+    ]),
+  };
+  private readonly passTime = this.histogram("controller_runtime_reconcile_time_seconds", "How long a pass takes.", [
+    "controller",
+  ]);
+  private readonly adds = this.counter("workqueue_adds_total", "Keys added to the queue.");
+  private readonly retries = this.counter("workqueue_retries_total", "Keys put back after a failure.");
+  private readonly waitTime = this.histogram("workqueue_queue_duration_seconds", "How long a key waits.");
+  private readonly workTime = this.histogram("workqueue_work_duration_seconds", "How long a key is worked on.");
+  private readonly drift = this.counter("provider_operator_drift_total", "Drift found, by what was done.", [
+    ...PROVIDER_LABELS,
+    "action",
+  ]);
+
+  constructor() {
+    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 200 });
+    // Gauges that end in _total, which promtool refuses.
+    for (const name of ["handles", "requests", "resources"])
+      this.registry.removeSingleMetric(`nodejs_active_${name}_total`);
+    for (const kind of PROVIDER_KINDS) {
+      const controller = controllerOf(kind);
+      for (const result of RESULTS) this.passes.inc({ controller, result }, 0);
+      for (const counter of [this.errors, ...Object.values(this.faults)]) counter.inc({ controller }, 0);
+      for (const counter of [this.adds, this.retries]) counter.inc(queueOf(kind), 0);
+      for (const histogram of [this.waitTime, this.workTime]) histogram.zero(queueOf(kind));
+      this.passTime.zero({ controller });
+    }
+  }
+
+  readonly onAdd = (key: string): void => this.adds.inc(queueOf(key));
+  readonly onRetry = (key: string): void => this.retries.inc(queueOf(key));
+  readonly onStart = (key: string, waitedMs: number): void => this.waitTime.observe(queueOf(key), waitedMs / 1000);
+
+  onPass(key: string, { result, seconds, fault }: PassResult): void {
+    const controller = controllerOf(key);
+    this.passes.inc({ controller, result });
+    if (result === "error") this.errors.inc({ controller });
+    if (fault) this.faults[fault].inc({ controller });
+    this.passTime.observe({ controller }, seconds);
+    this.workTime.observe(queueOf(key), seconds);
+  }
+
+  onDrift(provider: Provider, action: "repaired" | "reported"): void {
+    this.drift.inc({ ...labelsOf(provider), action });
+  }
+
+  forget(provider: Provider): void {
+    for (const action of ["repaired", "reported"]) this.drift.remove({ ...labelsOf(provider), action });
+  }
+
+  /** These are read when scraped. */
+  observe(queue: WorkQueue, concurrency: number, providers: () => Provider[]): void {
+    const ages = (kind: string): number[] =>
+      [...queue.running]
+        .filter(([key]) => key.startsWith(`${kind}/`))
+        .map(([, since]) => (performance.now() - since) / 1000);
+    const perKind = (name: string, help: string, read: (kind: string) => number): void => {
+      const labels = (kind: string): Record<string, string> =>
+        name.startsWith("workqueue") ? queueOf(kind) : { controller: controllerOf(kind) };
+      this.gauge(name, help, Object.keys(labels("")), () => PROVIDER_KINDS.map((kind) => [labels(kind), read(kind)]));
+    };
+    perKind("controller_runtime_active_workers", "Passes under way.", (kind) => ages(kind).length);
+    perKind("controller_runtime_max_concurrent_reconciles", "The most passes at once.", () => concurrency);
+    perKind(
+      "workqueue_depth",
+      "Keys waiting.",
+      (kind) => queue.waiting.filter((key) => key.startsWith(`${kind}/`)).length,
+    );
+    perKind("workqueue_unfinished_work_seconds", "Time spent in passes under way.", (kind) =>
+      ages(kind).reduce((sum, age) => sum + age, 0),
+    );
+    perKind("workqueue_longest_running_processor_seconds", "Age of the oldest pass under way.", (kind) =>
+      Math.max(0, ...ages(kind)),
+    );
+    const perProvider = (name: string, help: string, read: (provider: Provider) => number | boolean): void => {
+      this.gauge(`provider_operator_${name}`, help, PROVIDER_LABELS, () =>
+        providers().map((provider) => [labelsOf(provider), Number(read(provider))]),
+      );
+    };
+    perProvider("ready", "Whether the Provider is Ready at its current spec.", isReady);
+    perProvider(
+      "patch_warnings",
+      "Warnings in the Provider's patch report.",
+      ({ status }) => patchWarningsOf(status).length,
+    );
+    perProvider(
+      "drifted",
+      "Whether the Provider has drift that was left in place.",
+      (provider) => conditionOf(provider, "Drifted") !== undefined,
+    );
+  }
+
+  private counter(name: string, help: string, labelNames = ["controller", "name"]): Counter {
+    return new Counter({ name, help, labelNames, registers: [this.registry] });
+  }
+
+  private histogram(name: string, help: string, labelNames = ["controller", "name"]): Histogram {
+    return new Histogram({
+      name,
+      help,
+      labelNames,
+      buckets: exponentialBuckets(0.001, 3, 12),
+      registers: [this.registry],
+    });
+  }
+
+  private gauge(
+    name: string,
+    help: string,
+    labelNames: string[],
+    read?: () => [Record<string, string>, number][],
+  ): Gauge {
+    function collect(this: Gauge): void {
+      this.reset();
+      for (const [labels, value] of read?.() ?? []) this.set(labels, value);
+    }
+    return new Gauge({ name, help, labelNames, registers: [this.registry], ...(read && { collect }) });
+  }
+}

@@ -1,0 +1,127 @@
+import { InputError, within } from "../../util/errors.js";
+import { equal, isMap, own, typeName, type Json } from "../../manifest/json.js";
+import { printJson } from "../../manifest/json-text.js";
+import { checkObjectSize, MAX_OPERATIONS, type Extents } from "../../manifest/limits.js";
+import type { KubeObject } from "../../manifest/object.js";
+import { getAt, setAt, startsWith, type IndexPath } from "../../manifest/path.js";
+import { suggestOneOf } from "../../util/suggest.js";
+import { truncate } from "../../util/text.js";
+import { containersOf } from "../../manifest/workload.js";
+import { isSecretData } from "../../diff/mask.js";
+import { describeContents } from "../describe.js";
+import { noteReplacement, type Edit, type EditContext } from "./dialect.js";
+import { Draft } from "./json-draft.js";
+import { formatPointer, parsePointer, pathOfTokens } from "../pointer.js";
+
+const OPS = ["add", "remove", "replace", "move", "copy", "test"] as const;
+
+export interface Operation {
+  op: (typeof OPS)[number];
+  path: string[];
+  from: string[];
+  value: Json;
+}
+
+export function checkOperationCount(operations: readonly Json[]): void {
+  if (operations.length > MAX_OPERATIONS) {
+    throw new InputError(`${operations.length} operations are more than the limit of ${MAX_OPERATIONS} per entry`);
+  }
+}
+
+export function parseOperations(patch: readonly Json[]): Operation[] {
+  checkOperationCount(patch);
+  return patch.map((raw, index) => within(`operation ${index}`, () => parseOperation(raw)));
+}
+
+function parseOperation(raw: Json): Operation {
+  if (!isMap(raw)) throw new InputError(`expected a map with op and path, found ${typeName(raw)}`);
+  const op = OPS.find((name) => name === raw.op);
+  if (!op) {
+    if (typeof raw.op !== "string") throw new InputError(`needs "op", one of ${OPS.join(", ")}`);
+    throw new InputError(`unknown op ${JSON.stringify(raw.op)}${suggestOneOf(raw.op, OPS)}`);
+  }
+  const pointer = (key: string): string[] => {
+    const text = own(raw, key);
+    if (typeof text !== "string") throw new InputError(`${op} needs "${key}", a pointer such as /spec/replicas`);
+    return parsePointer(text);
+  };
+  const value = own(raw, "value");
+  if (value === undefined && ["add", "replace", "test"].includes(op)) throw new InputError(`${op} needs "value"`);
+  return {
+    op,
+    path: pointer("path"),
+    from: op === "move" || op === "copy" ? pointer("from") : [],
+    value: value ?? null,
+  };
+}
+
+/** RFC 6902. */
+export function jsonPatchEdit(operations: readonly Operation[]): Edit {
+  return (object, context) => {
+    const draft = new Draft(object);
+    const run: Run = { draft, object, context, extents: new WeakMap(), invented: [] };
+    operations.forEach((operation, index) => {
+      within(`operation ${index} (${operation.op} ${formatPointer(operation.path)})`, () => perform(operation, run));
+    });
+    if (!isMap(draft.root)) throw new InputError(`the patch turns the object into ${typeName(draft.root)}`);
+    const unused = run.invented.filter(({ path, map }) => getAt(draft.root, path) === map);
+    return unused.reduce((result, { path }) => setAt(result, path, undefined), draft.root);
+  };
+}
+
+interface Run {
+  draft: Draft;
+  object: KubeObject;
+  context: EditContext;
+  extents: Extents;
+  invented: { path: IndexPath; map: Json }[];
+}
+
+function perform({ op, path, from, value }: Operation, run: Run): void {
+  const { draft, context } = run;
+  if (context.impliedMaps) for (const tokens of [path, from]) inventImpliedMap(tokens, run);
+  switch (op) {
+    case "test":
+      return test(path, value, run);
+    case "move": {
+      const moved = draft.get(from);
+      if (path.length > from.length && startsWith(path, from)) throw new InputError("cannot move a value into itself");
+      draft.write("remove", from);
+      return draft.write("add", path, moved);
+    }
+    case "copy":
+      draft.freeze();
+      draft.write("add", path, draft.get(from));
+      draft.freeze();
+      return checkObjectSize(draft.root, run.extents);
+    default:
+      if (op !== "remove" && Array.isArray(value))
+        noteReplacement(context, pathOfTokens(draft.root, path), draft.find(path), value);
+      return draft.write(op, path, value);
+  }
+}
+
+function test(path: string[], expected: Json, { draft, object }: Run): void {
+  const actual = draft.get(path);
+  if (equal(actual, expected)) return;
+  if (isSecretData(object, path)) throw new InputError("test failed: the Secret holds another value");
+  // Whole or not at all: half of a secret value would slip past redaction.
+  const isShort = typeof actual !== "object" && printJson(actual).length <= 200;
+  const found = isShort ? `is ${printJson(actual)}` : describeContents(actual);
+  throw new InputError(`test failed: expected ${truncate(printJson(expected), 200)}, but the value ${found}`);
+}
+
+/** Upstream's typed round trip gives containers `resources: {}` and Deployments `strategy: {}`; patches rely on it. */
+function inventImpliedMap(tokens: string[], { draft, invented }: Run): void {
+  const object = draft.root;
+  if (!isMap(object) || !(tokens.includes("resources") || tokens[1] === "strategy")) return;
+  const implied = [
+    ...(object.kind === "Deployment" && isMap(object.spec) ? [["spec", "strategy"]] : []),
+    ...containersOf(object).map((container) => [...container.path, "resources"]),
+  ];
+  const path = implied.find((candidate) => startsWith(tokens, candidate.map(String)));
+  if (!path || (getAt(object, path) ?? null) !== null) return;
+  const map = {};
+  draft.write("add", path.map(String), map);
+  invented.push({ path, map });
+}

@@ -1,0 +1,61 @@
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { KINDS, manifestLabel } from "../../api/kinds.js";
+import type { Provider, Release } from "../../api/provider.js";
+import { InputError, messageOf, within } from "../../util/errors.js";
+import { fileTooLarge, MAX_FILE_BYTES } from "../../manifest/limits.js";
+import { decodeText, listSome } from "../../util/text.js";
+import { compareVersions, isStable, parseVersion, sameVersion } from "../../util/version.js";
+
+function fromDisk<T>(path: string, read: () => T): T {
+  return within(path, () => {
+    try {
+      return read();
+    } catch (error) {
+      throw error instanceof InputError
+        ? error
+        : new InputError(messageOf(error).replace(/^E[A-Z]+: |, \w+(?: '.*')?$/g, ""));
+    }
+  });
+}
+
+export function readTextFile(path: string): string {
+  return fromDisk(path, () => {
+    if (statSync(path).size > MAX_FILE_BYTES) throw fileTooLarge();
+    return decodeText(readFileSync(path));
+  });
+}
+
+export function listFolder(path: string): string[] {
+  return fromDisk(path, () => readdirSync(path).sort());
+}
+
+/** Lowest first. */
+function localVersions(repository: string, provider: Provider): string[] {
+  return listFolder(join(repository, manifestLabel(provider)))
+    .filter(parseVersion)
+    .sort(compareVersions);
+}
+
+/** A release in a clusterctl local repository: `<manifest label>/<version>/`. */
+export function localRelease(repository: string, provider: Provider, wanted: string | undefined): Release {
+  const versions = localVersions(repository, provider);
+  const version = wanted
+    ? versions.find((one) => sameVersion(one, wanted))
+    : (versions.findLast(isStable) ?? versions.at(-1));
+  const home = join(repository, manifestLabel(provider));
+  if (!version) throw new InputError(`${home} has no ${wanted ?? "version"}; it has ${listSome(versions) || "none"}`);
+  const folder = join(home, version);
+  const candidates = listFolder(folder).filter((name) => /components.*\.ya?ml$/.test(name));
+  const file =
+    candidates.length === 1
+      ? candidates[0]
+      : candidates.find((name) => name === `${KINDS[provider.kind].type}-components.yaml`);
+  if (!file)
+    throw new InputError(`${folder} needs one file named *components*.yaml; it has ${listSome(candidates) || "none"}`);
+  return {
+    version,
+    metadata: readTextFile(join(folder, "metadata.yaml")),
+    components: readTextFile(join(folder, file)),
+  };
+}
