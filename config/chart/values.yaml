@@ -35,6 +35,10 @@ extraArgs: []
 rbac:
   # For releases that install kinds which templates/rbac.yaml does not list.
   extraRules: []
+  # Lets the operator migrate stored objects when a release drops an API version.
+  migration: false
+  # API groups that the migration role covers besides those of Cluster API.
+  migrationGroups: []
 
 webhook:
   enabled: false

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { program } from "../../scripts/testbed/programs.js";
 import { createProgram } from "../../src/cli/program.js";
 import { objectKey, parseManifests } from "../../src/manifest/object.js";
@@ -20,16 +21,16 @@ const providersOf = async (values) => (await template(values)).filter(({ kind })
 
 describeWith("helm", "kustomize")("the chart", () => {
   test.each([
-    ["default", {}],
-    ["webhook", { webhook: { enabled: true } }],
-  ])("agrees with config/%s", async (base, values) => {
+    [["default"], {}],
+    [["webhook"], { webhook: { enabled: true } }],
+    [["default", "migration"], { rbac: { migration: true } }],
+  ])("agrees with %j in config", async (bases, values) => {
+    const built = await Promise.all(bases.map((base) => output(program("kustomize"), ["build", `config/${base}`])));
     const index = (objects) =>
       Object.fromEntries(
         objects.filter(({ kind }) => kind !== "Namespace").map((object) => [objectKey(object), object]),
       );
-    expect(index(await template(values))).toEqual(
-      index(parseManifests(await output(program("kustomize"), ["build", `config/${base}`]))),
-    );
+    expect(index(await template(values))).toEqual(index(built.flatMap((text) => parseManifests(text))));
   });
 
   test("has the package's version", () => {
@@ -116,26 +117,56 @@ describeWith("helm", "kube-controller-manager")("on an empty cluster", () => {
       ]),
     ).toMatchObject({ code: 0, stderr: "" });
     await bed.runInstalledOperator();
-    const unusual = { apiVersion: "scheduling.k8s.io/v1", kind: "PriorityClass", metadata: { name: "high" }, value: 1 };
+    const unusual = { apiVersion: "node.k8s.io/v1", kind: "RuntimeClass", metadata: { name: "sandbox" }, handler: "a" };
+    const priority = {
+      apiVersion: "scheduling.k8s.io/v1",
+      kind: "PriorityClass",
+      metadata: { name: "high" },
+      value: 1,
+    };
     const provider = sampleProvider("cluster-api");
     await bed.cluster.put([
       namespace("cluster-api"),
-      releaseConfigMap("cluster-api", [...sampleObjects("cluster-api"), unusual]),
+      releaseConfigMap("cluster-api", [...sampleObjects("cluster-api"), priority, unusual]),
       provider,
     ]);
     const { status } = await bed.cluster.until(provider, "Ready", "False", "MissingPermission");
     expect(JSON.stringify(status.conditions)).toMatch(
-      /cannot list resource \\"priorityclasses\\".*aggregate-to-operator/,
+      /cannot list resource \\"runtimeclasses\\".*aggregate-to-operator/,
     );
 
     const labels = { "operator.cluster.x-k8s.io/aggregate-to-operator": "true" };
-    const rules = [{ apiGroups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: ["*"] }];
+    const rules = [{ apiGroups: ["node.k8s.io"], resources: ["runtimeclasses"], verbs: ["*"] }];
     await bed.cluster.put([
       { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: { name: "more", labels }, rules },
     ]);
     await bed.cluster.until(provider);
+    expect(await kubectl("get priorityclasses -o name")).toContain("high");
     await kubectl("delete coreprovider cluster-api -n cluster-api --timeout=60s");
-    expect(await kubectl("get priorityclasses -o name")).not.toContain("high");
+    expect(await kubectl("get priorityclasses,runtimeclasses -o name")).not.toMatch(/high|sandbox/);
+  });
+
+  test("the base may take an upgrade back, and only config/migration lets it migrate stored objects", async () => {
+    async function may(verb, group, resource, subresource) {
+      const user = "system:serviceaccount:capi-operator-system:provider-operator";
+      const spec = { user, resourceAttributes: { verb, group, resource, subresource } };
+      const review = { apiVersion: "authorization.k8s.io/v1", kind: "SubjectAccessReview", spec };
+      const file = join(folderWith({ "review.yaml": [review] }), "review.yaml");
+      return (await kubectl(`create -f ${file} -o jsonpath={.status.allowed}`)) === "true";
+    }
+    const mayMigrate = async () => [
+      await may("update", "infrastructure.cluster.x-k8s.io", "awsmachines"),
+      await may("update", "apiextensions.k8s.io", "customresourcedefinitions", "status"),
+    ];
+    await kubectl("apply --server-side -k config/default");
+    await eventually(async () =>
+      expect(await may("patch", "infrastructure.cluster.x-k8s.io", "awsmachines")).toBe(true),
+    );
+    expect(await may("list", "", "pods")).toBe(true);
+    expect(await mayMigrate()).toEqual([false, false]);
+
+    await kubectl("apply --server-side -k config/migration");
+    await eventually(async () => expect(await mayMigrate()).toEqual([true, true]));
   });
 
   test("helm installs operator and Providers in one pass, upgrades without deleting, and uninstalls", async () => {

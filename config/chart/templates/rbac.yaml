@@ -20,6 +20,32 @@ rules:
   - apiGroups: [authentication.k8s.io, authorization.k8s.io]
     resources: [tokenreviews, subjectaccessreviews]
     verbs: [create]
+  # To say why a rollout is stuck, and to tell new pods from old ones.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [controllerrevisions, replicasets]
+    verbs: [get, list]
+  # To leave `replicas` to an autoscaler.
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects]
+    verbs: [get, list]
+  # To tell whether a provider is still in use.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get, list]
+  # To take an upgrade back: the new pods leave managedFields entries that the old pods cannot convert.
+  - apiGroups:
+      - cluster.x-k8s.io
+      - addons.cluster.x-k8s.io
+      - bootstrap.cluster.x-k8s.io
+      - controlplane.cluster.x-k8s.io
+      - infrastructure.cluster.x-k8s.io
+      - ipam.cluster.x-k8s.io
+      - runtime.cluster.x-k8s.io
+    resources: ["*"]
+    verbs: [list, patch]
   # What releases install. CRDs are never deleted.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -53,6 +79,9 @@ rules:
     verbs: [get, list, watch, create, patch, update, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, update, delete]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
     verbs: [get, list, watch, create, patch, update, delete]
   - apiGroups: [cert-manager.io]
     resources: [certificates, issuers]
