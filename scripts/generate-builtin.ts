@@ -7,7 +7,7 @@ import { QUANTITY } from "../src/manifest/schema/check.js";
 import { ControlPlane } from "./testbed/control-plane.js";
 import { CONTROL_PLANE_PROGRAMS, installPrograms, ROOT } from "./testbed/programs.js";
 
-interface Definition extends Pick<Schema, "$ref" | "type" | "format" | "required"> {
+interface Definition extends Pick<Schema, "$ref" | "type" | "format" | "required" | "enum"> {
   properties?: Record<string, Definition>;
   additionalProperties?: Definition;
   items?: Definition;
@@ -38,7 +38,7 @@ function convert(definition: Definition, name = ""): Schema {
   return {
     $ref: $ref && shortName($ref),
     type,
-    format: format?.startsWith("int") ? format : undefined,
+    format: format?.startsWith("int") || format === "byte" ? format : undefined,
     required,
     properties: properties && mapValues(properties, (property) => convert(property)),
     additionalProperties: additionalProperties && convert(additionalProperties),
@@ -48,6 +48,12 @@ function convert(definition: Definition, name = ""): Schema {
     }),
     ...mergeMarkers(definition),
   };
+}
+
+/** One entry a line keeps the diff of a Kubernetes upgrade readable. */
+function byLine(map: Record<string, unknown>): string {
+  const lines = Object.entries(map).map(([name, value]) => `"${name}":${JSON.stringify(value)}`);
+  return `{\n${lines.join(",\n")}\n}`;
 }
 
 await installPrograms(CONTROL_PLANE_PROGRAMS);
@@ -64,18 +70,26 @@ try {
     const [apiVersion = "", , kind] = row.trim().split(/\s+/).slice(-3);
     return `${apiVersion.replace(/\/?v[^/]*$/, "")}/${kind}`;
   });
-  const result: BuiltinSchemas = { kubernetesVersion: gitVersion, kinds: {}, clusterScoped, definitions: {} };
+  const result: BuiltinSchemas = {
+    kubernetesVersion: gitVersion,
+    kinds: {},
+    clusterScoped,
+    enums: {},
+    definitions: {},
+  };
   for (const [name, definition] of Object.entries(openApi.definitions)) {
     const kinds = definition["x-kubernetes-group-version-kind"] ?? [];
     if (kinds.length > 1 || kinds[0]?.kind.endsWith("List")) continue;
     for (const { group, version, kind } of kinds)
       result.kinds[`${group && `${group}/`}${version}/${kind}`] = shortName(name);
     result.definitions[shortName(name)] = convert(definition, name);
+    for (const [field, property] of Object.entries(definition.properties ?? {})) {
+      const values = (property.items ?? property).enum;
+      if (values) result.enums[`${shortName(name)}.${field}`] = values.map(String);
+    }
   }
-  // One definition a line keeps the diff of a Kubernetes upgrade readable.
-  const { definitions, ...head } = result;
-  const lines = Object.entries(definitions).map(([name, schema]) => `"${name}":${JSON.stringify(schema)}`);
-  const text = `${JSON.stringify(head).slice(0, -1)},"definitions":{\n${lines.join(",\n")}\n}}\n`;
+  const { definitions, enums, ...head } = result;
+  const text = `${JSON.stringify(head).slice(0, -1)},"enums":${byLine(enums)},"definitions":${byLine(definitions)}}\n`;
   writeFileSync(join(ROOT, "src/manifest/generated/builtin.json"), text);
 } finally {
   await plane.stop();

@@ -70,6 +70,13 @@ export function conditionOf(provider: Provider, type: string): Condition | undef
 /** What the Secrets and ConfigMaps that a Provider names contain. */
 export interface References {
   variables: Variables;
+  /** From `spec.variables`. They are never masked, and `variables` wins a clash. */
+  publicVariables?: Variables;
+  /**
+   * The variables whose values are unknown offline, and which render as placeholders: the keys of an encrypted Secret,
+   * or "missing" for every variable that has neither a value nor a default.
+   */
+  placeholders?: ReadonlySet<string> | "missing";
   additionalManifests: string;
   /** The text of each `patchesFrom` list, and how messages name it. */
   patchesFrom: { name: string; text: string }[];

@@ -6,6 +6,7 @@ import { fileTooLarge, MAX_FILE_BYTES } from "../manifest/limits.js";
 import { kindOf, nameOf, objectsInDocument, type KubeObject } from "../manifest/object.js";
 import type { Work } from "../util/work.js";
 import { documentsBlamingVariables, traceVariables, usesIn, type VariableUse } from "./variables/uses.js";
+import { fitPlaceholders } from "./variables/placeholders.js";
 import { Substitution } from "./variables/substitution.js";
 
 export interface Component {
@@ -20,13 +21,15 @@ export interface Components {
   items: Component[];
   /** Texts made from secret values. */
   derivedSecrets: string[];
+  /** The variables that were rendered as placeholders, sorted. */
+  placeholders: string[];
 }
 
 export const RELEASE = "the release";
 
 export function* readComponents(release: string, references: Omit<References, "patchesFrom">): Work<Components> {
   try {
-    const substitution = new Substitution(references.variables);
+    const substitution = new Substitution(references.variables, references);
     const files = Object.entries({ [RELEASE]: release, additionalManifests: references.additionalManifests }).map(
       ([source, raw]) =>
         within(source, () => {
@@ -43,12 +46,13 @@ export function* readComponents(release: string, references: Omit<References, "p
         const { uses, reshapedSecrets } = traceVariables(document, text, spans);
         for (const secret of reshapedSecrets) substitution.derived.add(secret);
         for (const object of within(source, () => objectsInDocument(document, text).map(checkIdentity))) {
-          items.push({ object, source, variables: usesIn(object, document, uses) });
+          const variables = usesIn(object, document, uses);
+          items.push({ object: fitPlaceholders(object, variables), source, variables });
         }
       }
       if (items.length === 0) throw new InputError("the release holds no objects");
     }
-    return { items, derivedSecrets: [...substitution.derived] };
+    return { items, derivedSecrets: [...substitution.derived], placeholders: [...substitution.unknown].sort() };
   } catch (error) {
     throw withReason("ComponentsFetchError", error);
   }

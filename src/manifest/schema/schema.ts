@@ -1,7 +1,7 @@
 import { asText, mapsIn, own, type Json } from "../json.js";
 import { lazyModule } from "../../util/lazy.js";
 import { CRD_KIND, groupKindOf, refOf, splitApiVersion, type KubeObject } from "../object.js";
-import { getAt } from "../path.js";
+import { getAt, type Path } from "../path.js";
 
 /** A structural schema, in the vocabulary of CRDs. */
 export interface Schema {
@@ -39,6 +39,11 @@ export interface BuiltinSchemas {
   kinds: Record<string, string>;
   /** Each as `<group>/<kind>`. */
   clusterScoped: string[];
+  /**
+   * The allowed values of a field, by `<definition>.<field>`. They are kept out of the definitions, because the Provider
+   * CRDs embed some of those, and must go on accepting the values of a newer Kubernetes.
+   */
+  enums: Record<string, string[]>;
   definitions: Record<string, Schema>;
 }
 
@@ -61,6 +66,13 @@ export function fieldSchema(schema: Schema | undefined, key: string): Schema | u
 
 export function itemSchema(schema: Schema | undefined): Schema | undefined {
   return resolveSchema(schema?.items);
+}
+
+export function schemaAt(root: Schema | undefined, path: Path): Schema | undefined {
+  return path.reduce(
+    (schema, step) => (typeof step === "string" ? fieldSchema(schema, step) : itemSchema(schema)),
+    root,
+  );
 }
 
 /** The fields that identify an element of a list that merges by key; none for any other list. */

@@ -1,66 +1,65 @@
-import type { Variables } from "../../api/provider.js";
+import type { References, Variables } from "../../api/provider.js";
 import { InputError } from "../../util/errors.js";
 import { fileTooLarge, MAX_FILE_BYTES } from "../../manifest/limits.js";
-import { lineAt } from "../../util/text.js";
 import { VARIABLE_FUNCTIONS } from "./functions.js";
-import { FormReader, type VariableForm } from "./syntax.js";
+import { isRequired } from "./list.js";
+import { placeholderFor } from "./placeholders.js";
+import { atLineOf, tokensIn, withoutLegacySpaces, type VariableForm } from "./syntax.js";
+
+/** Where the text of one `${...}` came from. */
+export interface ValueOrigin {
+  name: string;
+  /** False when the variable is unset or empty, so that any text came from the file. */
+  isSet: boolean;
+  /** Whether this variable, or one inside its form, has a value from the config Secret. */
+  isSecret: boolean;
+  /** Whether values were used, and all of them came from `spec.variables`. */
+  isPublic: boolean;
+  /** Whether the text is a placeholder, so that no check may depend on it. */
+  isPlaceholder: boolean;
+}
 
 /** Where a form's value stands in the substituted text. */
 export interface Span {
-  name: string;
+  origin: ValueOrigin;
   start: number;
   end: number;
-  /** False when the variable is unset or empty, so that any text came from the file. */
-  isSet: boolean;
-  /** Whether this variable, or one inside its form, is set. */
-  isSecret: boolean;
 }
 
-const ALWAYS_SET = ["images", "providers"];
+type Source = "secret" | "public" | "placeholder";
 
 /** Substitutes one text after another, and gathers what is missing from all of them. */
 export class Substitution {
-  private readonly seen = new Set(ALWAYS_SET);
+  private readonly seen = new Set<string>();
   private readonly missing: string[] = [];
-  /** Every text that was made from a variable's value, such as its upper case. */
+  /** Every text that was made from a secret value, such as its upper case. */
   readonly derived = new Set<string>();
-  private valuesUsed = 0;
+  /** The variables that were given a placeholder. */
+  readonly unknown = new Set<string>();
 
-  constructor(private readonly variables: Variables) {}
+  constructor(
+    private readonly secrets: Variables,
+    private readonly options: Pick<References, "publicVariables" | "placeholders"> = {},
+  ) {}
 
   apply(source: string): { text: string; spans: Span[] } {
-    const input = source.replace(/\$\{\s*([\w$]+)\s*\}/g, "$${$1}");
+    const input = withoutLegacySpaces(source);
     const spans: Span[] = [];
-    const start = /\$[${]|\0/g;
-    let [text, at] = ["", 0];
-    for (let match = start.exec(input); match; match = start.exec(input)) {
-      text += input.slice(at, match.index);
-      if (match[0] === "$$") {
-        [text, at] = [`${text}$`, start.lastIndex];
+    let text = "";
+    let at = 0;
+    for (const { form, start, end } of tokensIn(input)) {
+      text += input.slice(at, start);
+      at = end;
+      if (!form) {
+        text += "$";
         continue;
       }
-      const reader = new FormReader(input, match.index);
-      try {
-        if (match[0] === "\0") throw new InputError("the text holds a NUL byte");
-        const form = reader.form();
-        const usedBefore = this.valuesUsed;
-        const value = this.evaluate(form);
-        this.noteUse(form);
-        spans.push({
-          name: form.name,
-          start: text.length,
-          end: text.length + value.length,
-          isSet: Boolean(this.variables.get(form.name)),
-          isSecret: this.valuesUsed > usedBefore,
-        });
-        text += value;
-      } catch (error) {
-        throw error instanceof InputError
-          ? new InputError(`line ${lineAt(input, match.index)}: ${error.message}`)
-          : error;
-      }
+      this.noteUse(form);
+      const sources = new Set<Source>();
+      const value = atLineOf(input, start, () => this.evaluate(form, sources));
+      spans.push({ origin: this.originOf(form.name, sources), start: text.length, end: text.length + value.length });
+      text += value;
       if (text.length > MAX_FILE_BYTES) throw fileTooLarge("after variable substitution");
-      at = start.lastIndex = reader.at;
     }
     return { text: text + input.slice(at), spans };
   }
@@ -69,29 +68,58 @@ export class Substitution {
     if (this.missing.length === 0) return;
     const [noun, them] = this.missing.length === 1 ? ["variable", "it"] : ["variables", "them"];
     throw new InputError(
-      `no value for ${noun} ${this.missing.toSorted().join(", ")}; add ${them} to the Secret that spec.configSecret names`,
+      `no value for ${noun} ${this.missing.toSorted().join(", ")}; add ${them} to the Secret that spec.configSecret names, or to spec.variables`,
     );
   }
 
-  /** As in clusterctl, only a name's first use counts, and any argument excuses it. */
-  private noteUse({ name, args }: VariableForm): void {
-    if (!this.seen.has(name) && !this.variables.has(name) && args.length === 0) this.missing.push(name);
-    this.seen.add(name);
+  private valueOf(name: string): string | undefined {
+    return this.secrets.get(name) ?? this.options.publicVariables?.get(name);
   }
 
-  private evaluate({ name, operator, args }: VariableForm): string {
-    const value = this.variables.get(name) ?? "";
+  private isUnknown(name: string): boolean {
+    const { placeholders } = this.options;
+    return placeholders === "missing" ? this.unknown.has(name) : Boolean(placeholders?.has(name));
+  }
+
+  private originOf(name: string, sources: ReadonlySet<Source>): ValueOrigin {
+    return {
+      name,
+      isSet: this.isUnknown(name) || Boolean(this.valueOf(name)),
+      isSecret: sources.has("secret"),
+      isPublic: sources.has("public") && sources.size === 1,
+      isPlaceholder: sources.has("placeholder"),
+    };
+  }
+
+  /** As in clusterctl, only the first use of a name decides whether it is missing. */
+  private noteUse(form: VariableForm): void {
+    const { name } = form;
+    if (this.seen.has(name)) return;
+    this.seen.add(name);
+    if (!isRequired(form) || this.valueOf(name) !== undefined || this.isUnknown(name)) return;
+    if (this.options.placeholders === "missing") this.unknown.add(name);
+    else this.missing.push(name);
+  }
+
+  /** Adds to `sources` where each value that it reads came from. */
+  private evaluate({ name, operator, args }: VariableForm, sources: Set<Source>): string {
+    const texts = args.map((parts) =>
+      parts.map((part) => (typeof part === "string" ? part : this.evaluate(part, sources))).join(""),
+    );
+    if (this.isUnknown(name)) {
+      this.unknown.add(name);
+      sources.add("placeholder");
+      return placeholderFor(name, operator, texts);
+    }
+    const value = this.valueOf(name) ?? "";
     if (value.includes("\ufffd"))
       throw new InputError(`variable ${name} is not text; a Secret takes base64 under data, and text under stringData`);
-    const texts = args.map((parts) =>
-      parts.map((part) => (typeof part === "string" ? part : this.evaluate(part))).join(""),
-    );
     if (operator === "//" && value.length * (texts[1]?.length ?? 0) > MAX_FILE_BYTES)
       throw fileTooLarge("after variable substitution");
     const result = VARIABLE_FUNCTIONS[operator]?.(value, ...texts) ?? value;
     if (!value) return result;
-    this.derived.add(result);
-    this.valuesUsed++;
+    sources.add(this.secrets.has(name) ? "secret" : "public");
+    if (this.secrets.has(name)) this.derived.add(result);
     return result;
   }
 }

@@ -1,4 +1,5 @@
 import { InputError } from "../../util/errors.js";
+import { lineAt } from "../../util/text.js";
 import { MAX_DEPTH, tooDeep } from "../../manifest/limits.js";
 
 /** `${name<operator><args>}`. Each argument is a run of text and nested forms. */
@@ -6,6 +7,8 @@ export interface VariableForm {
   name: string;
   operator: string;
   args: (string | VariableForm)[][];
+  /** The form as the file has it. */
+  source: string;
 }
 
 const NAME = /[\p{L}\p{Nd}_]+/uy;
@@ -15,8 +18,50 @@ const TEXT_TO_COLON = /(?:[^:}$]|\$(?!\{))+/y;
 const ESCAPED_TO_SLASH = /(?:\\[/\\]|\$\$|[^/$]|\$(?!\{))+/y;
 const ESCAPED_TO_BRACE = /(?:\$\$|[^}$]|\$(?!\{))+/y;
 
+/** A form, or else the `$$` that stands for one `$`, and where it is in the text. */
+export interface Token {
+  form: VariableForm | undefined;
+  start: number;
+  end: number;
+}
+
+/** clusterctl still reads `${ NAME }` as `${NAME}`. */
+export function withoutLegacySpaces(text: string): string {
+  return text.replace(/\$\{(?![\w$]+\})\s*([\w$]+)\s*\}/g, "$${$1}");
+}
+
+export function* tokensIn(text: string): Generator<Token> {
+  const opening = /\$[${]|\0/g;
+  for (let match = opening.exec(text); match; match = opening.exec(text)) {
+    const { 0: found, index: start } = match;
+    let form: VariableForm | undefined;
+    if (found !== "$$") {
+      const reader = new FormReader(text, start);
+      form = atLineOf(text, start, () => {
+        if (found === "\0") throw new InputError("the text holds a NUL byte");
+        return reader.form();
+      });
+      opening.lastIndex = reader.at;
+    }
+    yield { form, start, end: opening.lastIndex };
+  }
+}
+
+/** Puts the line of `offset` in front of any InputError. Lines are counted only then, since that reads the whole text. */
+export function atLineOf<T>(text: string, offset: number, action: () => T): T {
+  try {
+    return action();
+  } catch (error) {
+    throw error instanceof InputError ? new InputError(`line ${lineAt(text, offset)}: ${error.message}`) : error;
+  }
+}
+
+export function isDefaultOperator(operator: string): boolean {
+  return /^(?::.|=)$/.test(operator);
+}
+
 /** Reads one form, from its `${` at `at`. Afterwards `at` is just past its `}`. */
-export class FormReader {
+class FormReader {
   constructor(
     private readonly text: string,
     public at: number,
@@ -24,17 +69,18 @@ export class FormReader {
 
   form(depth = 0): VariableForm {
     if (depth > MAX_DEPTH) throw tooDeep();
+    const start = this.at;
     this.at += 2;
     const isLength = this.take(/#/y) !== undefined;
     const name = this.take(NAME) ?? this.fail("a variable name");
     const operator = isLength ? "length" : (this.take(OPERATOR) ?? "");
     const args = this.args(operator, depth + 1);
     if (this.take(/\}/y) === undefined) this.fail(operator ? '"}"' : `"}" or an operator such as ":=" after ${name}`);
-    return { name, operator, args };
+    return { name, operator, args, source: this.text.slice(start, this.at) };
   }
 
   private args(operator: string, depth: number): VariableForm["args"] {
-    if (/^(?::.|=)$/.test(operator)) return [this.word(depth)];
+    if (isDefaultOperator(operator)) return [this.word(depth)];
     if (/^[#%]/.test(operator)) return [this.argument(TEXT_TO_BRACE, depth)];
     if (operator === ":") {
       const offset = this.argument(TEXT_TO_COLON, depth);

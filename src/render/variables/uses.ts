@@ -2,13 +2,10 @@ import type { KubeObject } from "../../manifest/object.js";
 import { getAt, scalarText, type IndexPath } from "../../manifest/path.js";
 import { locateValues } from "../../manifest/yaml/locate.js";
 import { documentsOf, YamlError, type YamlDocument } from "../../manifest/yaml/read.js";
-import type { Span } from "./substitution.js";
+import type { Span, ValueOrigin } from "./substitution.js";
 
 /** A value that a variable fills, wholly or in part. */
-export interface VariableUse {
-  name: string;
-  isSet: boolean;
-  isSecret: boolean;
+export interface VariableUse extends ValueOrigin {
   path: IndexPath;
   /** The `--name=` that the value starts with in the file itself. */
   flag: string | undefined;
@@ -22,8 +19,8 @@ export function* documentsBlamingVariables(text: string, spans: readonly Span[])
     if (!(error instanceof YamlError)) throw error;
     const endOfLine = (line: number): number => text.split("\n", Math.max(0, line)).join("\n").length;
     const [from, to] = [endOfLine(error.line - 2), endOfLine(error.line)];
-    const suspect = spans.findLast(({ start, end, isSecret }) => isSecret && start <= to && end > from);
-    if (suspect) error.message += `; check the value of variable ${suspect.name}, which stands there`;
+    const suspect = spans.findLast(({ start, end, origin }) => origin.isSet && start <= to && end > from);
+    if (suspect) error.message += `; check the value of variable ${suspect.origin.name}, which stands there`;
     throw error;
   }
 }
@@ -62,14 +59,14 @@ function filledValues(document: YamlDocument, spans: readonly Span[]): FilledVal
 function variableUses({ path, start, spans }: FilledValue, { source, offset }: YamlDocument): VariableUse[] {
   const lead = source.slice(start - offset, (spans[0]?.start ?? start) - offset);
   const flag = /^["']?(--?[\w.-]+=)/.exec(lead)?.[1];
-  return spans.map(({ name, isSet, isSecret }) => ({ name, isSet, isSecret, path, flag }));
+  return spans.map(({ origin }) => ({ ...origin, path, flag }));
 }
 
 /** YAML unquotes, unescapes, splits and cuts what is put into it, and a mask cannot know a secret in its new shape. */
 function reshapedSecret({ path, spans }: FilledValue, document: YamlDocument, text: string): string[] {
   const parsed = scalarText(getAt(document.value, path) ?? "");
   const isReshaped = spans.some(
-    ({ start, end, isSecret }) => isSecret && !parsed.includes(text.slice(start, end).trim()),
+    ({ start, end, origin }) => origin.isSecret && !parsed.includes(text.slice(start, end).trim()),
   );
   return isReshaped ? [parsed] : [];
 }
