@@ -1,52 +1,79 @@
 import { ProviderError } from "../api/errors.js";
-import type { Provider, Release } from "../api/provider.js";
-import { shortHash } from "../util/hash.js";
+import type { Provider } from "../api/provider.js";
 import type { KubeClient } from "../kube/client.js";
-import { messageOf } from "../util/errors.js";
 import { printJson } from "../manifest/json-text.js";
-import { annotationOf, refOf, type KubeObject } from "../manifest/object.js";
-import { withOwner } from "../render/ownership.js";
 import type { Address } from "../source/address.js";
-import { loadRelease } from "../source/resolve.js";
-import { SOURCE, STORED_LIMITS, toConfigMaps } from "../source/store/release-configmap.js";
-import { isPreloaded } from "../source/store/stored.js";
-import type { OperatorOptions } from "../operator/options.js";
-import { backoffMs } from "./queue.js";
-import type { Inputs } from "../engine/renderer.js";
+import type { LoadedRelease } from "../source/release.js";
+import { loadRelease, type ReleaseInputs } from "../source/resolve.js";
+import { recordSource, storeDownload, trimDownloads } from "../source/store/download-store.js";
+import { messageOf } from "../util/errors.js";
+import { shortHash } from "../util/hash.js";
+import { backoffMs } from "../util/retry.js";
 
-type Settings = Pick<OperatorOptions, "fetchTimeout" | "minRetryDelay" | "maxRetryDelay">;
+/** All in milliseconds. */
+export interface DownloadSettings {
+  fetchTimeout: number;
+  minRetryDelay: number;
+  maxRetryDelay: number;
+}
 
 interface Job {
   /** Identifies the source, version and credentials. */
   id: string;
   running?: AbortController;
-  release?: Release;
+  release?: LoadedRelease;
   failure?: { error: ProviderError; retryAt: number; count: number };
 }
 
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
-/** One Provider's download. It runs outside any pass, so that a slow source holds no worker. */
+/** One Provider's downloads. They run outside any pass, so that a slow source holds no worker. */
 export class Downloads {
   private job: Job | undefined;
+  /** The arguments of the last `trim`, if nothing has been stored since. */
+  private trimmedTo: string | undefined;
 
   constructor(
-    private readonly settings: Settings,
+    private readonly settings: DownloadSettings,
     private readonly onFinished: () => void,
   ) {}
 
-  /** The release from the cluster or from a finished download. Otherwise starts one, and throws. */
-  load(provider: Provider, inputs: Inputs, version: string | undefined, client: KubeClient): Promise<Release> {
+  /**
+   * The release from the cluster or from a finished download. Otherwise this starts a download, and resolves to
+   * undefined while its first attempt runs. After a failure it throws that failure, until an attempt succeeds.
+   */
+  get(
+    provider: Provider,
+    inputs: ReleaseInputs,
+    version: string | undefined,
+    client: KubeClient,
+  ): Promise<LoadedRelease | undefined> {
     return loadRelease(provider, version, {
       ...inputs,
-      onStored: (configMap, address) => stampSource(client, configMap, address),
+      onStored: (configMap, address) => recordSource(client, provider, configMap, address),
       download: async (address) => {
         const release = this.take(provider, inputs, address, version);
-        await store(client, provider, release, address);
-        this.job = undefined;
-        return release;
+        if (!release) return undefined;
+        this.trimmedTo = undefined;
+        const sources = await storeDownload(client, provider, release, address);
+        if (sources.length > 0) this.job = undefined;
+        return { ...release, sources };
       },
     });
+  }
+
+  async load(...args: Parameters<Downloads["get"]>): Promise<LoadedRelease> {
+    const release = await this.get(...args);
+    if (release) return release;
+    throw new ProviderError("Downloading", `downloading ${args[2] ?? "the latest release"}`, { recovery: "wait" });
+  }
+
+  /** Deletes the Provider's own stored downloads of other versions. Repeating a call costs no request. */
+  async trim(provider: Provider, keepVersions: readonly string[], client: KubeClient): Promise<void> {
+    const wanted = keepVersions.join();
+    if (this.trimmedTo === wanted) return;
+    await trimDownloads(client, provider, keepVersions);
+    this.trimmedTo = wanted;
   }
 
   cancel(): void {
@@ -54,7 +81,12 @@ export class Downloads {
     this.job = undefined;
   }
 
-  private take(provider: Provider, { references }: Inputs, address: Address, version: string | undefined): Release {
+  private take(
+    provider: Provider,
+    { references }: ReleaseInputs,
+    address: Address,
+    version: string | undefined,
+  ): LoadedRelease | undefined {
     const id = shortHash(printJson([address, version, [...references.variables], references.ca]));
     if (this.job?.id !== id) this.cancel();
     const job = (this.job ??= { id });
@@ -77,8 +109,7 @@ export class Downloads {
         import("../source/remote/download.js").then(({ download }) => download(request, version)),
       );
     }
-    if (!failure)
-      throw new ProviderError("Downloading", `downloading ${version ?? "the latest release"}`, { recovery: "wait" });
+    if (!failure) return undefined;
     // The failure stands while the next attempt runs, so that the status does not flap.
     const { reason, message, recovery } = failure.error;
     throw new ProviderError(reason, message, {
@@ -87,7 +118,7 @@ export class Downloads {
     });
   }
 
-  private async watch(job: Job, download: Promise<Release>): Promise<void> {
+  private async watch(job: Job, download: Promise<LoadedRelease>): Promise<void> {
     try {
       job.release = await download;
     } catch (cause) {
@@ -96,8 +127,9 @@ export class Downloads {
           ? cause
           : new ProviderError("ComponentsFetchError", messageOf(cause), { recovery: "retry" });
       const count = (job.failure?.count ?? 0) + 1;
+      const { minRetryDelay: firstMs, maxRetryDelay: longestMs } = this.settings;
       const delayMs = Math.max(
-        backoffMs(count, this.settings),
+        backoffMs(count, { firstMs, longestMs, jitter: 0.05 }),
         Math.min(error.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS),
       );
       job.failure = { error, count, retryAt: error.recovery === "stall" ? Infinity : performance.now() + delayMs };
@@ -105,26 +137,4 @@ export class Downloads {
     job.running = undefined;
     if (this.job === job) this.onFinished();
   }
-}
-
-/** Replaces an earlier download whole, but never a ConfigMap that a user made. */
-async function store(client: KubeClient, provider: Provider, release: Release, { location }: Address): Promise<void> {
-  const configMaps = await toConfigMaps(provider, release, STORED_LIMITS, location);
-  const existing = await Promise.all(
-    configMaps.map((configMap) => client.get(refOf(configMap), { metadataOnly: true })),
-  );
-  if (existing.some((configMap) => configMap && isPreloaded(configMap))) return;
-  for (const [index, configMap] of configMaps.entries()) {
-    await client[existing[index] ? "update" : "create"](withOwner(configMap, provider), { metadataOnly: true });
-  }
-}
-
-/** Upstream does not record the URL of a download. Once it is recorded, a change of it is noticed. */
-async function stampSource(client: KubeClient, configMap: KubeObject, { location }: Address): Promise<void> {
-  if (isPreloaded(configMap) || annotationOf(configMap, SOURCE)) return;
-  await client.mergePatch(
-    refOf(configMap),
-    { metadata: { annotations: { [SOURCE]: location } } },
-    { metadataOnly: true },
-  );
 }

@@ -1,5 +1,5 @@
 import { CURRENT_CONTRACT, inSeries, parseReleaseSeries } from "../api/metadata.js";
-import { compareVersions, isStable } from "../util/version.js";
+import { isStable, newestFirst } from "../util/version.js";
 
 const MOST_CANDIDATES = 5;
 
@@ -16,7 +16,7 @@ export async function chooseLatest(
   versions: readonly string[],
   metadataOf: (version: string) => Promise<string | undefined>,
 ): Promise<Candidate | undefined> {
-  const ranked = versions.toSorted((a, b) => Number(isStable(b)) - Number(isStable(a)) || compareVersions(b, a));
+  const ranked = newestFirst(versions, String, { stableFirst: true });
   async function firstReleased(candidates: string[]): Promise<Candidate | undefined> {
     for (const version of candidates.slice(0, MOST_CANDIDATES)) {
       const metadata = await metadataOf(version);

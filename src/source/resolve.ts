@@ -1,32 +1,47 @@
 import { withReason } from "../api/errors.js";
-import type { Provider, Release } from "../api/provider.js";
+import type { Provider } from "../api/provider.js";
 import type { KubeObject } from "../manifest/object.js";
 import { addressOf, type Address } from "./address.js";
 import type { ClusterctlConfig } from "./clusterctl-config.js";
 import type { ConfigReader } from "./config-reader.js";
 import type { LoadedReferences } from "./references.js";
+import type { LoadedRelease } from "./release.js";
 import { readRelease } from "./store/release-configmap.js";
 import { findStored, isPreloaded, selectedRelease } from "./store/stored.js";
 
-export interface ReleaseContext {
+export interface ReleaseInputs {
   reader: ConfigReader;
   references: LoadedReferences;
   clusterctl: ClusterctlConfig;
-  download: (address: Address, version: string | undefined) => Promise<Release>;
+}
+
+/** `Pending` is `undefined` for a caller whose downloads run in the background, and may not have finished. */
+export interface ReleaseContext<Pending extends undefined = never> extends ReleaseInputs {
+  download: (address: Address, version: string | undefined) => Promise<LoadedRelease | Pending>;
   /** Told when a stored download is used in place of the network. */
   onStored?: (configMap: KubeObject, address: Address) => Promise<void>;
 }
 
-/** The user's ConfigMaps; or else a stored download; or else the network. */
-export async function loadRelease(
+/** Reads the release from the user's ConfigMaps; or else from a stored download; or else from the network. */
+export function loadRelease(
   provider: Provider,
   version: string | undefined,
   context: ReleaseContext,
-): Promise<Release> {
+): Promise<LoadedRelease>;
+export function loadRelease(
+  provider: Provider,
+  version: string | undefined,
+  context: ReleaseContext<undefined>,
+): Promise<LoadedRelease | undefined>;
+export async function loadRelease<Pending extends undefined = never>(
+  provider: Provider,
+  version: string | undefined,
+  context: ReleaseContext<Pending>,
+): Promise<LoadedRelease | Pending> {
   const { reader, references, clusterctl } = context;
   const selector = provider.spec?.fetchConfig?.selector;
   try {
-    let release: Release;
+    let release: LoadedRelease | Pending;
     if (selector) {
       release = await selectedRelease(provider, selector, version, reader);
     } else {
@@ -39,7 +54,7 @@ export async function loadRelease(
         ? readRelease(usable, provider.metadata.namespace, reader)
         : context.download(address, version));
     }
-    return { ...release, version: version ?? release.version };
+    return release && { ...release, version: version ?? release.version };
   } catch (error) {
     throw withReason("ComponentsFetchError", error);
   }

@@ -23,6 +23,21 @@ export function isStable(version: string): boolean {
   return parseVersion(version)?.prerelease.length === 0;
 }
 
+/**
+ * Orders the items that have a version from newest to oldest; equal versions keep their order. With `stableFirst`, every
+ * pre-release comes after every stable version.
+ */
+export function newestFirst<T>(
+  items: readonly T[],
+  versionOf: (item: T) => string,
+  { stableFirst }: { stableFirst: boolean },
+): T[] {
+  const rank = (item: T): number => Number(stableFirst && isStable(versionOf(item)));
+  return items
+    .filter((item) => parseVersion(versionOf(item)))
+    .sort((a, b) => rank(b) - rank(a) || compareVersions(versionOf(b), versionOf(a)));
+}
+
 /** Whether both are versions, and differ by more than a pre-release or build suffix. */
 export function areOtherReleases(a: string, b: string): boolean {
   const [one, other] = [a, b].map(parseVersion);

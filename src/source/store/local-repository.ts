@@ -5,7 +5,7 @@ import type { Provider, Release } from "../../api/provider.js";
 import { InputError, messageOf, within } from "../../util/errors.js";
 import { fileTooLarge, MAX_FILE_BYTES } from "../../manifest/limits.js";
 import { decodeText, listSome } from "../../util/text.js";
-import { compareVersions, isStable, parseVersion, sameVersion } from "../../util/version.js";
+import { compareVersions, newestFirst, parseVersion, sameVersion } from "../../util/version.js";
 
 function fromDisk<T>(path: string, read: () => T): T {
   return within(path, () => {
@@ -42,7 +42,7 @@ export function localRelease(repository: string, provider: Provider, wanted: str
   const versions = localVersions(repository, provider);
   const version = wanted
     ? versions.find((one) => sameVersion(one, wanted))
-    : (versions.findLast(isStable) ?? versions.at(-1));
+    : newestFirst(versions.toReversed(), String, { stableFirst: true })[0];
   const home = join(repository, manifestLabel(provider));
   if (!version) throw new InputError(`${home} has no ${wanted ?? "version"}; it has ${listSome(versions) || "none"}`);
   const folder = join(home, version);

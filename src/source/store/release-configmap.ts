@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { KINDS } from "../../api/kinds.js";
@@ -6,11 +5,13 @@ import type { Provider, Release } from "../../api/provider.js";
 import { InputError, within } from "../../util/errors.js";
 import { asText, type JsonMap } from "../../manifest/json.js";
 import { fileTooLarge, MAX_FILE_BYTES } from "../../manifest/limits.js";
-import { annotationOf, labelOf, nameOf, type KubeObject } from "../../manifest/object.js";
+import { annotationOf, labelOf, nameOf, refOf, type KubeObject } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
 import { isLabelValue } from "../../manifest/selector.js";
+import { sha256 } from "../../util/hash.js";
 import { decodeText } from "../../util/text.js";
 import type { ConfigReader } from "../config-reader.js";
+import type { LoadedRelease } from "../release.js";
 
 const PREFIX = "provider.cluster.x-k8s.io";
 const VERSION = `${PREFIX}/version`;
@@ -31,7 +32,9 @@ export const STORED_LIMITS: SizeLimits = { plain: 1_048_576, part: 1_000_000 };
 /** Client-side `kubectl apply` copies an object into an annotation, which holds 256 KiB. */
 export const KUBECTL_LIMITS: SizeLimits = { plain: 120_000, part: 180_000 };
 
-const sha256 = (data: string | Buffer): string => createHash("sha256").update(data).digest("hex");
+/** More than a release of the largest size needs. */
+const MOST_PARTS = 1000;
+
 const partName = (name: string, index: number): string => `${name}-part-${index}`;
 
 /** Text that is valid as a name and as a label value. A hash keeps apart texts that only differ in what was replaced. */
@@ -59,15 +62,23 @@ export function versionOf(configMap: KubeObject): string {
   return annotationOf(configMap, VERSION) || labelOf(configMap, VERSION) || nameOf(configMap);
 }
 
+/** The names of the ConfigMaps that hold one release: the labelled one, and then its further parts. */
+export function configMapNames(main: KubeObject): string[] {
+  const length = Math.min(Number(annotationOf(main, PARTS)) || 1, MOST_PARTS);
+  const further = Array.from({ length: length - 1 }, (_, index) => partName(nameOf(main), index + 1));
+  return [nameOf(main), ...further];
+}
+
 /** A release in upstream's ConfigMap form. The one that the labels find comes last, so that it is written last. */
 export async function toConfigMaps(
   provider: Provider,
   release: Release,
   limits: SizeLimits,
-  source?: string,
+  { source, isNameTaken }: { source?: string; isNameTaken?: boolean } = {},
 ): Promise<KubeObject[]> {
   const { version, metadata, components } = release;
-  const name = fitted(`${KINDS[provider.kind].type}-${provider.metadata.name}-${version}`, 240);
+  const usualName = `${KINDS[provider.kind].type}-${provider.metadata.name}-${version}`;
+  const name = fitted(isNameTaken ? `${usualName}-download` : usualName, 240);
   const configMap = (meta: JsonMap, content: JsonMap): KubeObject => ({
     apiVersion: "v1",
     kind: "ConfigMap",
@@ -102,7 +113,7 @@ export async function toConfigMaps(
   ];
 }
 
-export async function readRelease(listed: KubeObject, namespace: string, reader: ConfigReader): Promise<Release> {
+export async function readRelease(listed: KubeObject, namespace: string, reader: ConfigReader): Promise<LoadedRelease> {
   const name = nameOf(listed);
   const fetch = async (wanted: string): Promise<KubeObject> => {
     const object = await reader.get("ConfigMap", namespace, wanted);
@@ -115,13 +126,14 @@ export async function readRelease(listed: KubeObject, namespace: string, reader:
     return text;
   };
   const main = await fetch(name);
-  const release = { version: versionOf(main), metadata: field(main, ["data", "metadata"]) };
+  const sources = configMapNames(main).map((part) => ({ ...refOf(main), namespace, name: part }));
+  const release = { version: versionOf(main), metadata: field(main, ["data", "metadata"]), sources };
   if (annotationOf(main, COMPRESSED) !== "true") {
     const hint = main.binaryData ? `; compressed components need the annotation ${COMPRESSED}: "true"` : "";
     return { ...release, components: field(main, ["data", "components"], hint) };
   }
   const parts = [main];
-  while (parts.length < Number(annotationOf(main, PARTS))) parts.push(await fetch(partName(name, parts.length)));
+  for (const part of sources.slice(1)) parts.push(await fetch(part.name));
   const packed = Buffer.concat(parts.map((part) => Buffer.from(field(part, ["binaryData", "components"]), "base64")));
   if (![`sha256:${sha256(packed)}`, ""].includes(annotationOf(main, DIGEST))) {
     throw new InputError(`ConfigMap ${name} and its parts do not match their digest`);

@@ -1,18 +1,19 @@
 import { ProviderError } from "../../api/errors.js";
-import type { Provider, Release } from "../../api/provider.js";
+import type { Provider } from "../../api/provider.js";
 import { InputError, within } from "../../util/errors.js";
+import { mapsIn } from "../../manifest/json.js";
 import { annotationOf, labelOf, metadataOf, type KubeObject } from "../../manifest/object.js";
 import { formatSelector, type LabelSelector } from "../../manifest/selector.js";
 import { listSome } from "../../util/text.js";
-import { compareVersions, parseVersion, sameVersion } from "../../util/version.js";
+import { newestFirst, sameVersion } from "../../util/version.js";
 import type { ConfigReader } from "../config-reader.js";
+import type { LoadedRelease } from "../release.js";
 import { downloadLabels, readRelease, SOURCE, versionOf } from "./release-configmap.js";
 
-/** The ConfigMap of a version or, without one, of the highest. Of two alike, the later wins. */
+/** The ConfigMap of a version or, without one, of the highest, pre-releases included. Of two alike, the later wins. */
 function choose(configMaps: readonly KubeObject[], version: string | undefined): KubeObject | undefined {
-  const versioned = configMaps.filter((configMap) => parseVersion(versionOf(configMap)));
-  if (version) return versioned.findLast((configMap) => sameVersion(versionOf(configMap), version));
-  return versioned.sort((a, b) => compareVersions(versionOf(a), versionOf(b))).at(-1);
+  const ranked = newestFirst(configMaps.toReversed(), versionOf, { stableFirst: false });
+  return ranked.find((configMap) => !version || sameVersion(versionOf(configMap), version));
 }
 
 export function selectorText(selector: LabelSelector): string {
@@ -25,7 +26,7 @@ export async function selectedRelease(
   selector: LabelSelector,
   version: string | undefined,
   reader: ConfigReader,
-): Promise<Release> {
+): Promise<LoadedRelease> {
   const { namespace } = provider.metadata;
   const text = selectorText(selector);
   const configMaps = await reader.select(namespace, text);
@@ -44,6 +45,17 @@ export function isPreloaded(configMap: KubeObject): boolean {
   return !metadataOf(configMap).ownerReferences;
 }
 
+/** Whether the Provider owns this ConfigMap. The UID is not compared, because restoring a backup changes it. */
+export function isDownloadOf(configMap: KubeObject, { kind, metadata }: Provider): boolean {
+  const owners = mapsIn(metadataOf(configMap).ownerReferences);
+  return owners.some((owner) => owner.kind === kind && owner.name === metadata.name);
+}
+
+/** The provider's downloads and preloads, of every version and source. */
+export function listStored(provider: Provider, reader: ConfigReader): Promise<KubeObject[]> {
+  return reader.select(provider.metadata.namespace, formatSelector({ matchLabels: downloadLabels(provider) }));
+}
+
 /** The ConfigMap of an earlier download or a preload, unless it came from another source. */
 export async function findStored(
   provider: Provider,
@@ -51,10 +63,7 @@ export async function findStored(
   source: string,
   reader: ConfigReader,
 ): Promise<KubeObject | undefined> {
-  const configMaps = await reader.select(
-    provider.metadata.namespace,
-    formatSelector({ matchLabels: downloadLabels(provider) }),
-  );
+  const configMaps = await listStored(provider, reader);
   const isOci = Boolean(provider.spec?.fetchConfig?.oci);
   const fromThisSource = (configMap: KubeObject): boolean => {
     const recorded = annotationOf(configMap, SOURCE);
