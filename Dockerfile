@@ -1,19 +1,21 @@
+# Keep the two at one version of Node.js: the build stores bytecode that makes the start faster, for its own version only.
 ARG BUILD_IMAGE=docker.io/library/node:26-slim
 ARG RUNTIME_IMAGE=docker.io/library/node:26-slim
 
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /app
-COPY package.json package-lock.json .npmrc tsconfig.json tsconfig.build.json ./
+COPY package.json package-lock.json .npmrc tsconfig.json ./
 COPY scripts/bundle.js scripts/
+COPY scripts/bundle scripts/bundle
 COPY src src
-RUN npm ci --ignore-scripts --no-audit --no-fund \
-  && npm run build \
-  && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
+RUN npm ci --ignore-scripts --no-audit --no-fund && node scripts/bundle.js
 
 FROM ${RUNTIME_IMAGE}
 WORKDIR /app
-COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
+# What `init --image` installs.
+COPY config/default config/default
+COPY config/chart/crds config/chart/crds
 COPY package.json LICENSE ./
 ENV NODE_ENV=production
 USER 65532:65532

@@ -1,18 +1,12 @@
-// Builds the executable as one file: loading its modules one by one would take a fifth of a whole render.
-import { cpSync } from "node:fs";
-import { buildSync } from "esbuild";
+// Builds the executable into dist/cli, with every library in it, so that it runs without node_modules.
+import { rmSync } from "node:fs";
+import { basename } from "node:path";
+import { buildChunks, OUTPUT } from "./bundle/chunks.js";
+import { writeCodeCaches } from "./bundle/code-cache.js";
+import { writeLicences } from "./bundle/licences.js";
 
-buildSync({
-  entryPoints: ["src/cli/main.ts"],
-  outfile: "dist/cli/main.cjs",
-  bundle: true,
-  packages: "external",
-  platform: "node",
-  target: "node20",
-  // In CommonJS a dependency loads when a command first needs it; an ES module would hoist them all to the start.
-  format: "cjs",
-  supported: { "dynamic-import": false },
-  define: { "import.meta.url": "__filename" },
-  logLevel: "warning",
-});
-cpSync("src/manifest/generated", "dist/manifest/generated", { recursive: true });
+rmSync(OUTPUT, { recursive: true, force: true });
+const { chunks, inputs } = await buildChunks();
+writeLicences(inputs, `${OUTPUT}/THIRD_PARTY_LICENSES.txt`);
+// A cache is twice the size of its chunk, so there is none for what is seldom used, or waits for the network anyway.
+writeCodeCaches(chunks.filter((chunk) => !/^(?:deferred-|undici)/.test(basename(chunk))));

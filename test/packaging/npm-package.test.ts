@@ -14,6 +14,7 @@ const SOURCES = [
   "tsconfig.build.json",
   "src",
   "crds",
+  "config",
   "LICENSE",
   "scripts",
 ];
@@ -53,6 +54,7 @@ test.each([
     await npm(home, "install", await source());
     expect(readdirSync(join(home, "node_modules/provider-operator")).sort()).toEqual([
       "LICENSE",
+      "config",
       "crds",
       "dist",
       "package.json",
