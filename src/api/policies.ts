@@ -1,12 +1,14 @@
-import { within } from "../util/errors.js";
 import type { Json } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
-import type { Path } from "../manifest/path.js";
+import type { IndexPath, Path } from "../manifest/path.js";
 import { schemaOf } from "../manifest/schema/schema.js";
 import { pathProblem } from "../manifest/schema/check.js";
 import { pathReader } from "../patch/pointer.js";
 import { parseTarget, selects, type Target } from "../patch/target.js";
-import { explainNoMatch } from "../patch/checks/warnings.js";
+import { inStep } from "../patch/blame.js";
+import { explainNoMatch } from "../patch/checks/targeting.js";
+import { warning, type Diagnostic } from "../patch/diagnostic.js";
+import { settingOrigin, type Origin } from "../patch/origin.js";
 import type { ProviderSpec } from "./provider.js";
 
 /** `drift` and `recreate`, as questions about one object. */
@@ -17,38 +19,39 @@ export interface Policies {
 }
 
 interface Rule {
-  field: string;
+  origin: Origin;
   target: Target;
   paths: ReturnType<typeof pathReader>[];
 }
 
-function readRules(list: string, rules: readonly { target?: Json; paths?: string[] }[]): Rule[] {
+function readRules(list: IndexPath, rules: readonly { target?: Json; paths?: string[] }[]): Rule[] {
   return rules.map(({ target = {}, paths = [] }, index) => {
-    const field = `${list}[${index}]`;
-    return within(field, () => ({ field, target: parseTarget(target), paths: paths.map(pathReader) }));
+    const origin = settingOrigin([...list, index]);
+    return inStep(origin, () => ({ origin, target: parseTarget(target), paths: paths.map(pathReader) }));
   });
 }
 
 function rulesOf({ drift, recreate = [] }: ProviderSpec): [ignore: Rule[], recreate: Rule[]] {
   return [
-    readRules("spec.drift.ignore", drift?.ignore ?? []),
+    readRules(["spec", "drift", "ignore"], drift?.ignore ?? []),
     readRules(
-      "spec.recreate",
+      ["spec", "recreate"],
       recreate.map((target) => ({ target })),
     ),
   ];
 }
 
 /** Rules that reach no object, or name a field that none of their objects can have. */
-export function policyWarnings(spec: ProviderSpec, objects: readonly KubeObject[]): string[] {
+export function policyWarnings(spec: ProviderSpec, objects: readonly KubeObject[]): Diagnostic[] {
   return rulesOf(spec)
     .flat()
-    .flatMap(({ field, target, paths }) => {
+    .flatMap(({ origin, target, paths }) => {
       const selected = objects.filter((object) => selects(target, object));
-      if (selected.length === 0) return [`${field} ${explainNoMatch(target, objects)}`];
-      return paths.flatMap((pathIn) => {
+      if (selected.length === 0) return [warning("setting", origin, explainNoMatch(target, objects).detail)];
+      return paths.flatMap((pathIn): Diagnostic[] => {
         const problems = selected.map((object) => pathProblem(pathIn(object), schemaOf(object, objects)));
-        return problems.every(Boolean) ? [`${field}: ${problems[0]}`] : [];
+        const [detail] = problems;
+        return detail && problems.every(Boolean) ? [{ code: "setting", severity: "warning", origin, detail }] : [];
       });
     });
 }

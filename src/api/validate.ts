@@ -4,9 +4,10 @@ import { nameOf, type KubeObject } from "../manifest/object.js";
 import { formatPath, getAt, type IndexPath } from "../manifest/path.js";
 import { checkSchema } from "../manifest/schema/check.js";
 import { parseVersion } from "../util/version.js";
-import { YamlError } from "../manifest/yaml/read.js";
-import { checkEntry, listEntries, PatchError, type MapPatchType, type PatchSpec } from "../patch/entries.js";
-import { KeyError } from "../patch/fields.js";
+import { placeOfError } from "../patch/blame.js";
+import type { Diagnostic, Place } from "../patch/diagnostic.js";
+import { checkEntry, listEntries, type MapPatchType, type PatchSpec } from "../patch/entries.js";
+import { settingOrigin } from "../patch/origin.js";
 import { ProviderError } from "./errors.js";
 import { CORE_PROVIDER_NAME } from "./kinds.js";
 import { parsePolicies } from "./policies.js";
@@ -14,13 +15,11 @@ import { asProvider, type Provider, type ProviderSpec } from "./provider.js";
 import { struct, text } from "./schema-builder.js";
 import { ONE_SOURCE, specSchema } from "./schema-spec.js";
 
-export interface Problem {
-  /** Where in the Provider. */
-  path: IndexPath;
-  /** Complete without the path. */
-  message: string;
-  /** The line within the string at `path`. */
-  innerLine?: number;
+/** A diagnostic of the spec, with its text for those who only print it. */
+export type SpecProblem = Diagnostic & { message: string };
+
+function invalidSpec(message: string, place: Place): SpecProblem {
+  return { code: "invalid-spec", severity: "error", ...place, detail: message, form: "sentence", message };
 }
 
 // The patch engine checks entries itself, with better messages than a schema gives.
@@ -35,7 +34,7 @@ const ROOT = struct("", {
 }).schema;
 
 /** What the API server would refuse. */
-export function schemaProblems(object: KubeObject): Problem[] {
+export function schemaProblems(object: KubeObject): SpecProblem[] {
   const problems = checkSchema(object, ROOT);
   if (!nameOf(object)) problems.push({ path: ["metadata", "name"], message: "required, but not set" });
   const fetchConfig = getAt(object, ["spec", "fetchConfig"]) ?? undefined;
@@ -43,33 +42,25 @@ export function schemaProblems(object: KubeObject): Problem[] {
   const sources = [url, oci, selector].filter((source) => (source ?? undefined) !== undefined).length;
   if (fetchConfig && (sources > 1 || (sources === 0 && !caSecret && !digest)))
     problems.push({ path: ["spec", "fetchConfig"], message: ONE_SOURCE });
-  return problems.map(({ path, message }) => ({ path, message: `${formatPath(path)}: ${message}` }));
+  return problems.map(({ path, message }) =>
+    invalidSpec(`${formatPath(path)}: ${message}`, { origin: settingOrigin(path) }),
+  );
 }
 
 export function patchSpecOf({ manifestPatches, patches }: ProviderSpec): PatchSpec {
   return { manifestPatches, patches };
 }
 
-/** Where a failed entry is written in its Provider. */
-function placeOfPatchError({ entry: { place, raw }, cause }: PatchError): Omit<Problem, "message"> {
-  const entry = ["spec", place.list, place.index];
-  if (cause instanceof YamlError)
-    return { path: typeof raw === "string" ? entry : [...entry, "patch"], innerLine: cause.line };
-  const key = cause instanceof KeyError ? [cause.key] : [];
-  const inTarget = cause.message.startsWith("target:") && getAt(raw, ["target"]) !== undefined;
-  return { path: [...entry, ...(inTarget ? ["target"] : []), ...key] };
-}
-
 /** What is wrong with a Provider that fits the schema, as far as that shows without its release. */
-export function specProblems(provider: Provider, defaultType?: MapPatchType): Problem[] {
+export function specProblems(provider: Provider, defaultType?: MapPatchType): SpecProblem[] {
   const { spec = {} } = provider;
-  const problems: Problem[] = [];
+  const problems: SpecProblem[] = [];
   function attempt<T>(path: IndexPath, check: () => T): T | undefined {
     try {
       return check();
     } catch (error) {
       if (!(error instanceof InputError || error instanceof ProviderError)) throw error;
-      problems.push({ ...(error instanceof PatchError ? placeOfPatchError(error) : { path }), message: error.message });
+      problems.push(invalidSpec(error.message, { origin: settingOrigin(path), ...placeOfError(error) }));
       return undefined;
     }
   }

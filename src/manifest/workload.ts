@@ -1,4 +1,4 @@
-import { asText, mapsIn, own, type JsonMap } from "./json.js";
+import { asText, mapsIn, own, type Json, type JsonMap } from "./json.js";
 import { kindOf, type KubeObject } from "./object.js";
 import { getAt, type IndexPath } from "./path.js";
 
@@ -36,6 +36,11 @@ export function containersOf(object: KubeObject): ContainerAt[] {
       container,
     }));
   });
+}
+
+/** The name of the flag that a container's argument starts with: `--v` of `--v=4`. */
+export function flagName(argument: Json | undefined): string | undefined {
+  return /^--?\w[\w.-]*/.exec(asText(argument))?.[0];
 }
 
 export interface ImageParts {

@@ -8,7 +8,7 @@ import { finish } from "../util/work.js";
 import type { PatchSpec } from "./entries.js";
 import { unknownKey } from "./fields.js";
 import { History, surviving } from "./history.js";
-import type { PatchReport } from "./report.js";
+import { reportOf, type PatchReport } from "./report.js";
 import { runPatches, type PatchOptions } from "./run.js";
 
 export interface PatchResult {
@@ -18,7 +18,7 @@ export interface PatchResult {
 
 const LISTS = ["manifestPatches", "patchesFrom", "patches"];
 
-/** A wrong shape would patch nothing, in silence. Other keys pass, so that a Provider's whole spec can be given. */
+/** Refuses a shape that would patch nothing. Unrelated keys pass, so that a Provider's whole spec can be given. */
 function checkSpec(spec: Json): void {
   if (!isMap(spec) || "kind" in spec)
     throw new InputError("expected a map such as {patches: [...]}, or a Provider's spec");
@@ -32,7 +32,9 @@ function checkSpec(spec: Json): void {
 export function applyPatches(objects: readonly KubeObject[], spec: PatchSpec, options: PatchOptions = {}): PatchResult {
   checkSpec(spec as Json);
   for (const object of objects) measure(object);
-  const histories = objects.map((object) => new History(object, { title: "the input" }));
-  const report = finish(runPatches(histories, spec, options));
+  const histories = objects.map((object) => new History(object, { type: "release", title: "the input" }));
+  const run = finish(runPatches(histories, spec, options));
+  if ("error" in run) throw run.error;
+  const report = reportOf(run.outcomes, run.diagnostics);
   return { objects: surviving(histories).map(({ current }) => clone(current)), report };
 }

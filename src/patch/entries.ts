@@ -1,7 +1,14 @@
 import { InputError } from "../util/errors.js";
 import { asText, isMap, typeName, type Json } from "../manifest/json.js";
 import { MAX_PATCH_ENTRIES } from "../manifest/limits.js";
-import { parseEntry, parseManifestPatch, type ParsedEntry } from "./entry.js";
+import { YamlError } from "../manifest/yaml/read.js";
+import type { Place } from "./diagnostic.js";
+import { KeyError } from "./fields.js";
+import { blame } from "./blame.js";
+import { patchOrigin } from "./origin.js";
+import { parseEntry, parseManifestPatch, type Entry, type RawEntry } from "./entry.js";
+
+export type { Entry, EntryPlace, RawEntry } from "./entry.js";
 
 /** The patches of one Provider, with `patchesFrom` already read. */
 export interface PatchSpec {
@@ -12,25 +19,6 @@ export interface PatchSpec {
 }
 
 export type MapPatchType = "strategic" | "merge";
-
-/** Where an entry is written. */
-export interface EntryPlace {
-  list: "manifestPatches" | "patchesFrom" | "patches";
-  /** Which of the `patchesFrom` lists. */
-  source?: number;
-  index: number;
-}
-
-export interface RawEntry {
-  /** The entry's own name, or its place, such as `patches[0]`. */
-  name: string;
-  /** How a message refers to it. */
-  title: string;
-  place: EntryPlace;
-  raw: Json;
-}
-
-export type Entry = RawEntry & ParsedEntry;
 
 /** A patch that cannot be read or applied. The message names the entry. */
 export class PatchError extends InputError {
@@ -48,8 +36,14 @@ export function inEntry<T>(entry: RawEntry, action: () => T): T {
   try {
     return action();
   } catch (error) {
-    throw error instanceof InputError ? new PatchError(entry, error) : error;
+    if (!(error instanceof InputError)) throw error;
+    throw blame(new PatchError(entry, error), { origin: patchOrigin(entry), ...placeWithin(entry, error) });
   }
+}
+
+function placeWithin({ raw }: RawEntry, error: InputError): Place {
+  if (error instanceof YamlError) return { key: typeof raw === "string" ? [] : ["patch"], innerLine: error.line };
+  return error instanceof KeyError ? { key: error.key, word: error.word } : {};
 }
 
 /** Every entry in the order of application, not yet checked. */

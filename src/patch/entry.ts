@@ -7,7 +7,7 @@ import { metadataOf, type KubeObject } from "../manifest/object.js";
 import { nearest } from "../util/suggest.js";
 import { readDocuments } from "../manifest/yaml/read.js";
 import { PATCH_TYPES, type Edit, type PatchType } from "./dialects/dialect.js";
-import { KeyError, oneOf, readFields, textField, unknownKey } from "./fields.js";
+import { KeyError, oneOf, readFields, textField, unknownKey, withinKey } from "./fields.js";
 import { jsonPatchEdit, parseOperations, type Operation } from "./dialects/json-patch.js";
 import { mergePatchEdit } from "./dialects/merge-patch.js";
 import { parsePathEdits, pathsEdit, type PathEdit } from "./dialects/path-edits.js";
@@ -31,6 +31,25 @@ export interface ParsedEntry {
   /** Whether the entry is for this provider version. */
   appliesTo: (version: string | undefined) => boolean;
 }
+
+/** Where an entry is written. */
+export interface EntryPlace {
+  list: "manifestPatches" | "patchesFrom" | "patches";
+  /** Which of the `patchesFrom` lists. */
+  source?: number;
+  index: number;
+}
+
+export interface RawEntry {
+  /** The entry's own name, or its place, such as `patches[0]`. */
+  name: string;
+  /** How a message refers to it. */
+  title: string;
+  place: EntryPlace;
+  raw: Json;
+}
+
+export type Entry = RawEntry & ParsedEntry;
 
 const OPTIONS = ["name", "target", "versions", "required"];
 const ENTRY_KEYS = [...OPTIONS, "patch", "type", "paths", "resource", "selectors"];
@@ -90,7 +109,7 @@ function targetOf(fields: JsonMap): Target | undefined {
   const resource = textField(fields, "resource");
   if (target === null && selectors === null && resource === undefined) return undefined;
   return [
-    ...(target === null ? [] : within("target", () => parseTarget(target))),
+    ...(target === null ? [] : withinKey(["target"], "target", () => parseTarget(target))),
     ...(resource === undefined ? [] : resourceTarget(resource)),
     ...(selectors === null ? [] : labelsTarget(selectors)),
   ];

@@ -1,14 +1,29 @@
 import { InputError } from "../util/errors.js";
 import { isMap, own, typeName, type Json, type JsonMap } from "../manifest/json.js";
+import type { IndexPath } from "../manifest/path.js";
 import { suggestOneOf } from "../util/suggest.js";
 
-/** An error about one key, so that a caller who has the file can point at its line. */
+/** An error about one part of an entry, so that a caller who has the file can point at its line. */
 export class KeyError extends InputError {
-  constructor(
-    readonly key: string,
-    message: string,
-  ) {
+  /** The path of that part, from the entry. */
+  key: IndexPath;
+  /** A word of that part as it is written, for a part that is inside a string. */
+  word?: string;
+
+  constructor(key: string | IndexPath, message: string) {
     super(message);
+    this.key = typeof key === "string" ? [key] : key;
+  }
+}
+
+/** Runs `action` on the part of an entry at `key`. An error gets `context` in its message, and the key as data. */
+export function withinKey<T>(key: IndexPath, context: string, action: () => T, word?: string): T {
+  try {
+    return action();
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    const inner = error instanceof KeyError ? error.key : [];
+    throw Object.assign(new KeyError([...key, ...inner], `${context}: ${error.message}`), { word });
   }
 }
 

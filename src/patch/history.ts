@@ -1,19 +1,7 @@
 import { equal } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
 import { getAt, type Path } from "../manifest/path.js";
-import type { Entry } from "./entries.js";
-
-/** A step that changed an object. */
-export interface Origin {
-  /** As a message names it: `the release`, `spec.manager`, `patches[0]`. */
-  title: string;
-  entry?: Entry;
-}
-
-/** Whether the step is a patch or a field of the Provider's spec. */
-export function isUsers({ title, entry }: Origin): boolean {
-  return entry !== undefined || title.startsWith("spec.");
-}
+import type { Origin } from "./origin.js";
 
 export interface Revision {
   origin: Origin;
@@ -28,9 +16,14 @@ export class History {
 
   constructor(
     public current: KubeObject,
-    origin: Origin,
+    /** Where the object came from. */
+    readonly source: Origin,
   ) {
-    this.revisions = [{ origin, object: current }];
+    this.revisions = [{ origin: source, object: current }];
+  }
+
+  get lastOrigin(): Origin {
+    return this.revisions.at(-1)?.origin ?? this.source;
   }
 
   /** Returns whether anything changed. */

@@ -1,4 +1,5 @@
-import type { EntryPlace } from "./entries.js";
+import { formatDetail, formatDiagnostic, type Diagnostic } from "./diagnostic.js";
+import type { Entry, EntryPlace } from "./entries.js";
 
 export type WarningCode =
   | "no-match"
@@ -29,6 +30,31 @@ export interface EntryReport {
 }
 
 export type PatchReport = EntryReport[];
+
+export type EntryOutcome = { entry: Entry } & Pick<EntryReport, "skipped" | "matched" | "changed">;
+
+const isWarning = ({ severity }: Diagnostic): boolean => severity === "warning";
+
+/** A whole sentence would name the entry a second time, so it is listed with the other warnings. */
+const isInReport = ({ origin, form }: Diagnostic): boolean => origin?.entry !== undefined && form !== "sentence";
+
+/** The view of a run that the library returns and the status shows: each entry, with its warnings as text. */
+export function reportOf(outcomes: readonly EntryOutcome[], diagnostics: readonly Diagnostic[]): PatchReport {
+  const warnings = new Map<Entry | undefined, PatchWarning[]>(outcomes.map(({ entry }) => [entry, []]));
+  for (const diagnostic of diagnostics.filter(isWarning).filter(isInReport)) {
+    const code = diagnostic.code as WarningCode;
+    warnings.get(diagnostic.origin?.entry)?.push({ code, message: formatDetail(diagnostic) });
+  }
+  return outcomes.map(({ entry, ...outcome }) => {
+    const { name, title, place } = entry;
+    return { name, title, place, ...outcome, warnings: warnings.get(entry) ?? [] };
+  });
+}
+
+/** The text of the warnings that are not in the report. */
+export function otherWarnings(diagnostics: readonly Diagnostic[]): string[] {
+  return diagnostics.filter((one) => isWarning(one) && !isInReport(one)).map(formatDiagnostic);
+}
 
 export function warningLines(report: PatchReport): string[] {
   return report.flatMap(({ title, warnings }) => warnings.map(({ message }) => `${title}: ${message}`));

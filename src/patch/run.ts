@@ -1,123 +1,115 @@
 import { InputError, within } from "../util/errors.js";
 import { checkObjectSize, type Extents } from "../manifest/limits.js";
-import { displayName, kindOf, type KubeObject } from "../manifest/object.js";
-import { isCrd, schemaOf } from "../manifest/schema/schema.js";
+import { displayName, kindOf, refOf, type KubeObject } from "../manifest/object.js";
+import { isCrd, schemaOf, type Schema } from "../manifest/schema/schema.js";
 import type { Work } from "../util/work.js";
-import type { EditContext } from "./dialects/dialect.js";
+import { blaming } from "./blame.js";
+import { outcomeWarnings } from "./checks/outcome.js";
+import { misspeltRemovals } from "./checks/removals.js";
+import { droppedByReplacement } from "./checks/replacements.js";
+import { emptyTargetWarnings, explainNoMatch, idleWarnings } from "./checks/targeting.js";
+import { warning, type Diagnostic } from "./diagnostic.js";
 import { checkEntry, inEntry, listEntries, type Entry, type MapPatchType, type PatchSpec } from "./entries.js";
 import type { PatchStep } from "./entry.js";
 import { surviving, type History } from "./history.js";
-import { misspeltRemovals } from "./checks/removals.js";
-import type { EntryReport, PatchReport } from "./report.js";
+import { patchOrigin } from "./origin.js";
+import type { EntryOutcome } from "./report.js";
 import { selects } from "./target.js";
-import {
-  droppedByReplacement,
-  EMPTY_PATCH,
-  emptyTargetWarnings,
-  explainNoMatch,
-  outcomeWarnings,
-} from "./checks/warnings.js";
 
 export interface PatchOptions {
   /** The provider's version, for `versions` ranges and the warning about pinned images. */
   version?: string;
-  /** How a map in `patches` without a `type` is read. `merge` is upstream's reading. */
+  /** How a map in `patches` without a `type` is read. `merge` replaces lists, as cluster-api-operator does. */
   defaultType?: MapPatchType;
 }
 
-/** One document of an entry, about to be applied to one object. */
-export interface Application {
+/** One document of an entry, and the object that it was applied to, as that object was before. */
+export interface PatchTrace {
   entry: Entry;
   step: PatchStep;
   object: KubeObject;
-  context: Omit<EditContext, "onListReplaced">;
+  context: { schema: Schema };
 }
 
-export interface RunOptions extends PatchOptions, Pick<EditContext, "impliedMaps"> {
-  onApply?: (application: Application) => void;
-  /** For what a field of the spec set before the patches ran. */
-  onSettingWarning?: (message: string) => void;
+export type Application = PatchTrace;
+
+export interface PatchRun {
+  outcomes: EntryOutcome[];
+  diagnostics: Diagnostic[];
+  applications: PatchTrace[];
+}
+
+/** A patch failed. The applications up to and including that one often explain why. */
+export interface FailedPatchRun {
+  error: InputError;
+  applications: PatchTrace[];
+}
+
+interface RunState extends PatchRun {
+  histories: readonly History[];
+  extents: Extents;
 }
 
 /** Applies every entry to the objects that it selects, adding to their histories. */
-export function* runPatches(histories: readonly History[], spec: PatchSpec, options: RunOptions): Work<PatchReport> {
-  const entries = listEntries(spec).map((entry) => checkEntry(entry, options.defaultType));
-  const reports = new Map<Entry, EntryReport>();
-  const extents: Extents = new WeakMap();
-  for (const entry of entries) {
-    const { name, title, place } = entry;
-    const skipped = !inEntry(entry, () => entry.appliesTo(options.version));
-    const report: EntryReport = { name, title, place, skipped, matched: [], changed: [], warnings: [] };
-    reports.set(entry, report);
-    if (!skipped) inEntry(entry, () => applyEntry(entry, { histories, report, extents, options }));
-    yield;
-  }
-  for (const history of histories) {
-    for (const [{ entry, title }, warning] of outcomeWarnings(history, options.version)) {
-      if (entry) reports.get(entry)?.warnings.push(warning);
-      else options.onSettingWarning?.(`${title} ${warning.message}`);
+export function* runPatches(
+  histories: readonly History[],
+  spec: PatchSpec,
+  { version, defaultType }: PatchOptions,
+): Work<PatchRun | FailedPatchRun> {
+  const run: PatchRun = { outcomes: [], diagnostics: [], applications: [] };
+  const state: RunState = { ...run, histories, extents: new WeakMap() };
+  try {
+    for (const entry of listEntries(spec).map((raw) => checkEntry(raw, defaultType))) {
+      const skipped = { entry, skipped: true, matched: [], changed: [] };
+      run.outcomes.push(inEntry(entry, () => (entry.appliesTo(version) ? applyEntry(entry, state) : skipped)));
+      yield;
     }
+  } catch (error) {
+    if (error instanceof InputError) return { error, applications: run.applications };
+    throw error;
   }
-  return [...reports.values()];
+  const outcomes = histories.flatMap((history) => outcomeWarnings(history, version));
+  return { ...run, diagnostics: [...run.diagnostics, ...outcomes] };
 }
 
-interface EntryRun {
-  histories: readonly History[];
-  report: EntryReport;
-  extents: Extents;
-  options: RunOptions;
-}
-
-function applyEntry(entry: Entry, run: EntryRun): void {
-  const { report } = run;
+function applyEntry(entry: Entry, run: RunState): EntryOutcome {
   const [matched, changed] = [new Map<History, string>(), new Map<History, string>()];
   const misspelt: string[] = [];
-  for (const message of emptyTargetWarnings(entry)) report.warnings.push({ code: "empty-target", message });
+  run.diagnostics.push(...emptyTargetWarnings(entry));
   entry.steps.forEach((step, index) => {
     const candidates = surviving(run.histories);
     const objects = candidates.map(({ current }) => current);
     const crds = objects.filter(isCrd);
     const selected = candidates.filter(({ current }) => selects(step.target, current));
     if (selected.length === 0) {
-      const message = (entry.steps.length > 1 ? `document ${index + 1} ` : "") + explainNoMatch(step.target, objects);
-      if (entry.required) throw new InputError(`is required, but ${message}`);
-      report.warnings.push({ code: "no-match", message });
+      const { detail: why, word } = explainNoMatch(step.target, objects);
+      const detail = (entry.steps.length > 1 ? `document ${index + 1} ` : "") + why;
+      if (entry.required) throw new InputError(`is required, but ${detail}`);
+      run.diagnostics.push(warning("no-match", patchOrigin(entry), detail, { word }));
     }
-    misspelt.push(
-      ...misspeltRemovals(
-        step,
-        selected.map(({ current }) => current),
-      ),
-    );
+    const targets = selected.map(({ current }) => current);
+    misspelt.push(...misspeltRemovals(step, targets));
     for (const history of selected) {
-      const name = displayName(history.current);
+      const { current: object } = history;
+      const name = displayName(object);
+      const application = { entry, step, object, context: { schema: schemaOf(object, crds) } };
+      run.applications.push(application);
       matched.set(history, name);
-      if (within(name, () => applyStep(entry, step, history, crds, run))) changed.set(history, name);
+      if (blaming({ object: refOf(object) }, () => within(name, () => applyStep(application, history, run))))
+        changed.set(history, name);
     }
   });
-  report.matched = [...matched.values()];
-  report.changed = [...changed.values()];
-  const onlyTests = ({ body }: PatchStep): boolean =>
-    body.type === "json" && body.operations.length > 0 && body.operations.every(({ op }) => op === "test");
-  if (entry.steps.length === 0) report.warnings.push({ code: "no-change", message: EMPTY_PATCH });
-  else if (matched.size > 0 && changed.size === 0 && !entry.steps.every(onlyTests)) {
-    const which = matched.size === 1 ? report.matched.join() : `the ${matched.size} objects that it matches`;
-    const why =
-      misspelt.length > 0 ? `it ${misspelt.shift()}` : "what it sets is already there, or what it removes is not";
-    report.warnings.push({ code: "no-change", message: `changes nothing in ${which}: ${why}` });
-  }
-  for (const message of misspelt) report.warnings.push({ code: "similar-name", message });
+  const outcome = { entry, skipped: false, matched: [...matched.values()], changed: [...changed.values()] };
+  run.diagnostics.push(...idleWarnings(outcome, misspelt));
+  return outcome;
 }
 
-function applyStep(entry: Entry, step: PatchStep, history: History, crds: KubeObject[], run: EntryRun): boolean {
-  const origin = { title: entry.title, entry };
-  const context = { schema: schemaOf(history.current, crds), impliedMaps: run.options.impliedMaps };
-  run.options.onApply?.({ entry, step, object: history.current, context });
-  const result = step.edit(history.current, {
+function applyStep({ entry, step, object, context }: PatchTrace, history: History, run: RunState): boolean {
+  const origin = patchOrigin(entry);
+  const result = step.edit(object, {
     ...context,
     onListReplaced(path, before, after) {
-      const message = droppedByReplacement(history, path, before, after);
-      if (message) run.report.warnings.push({ code: "list-replaced", message });
+      run.diagnostics.push(...droppedByReplacement(history, origin, { path, before, after }));
     },
   });
   if (!result) {

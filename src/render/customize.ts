@@ -1,65 +1,94 @@
 import type { DeploymentSettings, ManagerSettings, ProviderSpec } from "../api/provider.js";
 import { within } from "../util/errors.js";
 import { own } from "../manifest/json.js";
-import { displayName, nameOf } from "../manifest/object.js";
-import { formatPath } from "../manifest/path.js";
+import { displayName, nameOf, type KubeObject } from "../manifest/object.js";
+import type { IndexPath } from "../manifest/path.js";
 import { didYouMean } from "../util/suggest.js";
+import { inStep } from "../patch/blame.js";
+import { distinct, warning, type Diagnostic } from "../patch/diagnostic.js";
 import type { History } from "../patch/history.js";
+import { settingOrigin } from "../patch/origin.js";
 import { applyDeploymentSettings } from "./deployment.js";
-import { applyManagerSettings } from "./manager.js";
+import { applyManagerSettings, inertManagerFields } from "./manager.js";
 
-const additionalField = (name: string): string => formatPath(["spec", "additionalDeployments", name]);
+/** The settings that reach one Deployment, and where in the Provider they are written. */
+export interface Settings {
+  path: IndexPath;
+  deployment?: DeploymentSettings;
+  manager?: ManagerSettings;
+}
 
-function dashlessFlags(field: string, deployment?: DeploymentSettings, manager?: ManagerSettings): string[] {
-  const maps = [
-    ...(deployment?.containers ?? []).map(({ args }, index) => [`deployment.containers[${index}].args`, args] as const),
-    ["manager.additionalArgs", manager?.additionalArgs] as const,
-  ];
-  return maps.flatMap(([place, args]) =>
-    Object.keys(args ?? {})
-      .filter((key) => !key.startsWith("-"))
-      .map(
-        (key) => `${field}.${place}: ${JSON.stringify(key)} is passed as it is, and so as no flag; write "--${key}"`,
-      ),
+/** Whether `spec.deployment` and `spec.manager` reach this Deployment, of those with these names. */
+function isMain(name: string, names: readonly string[]): boolean {
+  return names.length === 1 || (name.startsWith("ca") && name.endsWith("-controller-manager"));
+}
+
+export function settingsOfDeployments(histories: readonly History[], spec: ProviderSpec): Map<History, Settings> {
+  const deployments = histories.filter(({ current }) => current.kind === "Deployment");
+  const names = deployments.map(({ current }) => nameOf(current));
+  return new Map(
+    deployments.map((history): [History, Settings] => {
+      const name = nameOf(history.current);
+      if (isMain(name, names)) return [history, { path: ["spec"], deployment: spec.deployment, manager: spec.manager }];
+      return [history, { path: ["spec", "additionalDeployments", name], ...own(spec.additionalDeployments, name) }];
+    }),
   );
 }
 
 /** Applies `deployment`, `manager` and `additionalDeployments`. Returns warnings about settings that miss their aim. */
-export function customizeDeployments(histories: readonly History[], spec: ProviderSpec): string[] {
-  const deployments = histories.filter(({ current }) => current.kind === "Deployment");
-  const names = deployments.map(({ current }) => nameOf(current));
-  const isMain = (name: string): boolean =>
-    names.length === 1 || (name.startsWith("ca") && name.endsWith("-controller-manager"));
-  const warnings = new Set<string>();
+export function customizeDeployments(histories: readonly History[], spec: ProviderSpec): Diagnostic[] {
+  const settings = settingsOfDeployments(histories, spec);
+  const warnings = [...settings].flatMap(([history, one]) => [...dashlessFlags(one), ...customize(history, one)]);
+  const names = [...settings.keys()].map(({ current }) => nameOf(current));
+  return distinct([...warnings, ...unreachedSettings(spec, names)]);
+}
 
-  for (const history of deployments) {
-    const name = nameOf(history.current);
-    const field = isMain(name) ? "spec" : additionalField(name);
-    const { deployment, manager } = (isMain(name) ? spec : own(spec.additionalDeployments, name)) ?? {};
-    const revise = (title: string, change: () => History["current"]): unknown =>
-      history.revise({ title }, within(`${title}: ${displayName(history.current)}`, change));
-    for (const warning of dashlessFlags(field, deployment, manager)) warnings.add(warning);
-    if (deployment) revise(`${field}.deployment`, () => applyDeploymentSettings(history.current, deployment));
-    if (manager) {
-      revise(`${field}.manager`, () =>
-        applyManagerSettings(history.current, manager, (text) => warnings.add(`${field}.manager.${text}`)),
-      );
-    }
+function customize(history: History, { path, deployment, manager }: Settings): Diagnostic[] {
+  function revise(field: string, change: (object: KubeObject) => KubeObject): void {
+    const origin = settingOrigin([...path, field]);
+    const { current } = history;
+    const changed = inStep(origin, () => within(displayName(current), () => change(current)));
+    history.revise(origin, changed);
   }
+  if (deployment) revise("deployment", (object) => applyDeploymentSettings(object, deployment));
+  if (!manager) return [];
+  revise("manager", (object) => applyManagerSettings(object, manager));
+  return inertManagerFields(history.current, manager).map(({ key, detail }) =>
+    warning("setting", settingOrigin([...path, "manager", ...key]), detail),
+  );
+}
 
+function dashlessFlags({ path, deployment, manager }: Settings): Diagnostic[] {
+  const maps = [
+    ...(deployment?.containers ?? []).map(({ args }, i) => ({ key: ["deployment", "containers", i, "args"], args })),
+    { key: ["manager", "additionalArgs"], args: manager?.additionalArgs },
+  ];
+  return maps.flatMap(({ key, args = {} }) =>
+    Object.keys(args)
+      .filter((name) => !name.startsWith("-"))
+      .map((name) => {
+        const detail = `passes ${JSON.stringify(name)} without dashes, so the container sees no flag; write "--${name}"`;
+        return warning("setting", settingOrigin([...path, ...key]), detail, { key: [name] });
+      }),
+  );
+}
+
+function unreachedSettings(spec: ProviderSpec, names: readonly string[]): Diagnostic[] {
+  const warnings: Diagnostic[] = [];
+  const warn = (key: IndexPath, detail: string): void =>
+    void warnings.push(warning("setting", settingOrigin(["spec", ...key]), detail));
   const why =
     names.length === 0
       ? "the release has none"
       : `of ${names.join(", ")}, none is named ca*-controller-manager; use additionalDeployments`;
   for (const field of ["deployment", "manager"] as const) {
-    if (spec[field] && !names.some(isMain)) warnings.add(`spec.${field} reaches no Deployment: ${why}`);
+    if (spec[field] && !names.some((name) => isMain(name, names))) warn([field], `reaches no Deployment: ${why}`);
   }
   for (const name of Object.keys(spec.additionalDeployments ?? {})) {
-    const field = additionalField(name);
-    if (!names.includes(name))
-      warnings.add(`${field} reaches no Deployment: none has that name${didYouMean(name, names)}`);
-    else if (isMain(name))
-      warnings.add(`${field} has no effect: spec.deployment and spec.manager configure that Deployment`);
+    const key = ["additionalDeployments", name];
+    if (!names.includes(name)) warn(key, `reaches no Deployment: none has that name${didYouMean(name, names)}`);
+    else if (isMain(name, names))
+      warn(key, "has no effect: spec.deployment and spec.manager configure that Deployment");
   }
-  return [...warnings];
+  return warnings;
 }

@@ -3,7 +3,9 @@ import { asText, own } from "../manifest/json.js";
 import { displayName, kindOf, type KubeObject } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
 import { containersOf, joinImage, splitImage } from "../manifest/workload.js";
-import { isUsers, type History } from "../patch/history.js";
+import { placeIn, type Diagnostic } from "../patch/diagnostic.js";
+import type { History } from "../patch/history.js";
+import { isUsers } from "../patch/origin.js";
 
 const HAS_REGISTRY = /^(?:localhost|[^/]*[.:][^/]*)\//;
 
@@ -29,16 +31,20 @@ export function withImageOverrides(object: KubeObject, overrides: ImageOverrides
 }
 
 /** Applies clusterctl.yaml's overrides. Returns a warning for each image that the Provider had set itself. */
-export function overrideImages(history: History, overrides: ImageOverrides, label: string): string[] {
+export function overrideImages(history: History, overrides: ImageOverrides, label: string): Diagnostic[] {
   const result = withImageOverrides(history.current, overrides, label);
   const before = containersOf(history.current);
-  const warnings = containersOf(result).flatMap(({ path, name, container }, index) => {
+  const warnings = containersOf(result).flatMap(({ path, name, container }, index): Diagnostic[] => {
     if (container.image === before[index]?.container.image) return [];
-    const setter = history.changesAt([...path.slice(0, -1), { name }, "image"]).at(-1)?.origin;
+    const field = [...path.slice(0, -1), { name }, "image"];
+    const setter = history.changesAt(field).at(-1)?.origin;
     if (!setter || !isUsers(setter)) return [];
     const subject = `container ${JSON.stringify(name)} of ${displayName(result)}`;
-    return [`clusterctl.yaml rewrites the image that ${setter.title} sets on ${subject} to ${asText(container.image)}`];
+    const detail = `clusterctl.yaml rewrites the image that ${setter.title} sets on ${subject} to ${asText(container.image)}`;
+    return [
+      { code: "setting", severity: "warning", origin: setter, ...placeIn(result, field), detail, form: "sentence" },
+    ];
   });
-  history.revise({ title: "the images of clusterctl.yaml" }, result);
+  history.revise({ type: "operator", title: "the images of clusterctl.yaml" }, result);
   return warnings;
 }

@@ -3,25 +3,26 @@ import { parseDuration } from "../util/duration.js";
 import { InputError, within } from "../util/errors.js";
 import { asList, asText, mapsIn, type JsonMap } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
-import { getAt, setAt } from "../manifest/path.js";
+import { getAt, setAt, type IndexPath } from "../manifest/path.js";
 import { CONTAINERS, flagIndex, sortedEntries, withFlag } from "./deployment.js";
 
 type Flag = [key: string, value: string | number | boolean | undefined];
 
 const FEATURE_GATES = "--feature-gates";
 
-/** `warn` is told of each field that has no effect. */
-export function applyManagerSettings(
-  deployment: KubeObject,
-  manager: ManagerSettings,
-  warn: (text: string) => void,
-): KubeObject {
+const PROBES = ["liveness", "readiness"] as const;
+
+/** The container that `manager` settings reach: the one named manager, or else the first. */
+export function managerContainer(deployment: KubeObject): { path: IndexPath; container: JsonMap | undefined } {
   const containers = mapsIn(getAt(deployment, CONTAINERS));
-  const index = Math.max(
-    0,
-    containers.findIndex(({ name }) => name === "manager"),
-  );
-  let container = containers[index];
+  const named = containers.findIndex(({ name }) => name === "manager");
+  const index = Math.max(0, named);
+  return { path: [...CONTAINERS, index], container: containers[index] };
+}
+
+export function applyManagerSettings(deployment: KubeObject, manager: ManagerSettings): KubeObject {
+  const found = managerContainer(deployment);
+  let { container } = found;
   if (!container) throw new InputError("it has no containers");
   for (const [key, value] of flagsOf(manager)) {
     if (value !== undefined && value !== "") container = withFlag(container, key, String(value));
@@ -35,15 +36,12 @@ export function applyManagerSettings(
     }
     container = withFlag(container, key, value);
   }
-  for (const probe of ["liveness", "readiness"] as const) {
+  for (const probe of PROBES) {
     const endpoint = manager.health?.[`${probe}EndpointName`];
     const httpGet = [`${probe}Probe`, "httpGet"];
-    if (!endpoint) continue;
-    if (getAt(container, httpGet)) container = setAt(container, [...httpGet, "path"], `/${endpoint}`);
-    else warn(`health.${probe}EndpointName has no effect: the container has no HTTP ${probe} probe`);
+    if (endpoint && getAt(container, httpGet)) container = setAt(container, [...httpGet, "path"], `/${endpoint}`);
   }
-  for (const field of inertFields(manager)) warn(`${field} has no effect`);
-  return setAt(deployment, [...CONTAINERS, index], container);
+  return setAt(deployment, found.path, container);
 }
 
 function seconds(field: string, duration: string | undefined): string | undefined {
@@ -94,13 +92,30 @@ function withFeatureGates(container: JsonMap, gates: Record<string, boolean>): J
   return withFlag(container, FEATURE_GATES, [...merged.values()].sort().join(","));
 }
 
-function inertFields({ gracefulShutDown, controller, leaderElection, metrics }: ManagerSettings): string[] {
-  const given = {
-    gracefulShutDown,
-    "controller.cacheSyncTimeout": controller?.cacheSyncTimeout,
-    "controller.recoverPanic": controller?.recoverPanic,
-    "leaderElection.resourceLock": leaderElection?.resourceLock || undefined,
-    "metrics.insecureDiagnostics: false": metrics?.insecureDiagnostics === false || undefined,
-  };
-  return Object.entries(given).flatMap(([field, value]) => (value === undefined ? [] : [field]));
+/** The fields of `manager` that are set and do nothing to this Deployment. */
+export function inertManagerFields(
+  deployment: KubeObject,
+  manager: ManagerSettings,
+): { key: IndexPath; detail: string }[] {
+  const { gracefulShutDown, controller, health, leaderElection, metrics } = manager;
+  const { container } = managerContainer(deployment);
+  const probes = PROBES.filter(
+    (probe) => health?.[`${probe}EndpointName`] && !getAt(container, [`${probe}Probe`, "httpGet"]),
+  ).map((probe) => ({
+    key: ["health", `${probe}EndpointName`],
+    detail: `has no effect: the container has no HTTP ${probe} probe`,
+  }));
+  const detail = "has no effect";
+  const others = [
+    { key: ["gracefulShutDown"], detail, isSet: gracefulShutDown !== undefined },
+    { key: ["controller", "cacheSyncTimeout"], detail, isSet: controller?.cacheSyncTimeout !== undefined },
+    { key: ["controller", "recoverPanic"], detail, isSet: controller?.recoverPanic !== undefined },
+    { key: ["leaderElection", "resourceLock"], detail, isSet: Boolean(leaderElection?.resourceLock) },
+    {
+      key: ["metrics", "insecureDiagnostics"],
+      detail: `${detail} when it is false`,
+      isSet: metrics?.insecureDiagnostics === false,
+    },
+  ];
+  return [...probes, ...others.filter(({ isSet }) => isSet)];
 }

@@ -3,7 +3,9 @@ import { patchSpecOf } from "../api/validate.js";
 import { InputError, within } from "../util/errors.js";
 import { isMap, typeName, type Json } from "../manifest/json.js";
 import { readDocuments } from "../manifest/yaml/read.js";
+import { blaming } from "../patch/blame.js";
 import type { PatchSpec } from "../patch/entries.js";
+import { settingOrigin } from "../patch/origin.js";
 
 function readList(text: string): Json[] {
   return readDocuments(text).flatMap((document) => {
@@ -14,6 +16,9 @@ function readList(text: string): Json[] {
 }
 
 export function allPatches(spec: ProviderSpec, patchesFrom: References["patchesFrom"]): PatchSpec {
-  const lists = patchesFrom.map(({ name, text }) => ({ name, patches: within(name, () => readList(text)) }));
+  const lists = patchesFrom.map(({ name, text }, index) => {
+    const origin = settingOrigin(["spec", "patchesFrom", index]);
+    return { name, patches: blaming({ origin }, () => within(name, () => readList(text))) };
+  });
   return { ...patchSpecOf(spec), patchesFrom: lists };
 }

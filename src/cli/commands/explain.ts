@@ -69,18 +69,17 @@ function explainObject(history: History, { variables, mask, version }: OfflineRe
         heading(`${origin.title} (${version}) gives every field that is not listed below`),
         ...filled.map(printable),
       ];
-    const lines = formatChanges(compare(previous, object, schemaOf(object)), previous, { mask }).filter(
-      (line) => !line.startsWith(" "),
+    // The owner reference is there only for patches to see; without a cluster it is taken off again.
+    const changes = compare(previous, object, schemaOf(object)).filter(
+      ({ path }) => origin.type !== "ownership" || path[1] !== "ownerReferences",
     );
+    if (changes.length === 0) return [];
+    const lines = formatChanges(changes, previous, { mask }).filter((line) => !line.startsWith(" "));
     return [heading(origin.title), ...lines.map(diffLine)];
   });
-  // The owner reference is there only for patches to see; without a cluster it is taken off again.
-  const shown = steps.filter(
-    (line) => !line.includes("the Provider's ownership") && !/[-+] metadata\.ownerReferences\[0\]/.test(line),
-  );
   return [
     heading(displayName(current)),
-    ...shown,
+    ...steps,
     ...(removedBy ? [heading(`${removedBy.title} removes the object`)] : []),
   ];
 }

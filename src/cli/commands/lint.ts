@@ -1,13 +1,18 @@
+import { isProviderKind } from "../../api/kinds.js";
+import { asProvider, type Provider } from "../../api/provider.js";
 import { readProvider, schemaProblems } from "../../api/validate.js";
 import { InputError } from "../../util/errors.js";
-import { displayName, namespaceOf } from "../../manifest/object.js";
+import { displayName, namespaceOf, type KubeObject } from "../../manifest/object.js";
 import { count } from "../../util/text.js";
 import { YamlError } from "../../manifest/yaml/read.js";
+import { diagnosticOfError } from "../../patch/blame.js";
+import { formatDiagnostic, warning, type Diagnostic, type Severity } from "../../patch/diagnostic.js";
+import { settingOrigin } from "../../patch/origin.js";
 import { expandFolders, readFile } from "../files.js";
 import type { ProviderFlags } from "../flags.js";
-import { checkProvider } from "../lint/check-provider.js";
-import type { Finding, Severity } from "../lint/finding.js";
-import { positionOfRemark, Written } from "../lint/positions.js";
+import { checkProvider, type Checked } from "../lint/check-provider.js";
+import type { Finding } from "../lint/finding.js";
+import { positionOfPlace, Written } from "../lint/positions.js";
 import { repeatedKeys } from "../lint/repeated-keys.js";
 import { paint, printable, printLines, printObjects } from "../output.js";
 import { checkProviderIdentity, givenTwice, looksLikeProvider, NO_PROVIDER, Workspace } from "../workspace.js";
@@ -59,46 +64,44 @@ export default async function lint(flags: LintFlags): Promise<number> {
 
 async function findingsOf(written: Written, all: readonly Written[], flags: LintFlags): Promise<Finding[]> {
   const { object } = written;
-  const problems = schemaProblems(object);
+  const problems = [...identityProblems(object, flags), ...schemaProblems(object)];
+  const provider = problems.length > 0 ? asProvider(object) : readProvider(object, flags.namespace);
+  const { diagnostics, redact = (text: string): string => text } =
+    problems.length > 0 ? { diagnostics: problems } : await checkAmong(provider, written, all, flags);
+  return diagnostics.map((diagnostic) => ({
+    ...positionOfPlace(diagnostic, provider, written, all),
+    severity: diagnostic.severity,
+    code: diagnostic.code,
+    message: redact(formatDiagnostic(diagnostic)),
+    provider: displayName(object),
+  }));
+}
+
+function identityProblems(object: KubeObject, flags: LintFlags): Diagnostic[] {
   try {
     checkProviderIdentity(object, flags.namespace);
+    return [];
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    problems.unshift({ path: [/^unknown kind/.test(error.message) ? "kind" : "apiVersion"], message: error.message });
+    const origin = settingOrigin([isProviderKind(object.kind) ? "apiVersion" : "kind"]);
+    return [{ ...diagnosticOfError("invalid-spec", error), origin }];
   }
-  if (problems.length > 0) {
-    return problems.map(({ path, message }) => ({
-      ...written.positionOf(path),
-      severity: "error",
-      code: "invalid-spec",
-      message,
-      provider: displayName(object),
-    }));
-  }
-  const provider = readProvider(object, flags.namespace);
-  const remarks = await checkProvider(
-    provider,
-    new Workspace(
-      all.map((one) => one.object),
-      flags,
-    ),
-    flags,
-  );
+}
+
+async function checkAmong(
+  provider: Provider,
+  written: Written,
+  all: readonly Written[],
+  flags: LintFlags,
+): Promise<Checked> {
+  const objects = all.map((one) => one.object);
+  const checked = await checkProvider(provider, new Workspace(objects, flags), flags);
   const isTwin = ({ object: other }: Written): boolean =>
-    displayName(other) === displayName(object) &&
+    displayName(other) === displayName(written.object) &&
     (namespaceOf(other) || (flags.namespace ?? "default")) === provider.metadata.namespace;
-  if (all.find(isTwin) !== written)
-    remarks.push({ severity: "warning", code: "repeated", message: givenTwice(provider), at: ["metadata", "name"] });
-  return remarks.map((remark) => {
-    const { severity, code, message } = remark;
-    return {
-      ...positionOfRemark(remark, provider, written, all),
-      severity,
-      code,
-      message,
-      provider: displayName(object),
-    };
-  });
+  if (all.find(isTwin) === written) return checked;
+  const repeated = warning("repeated", settingOrigin(["metadata", "name"]), givenTwice(provider));
+  return { ...checked, diagnostics: [...checked.diagnostics, { ...repeated, form: "sentence" }] };
 }
 
 function asText({ file, line, severity, code, message }: Finding): string {

@@ -2,13 +2,11 @@ import { readProvider } from "../../api/validate.js";
 import { InputError, within } from "../../util/errors.js";
 import { asList, isMap, typeName, type Json } from "../../manifest/json.js";
 import { objectsIn } from "../../manifest/object.js";
-import { finish } from "../../util/work.js";
 import { readDocuments } from "../../manifest/yaml/read.js";
 import type { MapPatchType, PatchSpec } from "../../patch/entries.js";
 import { readFields, textField } from "../../patch/fields.js";
-import { History, surviving } from "../../patch/history.js";
 import { warningLines } from "../../patch/report.js";
-import { runPatches } from "../../patch/run.js";
+import { applyPatches } from "../../patch/apply-patches.js";
 import { allPatches } from "../../render/patch-lists.js";
 import { objectsReader } from "../../source/config-reader.js";
 import { loadReferences } from "../../source/references.js";
@@ -27,13 +25,10 @@ type VersionedSpec = PatchSpec & { version?: string };
 
 export default async function patch(flags: PatchFlags, manifests: string[]): Promise<number> {
   const spec = await readSpec(await readFile(flags.patches), flags.namespace);
-  const histories = (await readObjects(manifests)).map((object) => new History(object, { title: "the input" }));
-  const report = finish(runPatches(histories, spec, { version: spec.version, defaultType: flags.defaultPatchType }));
+  const options = { version: spec.version, defaultType: flags.defaultPatchType };
+  const { objects, report } = applyPatches(await readObjects(manifests), spec, options);
   warn(warningLines(report));
-  printObjects(
-    surviving(histories).map(({ current }) => current),
-    flags.output,
-  );
+  printObjects(objects, flags.output);
   return 0;
 }
 

@@ -5,10 +5,13 @@ import { getAt, startsWith, toIndexPath, type IndexPath, type Path } from "../..
 import { lineAt } from "../../util/text.js";
 import { locateValues, type Location } from "../../manifest/yaml/locate.js";
 import { documentsOf, type YamlDocument } from "../../manifest/yaml/read.js";
+import type { Place } from "../../patch/diagnostic.js";
+import type { EntryPlace } from "../../patch/entries.js";
+import type { Origin } from "../../patch/origin.js";
 import { literalPattern } from "../../patch/target.js";
 import { isFoundIn } from "../../source/config-reader.js";
 import type { TextFile } from "../files.js";
-import type { Position, Remark } from "./finding.js";
+import type { Position } from "./finding.js";
 
 /** An object, and where it is written. */
 export class Written {
@@ -80,17 +83,26 @@ export function lineInString(text: string, startLine: number, innerLine: number)
   return isBlock ? startLine + innerLine : startLine;
 }
 
-export function positionOfRemark(
-  { at, word, field, innerLine }: Remark,
-  provider: Provider,
-  written: Written,
-  all: readonly Written[],
-): Position {
-  if (!("list" in at)) return innerLine ? written.positionInString(at, innerLine) : written.positionOf(at, word);
-  if (at.list !== "patchesFrom") {
-    const entry = ["spec", at.list, at.index];
-    return (field && written.positionOfField(entry, field)) ?? written.positionOf(entry, word);
-  }
+/** The file and line to blame, for a Provider that is `written` among `all` the objects of the files. */
+export function positionOfPlace(place: Place, provider: Provider, written: Written, all: readonly Written[]): Position {
+  const { origin, key = [], word, field, innerLine } = place;
+  if (origin?.type === "patch" && origin.place.list === "patchesFrom")
+    return positionInConfigMap(origin.place, provider, written, all);
+  const start = pathOfOrigin(origin);
+  if (innerLine) return written.positionInString([...start, ...key], innerLine);
+  const setsField = field && key.length === 0 && origin?.type === "patch";
+  return (
+    (setsField ? written.positionOfField(start, field) : undefined) ?? written.positionOf([...start, ...key], word)
+  );
+}
+
+function pathOfOrigin(origin: Origin | undefined): IndexPath {
+  if (origin?.type === "patch") return ["spec", origin.place.list, origin.place.index];
+  if (origin?.type === "setting") return origin.path;
+  return origin?.type === "additionalManifests" ? ["spec", "additionalManifests"] : ["spec"];
+}
+
+function positionInConfigMap(at: EntryPlace, provider: Provider, written: Written, all: readonly Written[]): Position {
   const { name, namespace, key = "patches" } = provider.spec?.patchesFrom?.[at.source ?? 0]?.configMap ?? {};
   const isNamed = (object: KubeObject): boolean =>
     nameOf(object) === name && isFoundIn(object, "ConfigMap", namespace || provider.metadata.namespace);

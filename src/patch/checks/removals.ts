@@ -4,7 +4,7 @@ import { childOf, formatPath, getAt, type Path, type Segment } from "../../manif
 import { didYouMean } from "../../util/suggest.js";
 import type { PatchStep } from "../entry.js";
 import { DELETE_FROM } from "../dialects/strategic.js";
-import { flagName } from "./warnings.js";
+import { flagName } from "../../manifest/workload.js";
 
 /** A suggestion compares every key of a map, and an entry may hold thousands of removals. */
 const MOST_CHECKED = 20;

@@ -1,49 +1,55 @@
-import { asText, isMap, mapsIn, without, type Json, type JsonMap } from "../../manifest/json.js";
+import { asText, isMap, without, type Json, type JsonMap } from "../../manifest/json.js";
 import { formatPath, getAt } from "../../manifest/path.js";
 import { builtin, schemaOf } from "../../manifest/schema/schema.js";
 import { checkSchema } from "../../manifest/schema/check.js";
 import { nearest } from "../../util/suggest.js";
-import { areOtherReleases } from "../../util/version.js";
-import { splitImage } from "../../manifest/workload.js";
+import { formatDetail, warning, type Diagnostic } from "../diagnostic.js";
 import type { Entry } from "../entries.js";
 import type { PatchStep } from "../entry.js";
-import { EMPTY_PATCH, emptyTargetWarnings, KINDLESS_PATCH } from "./warnings.js";
+import { patchOrigin } from "../origin.js";
+import { pinnedImage } from "./containers.js";
+import { EMPTY_PATCH, emptyTargetWarnings, KINDLESS_PATCH } from "./targeting.js";
 
-/** `target: {}` says that every object is meant. */
-export function untargetedDoubt({ steps, raw }: Entry): string | undefined {
-  const isDeliberate = isMap(raw) && isMap(raw.target);
-  return !isDeliberate && steps.some(({ target }) => target.length === 0)
-    ? "has no target, so it applies to every object"
-    : undefined;
+/** `target: {}` says that every object is meant. `target:` with nothing after it is more likely a slip. */
+export function checkUntargeted(entry: Entry): Diagnostic[] {
+  const written = getAt(entry.raw, ["target"]);
+  if (isMap(written) || entry.steps.every(({ target }) => target.length > 0)) return [];
+  const found = warning("untargeted", patchOrigin(entry), "has no target, so it applies to every object");
+  return [{ ...found, severity: written === null ? "warning" : "note" }];
 }
 
-/** The schema keeps such a null, but client-side `kubectl apply` strips it before it gets there. */
-export function fragileNullDoubt({ raw, place }: Entry): string | undefined {
-  const holdsNull = (value: Json): boolean =>
-    value === null || (typeof value === "object" && Object.values(value).some(holdsNull));
-  const isFragile =
-    place.list === "patches" &&
-    isMap(raw) &&
-    Object.values(without(raw, "target")).some((field) => field !== null && holdsNull(field));
-  return isFragile
-    ? 'holds a null, which client-side kubectl apply drops; write the patch as a string, after "patch: |"'
-    : undefined;
+function holdsNull(value: Json): boolean {
+  return value === null || (typeof value === "object" && Object.values(value).some(holdsNull));
+}
+
+/** The CRD keeps a null in a structured patch, but client-side `kubectl apply` strips it before it gets there. */
+export function checkFragileNull(entry: Entry): Diagnostic[] {
+  const { raw, place } = entry;
+  const fields = place.list === "patches" && isMap(raw) ? Object.values(without(raw, "target")) : [];
+  if (!fields.some((field) => field !== null && holdsNull(field))) return [];
+  const detail = 'holds a null, which client-side kubectl apply drops; write the patch as a string, after "patch: |"';
+  return [{ ...warning("fragile-null", patchOrigin(entry), detail), severity: "note" }];
 }
 
 /** What looks wrong about a well-formed entry even without the objects that it is for. */
-export function doubtsAbout(entry: Entry, version = ""): string[] {
-  const untargeted = untargetedDoubt(entry);
+export function staticChecks(entry: Entry, version = ""): Diagnostic[] {
+  const ownVersion = version && entry.appliesTo(version) ? version : "";
+  const findings = entry.steps.flatMap((step) => checkStep(step, ownVersion));
+  if (entry.steps.length === 0) findings.push({ code: "no-change", detail: EMPTY_PATCH });
   return [
-    ...(untargeted ? [untargeted] : []),
+    ...checkUntargeted(entry),
     ...emptyTargetWarnings(entry),
-    ...(entry.steps.length === 0 ? [EMPTY_PATCH] : []),
-    ...entry.steps.flatMap((step) => stepDoubts(step, version && entry.appliesTo(version) ? version : "")),
+    ...findings.map(({ code, detail }) => warning(code, patchOrigin(entry), detail)),
   ];
 }
 
-function stepDoubts({ target, body }: PatchStep, version: string): string[] {
+export const doubtsAbout = (entry: Entry, version = ""): string[] => staticChecks(entry, version).map(formatDetail);
+
+type Finding = Pick<Diagnostic, "code" | "detail">;
+
+function checkStep({ target, body }: PatchStep, version: string): Finding[] {
   const kind = target.find(({ field }) => field === "kind")?.wanted;
-  if (kind === "") return [KINDLESS_PATCH];
+  if (kind === "") return [{ code: "no-match", detail: KINDLESS_PATCH }];
   if (kind === undefined || !/^\w+$/.test(kind)) return [];
   const builtinKinds = Object.keys(builtin().kinds);
   const known = builtinKinds.find((name) => name.endsWith(`/${kind}`));
@@ -53,20 +59,19 @@ function stepDoubts({ target, body }: PatchStep, version: string): string[] {
       builtinKinds.map((name) => name.replace(/.*\//, "")),
     );
     return meant && Math.abs(meant.length - kind.length) <= 1
-      ? [`no built-in kind is called ${kind}; did you mean "${meant}"?`]
+      ? [{ code: "no-match", detail: `no built-in kind is called ${kind}; did you mean "${meant}"?` }]
       : [];
   }
   if (!("patch" in body)) return [];
   const misfits = checkSchema(body.patch, schemaOf({ apiVersion: known.replace(/\/[^/]*$/, ""), kind }))
-    .filter(({ path, message }) => !message.startsWith("required") && !path.some((key) => String(key).startsWith("$")))
-    .map(({ path, message }) => `${formatPath(path)}: ${message}`);
-  return [...misfits, ...pinnedImage(body.patch, version)];
+    // A patch need not repeat required fields, and its directives are in no schema.
+    .filter(({ path }) => getAt(body.patch, path) !== undefined && !path.some((key) => String(key).startsWith("$")))
+    .map(({ path, message }) => ({ code: "invalid-field", detail: `${formatPath(path)}: ${message}` }));
+  return [...misfits, ...checkManagerImage(body.patch, version)];
 }
 
-function pinnedImage(patch: JsonMap, version: string): string[] {
-  const manager = mapsIn(getAt(patch, ["spec", "template", "spec", "containers"])).find(
-    ({ name }) => name === "manager",
-  );
-  const { tag } = splitImage(asText(manager?.image));
-  return areOtherReleases(tag, version) ? [`pins container "manager" to ${tag}, but the provider is ${version}`] : [];
+function checkManagerImage(patch: JsonMap, version: string): Finding[] {
+  const image = asText(getAt(patch, ["spec", "template", "spec", "containers", { name: "manager" }, "image"]));
+  const pin = pinnedImage({ name: "manager", image }, version);
+  return pin ? [{ code: "image-version", detail: `pins container "manager" ${pin}` }] : [];
 }

@@ -8,8 +8,6 @@ export type PatchType = (typeof PATCH_TYPES)[number];
 
 export interface EditContext {
   schema: Schema;
-  /** Whether an RFC 6902 path may pass through the empty maps that upstream invents. */
-  impliedMaps?: boolean;
   /** Called when a list is overwritten as a whole, without the patch saying so. */
   onListReplaced?: (path: Path, before: Json[], after: Json[]) => void;
 }

@@ -1,4 +1,4 @@
-import { InputError, within } from "../../util/errors.js";
+import { InputError } from "../../util/errors.js";
 import { equal, isMap, own, typeName, type Json } from "../../manifest/json.js";
 import { printJson } from "../../manifest/json-text.js";
 import { checkObjectSize, MAX_OPERATIONS, type Extents } from "../../manifest/limits.js";
@@ -10,6 +10,7 @@ import { containersOf } from "../../manifest/workload.js";
 import { isSecretData } from "../../diff/mask.js";
 import { describeContents } from "../describe.js";
 import { noteReplacement, type Edit, type EditContext } from "./dialect.js";
+import { withinKey } from "../fields.js";
 import { Draft } from "./json-draft.js";
 import { formatPointer, parsePointer, pathOfTokens } from "../pointer.js";
 
@@ -30,7 +31,7 @@ export function checkOperationCount(operations: readonly Json[]): void {
 
 export function parseOperations(patch: readonly Json[]): Operation[] {
   checkOperationCount(patch);
-  return patch.map((raw, index) => within(`operation ${index}`, () => parseOperation(raw)));
+  return patch.map((raw, index) => withinKey(["patch", index], `operation ${index}`, () => parseOperation(raw)));
 }
 
 function parseOperation(raw: Json): Operation {
@@ -61,7 +62,9 @@ export function jsonPatchEdit(operations: readonly Operation[]): Edit {
     const draft = new Draft(object);
     const run: Run = { draft, object, context, extents: new WeakMap(), invented: [] };
     operations.forEach((operation, index) => {
-      within(`operation ${index} (${operation.op} ${formatPointer(operation.path)})`, () => perform(operation, run));
+      const pointer = formatPointer(operation.path);
+      const title = `operation ${index} (${operation.op} ${pointer})`;
+      withinKey(["patch", index], title, () => perform(operation, run), pointer);
     });
     if (!isMap(draft.root)) throw new InputError(`the patch turns the object into ${typeName(draft.root)}`);
     const unused = run.invented.filter(({ path, map }) => getAt(draft.root, path) === map);
@@ -79,7 +82,7 @@ interface Run {
 
 function perform({ op, path, from, value }: Operation, run: Run): void {
   const { draft, context } = run;
-  if (context.impliedMaps) for (const tokens of [path, from]) inventImpliedMap(tokens, run);
+  for (const tokens of [path, from]) inventImpliedMap(tokens, run);
   switch (op) {
     case "test":
       return test(path, value, run);

@@ -1,4 +1,4 @@
-import { InputError, within } from "../../util/errors.js";
+import { InputError } from "../../util/errors.js";
 import { integer, isMap, own, typeName, type Json, type JsonMap } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { childOf, formatPath, getAt, indexIn, parsePath, scalarText, setAt, type Path } from "../../manifest/path.js";
@@ -6,7 +6,7 @@ import { didYouMean, suggestOneOf } from "../../util/suggest.js";
 import { describeContents } from "../describe.js";
 import { noteReplacement, type Edit, type EditContext } from "./dialect.js";
 import { checkOperationCount } from "./json-patch.js";
-import { oneOf, readFields, textField } from "../fields.js";
+import { oneOf, readFields, textField, withinKey } from "../fields.js";
 
 const OPERATIONS = ["add", "modify", "delete"] as const;
 
@@ -45,7 +45,7 @@ const READERS: Record<string, (text: string) => Json> = {
 export function parsePathEdits(edits: Json): PathEdit[] {
   if (!Array.isArray(edits)) throw new InputError(`paths must be a list, not ${typeName(edits)}`);
   checkOperationCount(edits);
-  return edits.map((raw, index) => within(`paths[${index}]`, () => parsePathEdit(raw)));
+  return edits.map((raw, index) => withinKey(["paths", index], `paths[${index}]`, () => parsePathEdit(raw)));
 }
 
 function parsePathEdit(raw: Json): PathEdit {
@@ -76,7 +76,9 @@ export function pathsEdit(edits: readonly PathEdit[]): Edit {
   return (object, context) =>
     edits.reduce(
       (current, edit, index) =>
-        within(`paths[${index}] (${edit.operation} ${formatPath(edit.path)})`, () => applyEdit(current, edit, context)),
+        withinKey(["paths", index], `paths[${index}] (${edit.operation} ${formatPath(edit.path)})`, () =>
+          applyEdit(current, edit, context),
+        ),
       object,
     );
 }

@@ -1,0 +1,53 @@
+import { ProviderError } from "../../api/errors.js";
+import { diagnosticOfError, placeOfError } from "../../patch/blame.js";
+import { distinct, formatDiagnostic, type Diagnostic } from "../../patch/diagnostic.js";
+import { InputError } from "../../util/errors.js";
+import type { Check, CheckInput } from "./check.js";
+import { checkEntries } from "./entries.js";
+import { checkFields } from "./fields.js";
+import { checkLostEffects, checkMovedIndexes } from "./upgrade-checks.js";
+import { checkUpstreamDifferences } from "./upstream-differences.js";
+
+export type { Check, CheckInput } from "./check.js";
+
+/** Every check of `lint`. To add one, write a pure function and list it here. */
+const CHECKS: Check[] = [
+  checkLostEffects,
+  checkMovedIndexes,
+  ({ rendered }) => rendered?.diagnostics ?? [],
+  checkFields,
+  checkEntries,
+  checkUpstreamDifferences,
+];
+
+/** All that there is to say about a render. The text may quote secret values, so redact it before it is shown. */
+export function runChecks(input: CheckInput): Diagnostic[] {
+  return distinct(CHECKS.flatMap((check) => check(input)));
+}
+
+/** A failed render as a diagnostic. An error that is not about the user's input is thrown again. */
+export function renderFailure(error: unknown): Diagnostic {
+  if (!(error instanceof ProviderError || error instanceof InputError)) throw error;
+  const { origin } = placeOfError(error);
+  if (origin?.type !== "patch") return diagnosticOfError("cannot-render", error);
+  return diagnosticOfError(origin.entry ? "patch-failed" : "invalid-spec", error);
+}
+
+const SAID_BY_UPGRADE: Record<string, string> = { "no-match": "stops-matching", "no-change": "stops-changing" };
+const UPGRADE_CODES = ["stops-matching", "stops-changing", "index-moved"];
+
+/** Of the diagnostics at a later version, those that the earlier version did not have, marked with the version. */
+export function newAtVersion(
+  earlier: readonly Diagnostic[],
+  later: readonly Diagnostic[],
+  version: string,
+): Diagnostic[] {
+  const known = new Set(earlier.map(formatDiagnostic));
+  const isSaidTwice = ({ code, origin }: Diagnostic): boolean =>
+    later.some((other) => other.code === SAID_BY_UPGRADE[code] && other.origin?.title === origin?.title);
+  return later
+    .filter((diagnostic) => !known.has(formatDiagnostic(diagnostic)) && !isSaidTwice(diagnostic))
+    .map((diagnostic) =>
+      UPGRADE_CODES.includes(diagnostic.code) ? diagnostic : { ...diagnostic, atVersion: version },
+    );
+}
