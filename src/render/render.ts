@@ -106,7 +106,7 @@ export function* renderComponents(components: Components, provider: Provider, co
     histories,
     removed: all.filter(({ removedBy }) => removedBy),
     variables,
-    variableFields: fieldsFilledBy(variables, () => true),
+    variableFields: fieldsFilledBy(variables, ({ isPublic }) => !isPublic),
     secretFields: fieldsFilledBy(variables, ({ isSecret }) => isSecret),
     applications: run.applications,
     outcomes: run.outcomes,
