@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { PodCluster } from "../scripts/testbed/pods/cluster.js";
+import { lacksForPods } from "../scripts/testbed/pods/programs.js";
+import { SampleProvider } from "../scripts/testbed/pods/provider.js";
+import { NEW } from "../scripts/testbed/pods/release.js";
+import { writesDuring } from "../scripts/testbed/pods/writer.js";
+import { repeat, rowOf, time, type Row } from "./measure.js";
+
+const ROUNDS = 5;
+const FAILING_BUDGET_MS = 2000;
+const CAUSE_BUDGET_MS = 10_000;
+const WRITE_TIMEOUT_MS = 1500;
+const SETTLE_MS = 3000;
+
+/** How long a client's writes fail in a good upgrade, from the change of version until after the commit. */
+async function failingMs(cluster: PodCluster, name: string): Promise<number> {
+  const provider = await new SampleProvider(cluster.api, name).install();
+  await sleep(SETTLE_MS);
+  async function upgradeAndCommit(): Promise<void> {
+    await provider.change({ version: NEW, rollout: { stabilizationWindow: "5s" } });
+    await provider.committed(NEW);
+    await sleep(SETTLE_MS);
+  }
+  const writes = await writesDuring(cluster.api, provider.object(), upgradeAndCommit, WRITE_TIMEOUT_MS);
+  await provider.reconciledBy(NEW);
+  return writes.failingMs;
+}
+
+async function untilCauseMs(cluster: PodCluster, name: string): Promise<number> {
+  const provider = await new SampleProvider(cluster.api, name).install();
+  const deployment = { containers: [{ name: "manager", imageUrl: `localhost/missing:${NEW}` }] };
+  return time(async () => {
+    await provider.change({ version: NEW, deployment });
+    await provider.until("Ready", "False", /localhost\/missing/);
+  });
+}
+
+/** Upgrades of the sample provider, with real Pods and the operator as one of them. */
+export async function* upgrade(): AsyncGenerator<Row> {
+  const lacks = lacksForPods();
+  if (lacks.length > 0) return console.error(`Skipped "upgrade": this machine lacks ${lacks.join(", ")}`);
+  const cluster = await PodCluster.start();
+  try {
+    await cluster.installOperator();
+    await new SampleProvider(cluster.api, "cluster-api").install();
+    const failing = await repeat(ROUNDS, async (round): Promise<[number, number]> => [
+      await failingMs(cluster, `good-${round}`),
+      FAILING_BUDGET_MS,
+    ]);
+    yield rowOf("Writes failing in a good upgrade", "a budget", 1, failing);
+    const untilCause = await repeat(ROUNDS, async (round): Promise<[number, number]> => [
+      await untilCauseMs(cluster, `bad-${round}`),
+      CAUSE_BUDGET_MS,
+    ]);
+    yield rowOf("A bad image, until `Ready` names it", "a budget", 1, untilCause);
+  } finally {
+    await cluster.stop();
+  }
+}
