@@ -1,4 +1,5 @@
 import { providerKey } from "../api/provider.js";
+import type { Revision } from "../engine/load/renderer.js";
 import type { Change } from "../apply/change.js";
 import { configDigestOf, configsUsedBy, withConfigRollout } from "../apply/plan/config-rollout.js";
 import { alwaysKeptReason, optedOutReason } from "../apply/prune.js";
@@ -8,19 +9,19 @@ import { refOf, objectKey, type KubeObject } from "../manifest/object.js";
 import { schemaOf } from "../manifest/schema/schema.js";
 import { warnOfMovedIndexes } from "./diff-indexes.js";
 import type { DiffFlags, Preview } from "./commands/diff.js";
-import { about, withVersion, Workspace, type OfflineRender } from "./workspace.js";
+import { about, withVersion, Workspace } from "./workspace.js";
 
 /** From the files of `--against` to those of `-f`; or from the files as they are to `--to-version`. */
 export async function preview(flags: DiffFlags): Promise<Preview[]> {
   const { against, toVersion } = flags;
   const workspace = await Workspace.open(flags);
   const earlier = against ? await Workspace.open(flags, against) : workspace;
-  const before: OfflineRender[] = [];
+  const before: Revision[] = [];
   for (const provider of earlier.providers()) before.push(await about(provider, () => earlier.render(provider)));
   const after = await workspace.renderAll(
     workspace.providers().map((provider) => (toVersion ? withVersion(provider, toVersion) : provider)),
   );
-  const find = (renders: OfflineRender[], key: string): OfflineRender | undefined =>
+  const find = (renders: Revision[], key: string): Revision | undefined =>
     renders.find(({ provider }) => providerKey(provider) === key);
   for (const render of after) {
     const old = find(before, providerKey(render.provider));
@@ -30,12 +31,8 @@ export async function preview(flags: DiffFlags): Promise<Preview[]> {
   return [...subjects].map(([key, render]) => between(render, find(before, key), find(after, key)));
 }
 
-function between(
-  { provider, mask }: OfflineRender,
-  before: OfflineRender | undefined,
-  after: OfflineRender | undefined,
-): Preview {
-  const index = (render?: OfflineRender): Map<string, KubeObject> =>
+function between({ provider, mask }: Revision, before: Revision | undefined, after: Revision | undefined): Preview {
+  const index = (render?: Revision): Map<string, KubeObject> =>
     new Map(render?.objects.map((object) => [objectKey(object), normalizeForApply(object)]));
   const [old, current] = [index(before), index(after)];
   if (before) mask.addSecretsOf(before.mask);

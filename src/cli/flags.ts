@@ -1,5 +1,6 @@
 import { Option } from "commander";
-import type { RenderSettings } from "../operator/options.js";
+import type { RenderSettings } from "../engine/load/inputs.js";
+import type { MapPatchType } from "../patch/entries.js";
 import { DEFAULT_CLUSTERCTL_PATH } from "../source/clusterctl-config.js";
 
 export interface GlobalFlags {
@@ -10,6 +11,7 @@ export interface GlobalFlags {
 
 /** For the commands that read Provider files. */
 export interface ProviderFlags extends GlobalFlags, RenderSettings {
+  defaultPatchType: MapPatchType;
   filename: string[];
   releases?: string;
 }
@@ -21,7 +23,8 @@ export function outputOption(...formats: string[]): Option {
 }
 
 export function patchTypeOption(): Option {
-  const description = "how a map in patches is read when it has no type; merge is upstream's reading";
+  const description =
+    "how a map in patches is read when it has no type; merge replaces lists, as cluster-api-operator does";
   return new Option("--default-patch-type <type>", description).choices(["strategic", "merge"]).default("strategic");
 }
 

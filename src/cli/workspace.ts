@@ -1,32 +1,21 @@
 import { ProviderError } from "../api/errors.js";
 import { API_VERSION, GROUP, isProviderKind, PROVIDER_KINDS } from "../api/kinds.js";
-import { contractOf } from "../api/metadata.js";
 import { isProviderObject, providerKey, providerTitle, type Provider, type Release } from "../api/provider.js";
 import { readProvider, specProblems } from "../api/validate.js";
-import type { Inputs } from "../engine/renderer.js";
+import { loadInputs, type Inputs } from "../engine/load/inputs.js";
+import { Renderer, type Revision, type Sources } from "../engine/load/renderer.js";
+import { withoutUid } from "../engine/load/revision.js";
 import { InputError, within } from "../util/errors.js";
 import { asText } from "../manifest/json.js";
 import { displayName, groupOf, kindOf, namespaceOf, type KubeObject } from "../manifest/object.js";
 import { suggestOneOf } from "../util/suggest.js";
 import { warningLines } from "../patch/report.js";
-import type { Application } from "../patch/run.js";
 import type { Rendered } from "../render/render.js";
-import { renderOffline } from "../engine/render-provider.js";
-import { expandFromEnvironment } from "../render/variables/substitution.js";
-import { readClusterctlConfig } from "../source/clusterctl-config.js";
 import { objectsReader, type ConfigReader } from "../source/config-reader.js";
 import { localRelease } from "../source/store/local-repository.js";
-import { loadReferences } from "../source/references.js";
 import { readObjects } from "./files.js";
 import type { ProviderFlags } from "./flags.js";
 import { showProgress, warn } from "./output.js";
-
-export type OfflineRender = ReturnType<typeof renderOffline> & {
-  provider: Provider;
-  version: string;
-  inputs: Inputs;
-  applications: Application[];
-};
 
 /** Whether it is meant to be a Provider, even with its kind or apiVersion wrong. */
 export function looksLikeProvider(object: KubeObject): boolean {
@@ -70,6 +59,12 @@ export function warnAbout(
   warn([...warnings, ...warningLines(report)].map((message) => `${providerTitle(provider)}: ${redact(message)}`));
 }
 
+function hintAtFiles(error: unknown): never {
+  if (error instanceof ProviderError && error.message.endsWith("not found"))
+    error.message += "; give the file that holds it with -f";
+  throw error;
+}
+
 /** The files of one command: Providers, and the Secrets and ConfigMaps that they name. */
 export class Workspace {
   constructor(
@@ -105,18 +100,8 @@ export class Workspace {
     );
   }
 
-  async inputs(provider: Provider): Promise<Inputs> {
-    const reader = objectsReader(this.objects, this.fallback);
-    const references = await loadReferences(provider, reader).catch((error: unknown) => {
-      if (error instanceof ProviderError && error.message.endsWith("not found"))
-        error.message += "; give the file that holds it with -f";
-      throw error;
-    });
-    return {
-      reader,
-      references,
-      clusterctl: readClusterctlConfig(this.flags.clusterctlConfig, expandFromEnvironment),
-    };
+  inputs(provider: Provider): Promise<Inputs> {
+    return loadInputs(provider, this.sources.openReader(), this.flags).catch(hintAtFiles);
   }
 
   async release(provider: Provider, inputs: Inputs, version: string | undefined): Promise<Release> {
@@ -134,25 +119,21 @@ export class Workspace {
     });
   }
 
-  /** Fills `applications` as it goes, so that a caller has them even if the render fails. */
-  async render(provider: Provider, applications: Application[] = []): Promise<OfflineRender> {
-    const inputs = await this.inputs(provider);
-    const release = await this.release(provider, inputs, provider.spec?.version || undefined);
-    contractOf(release);
-    const { version } = release;
-    const context = {
-      version,
-      references: inputs.references,
-      images: inputs.clusterctl.images,
-      defaultPatchType: this.flags.defaultPatchType,
-      onApply: (application: Application) => applications.push(application),
+  /** The files, and behind them the fallback, as the engine reads them. */
+  get sources(): Sources {
+    return {
+      openReader: () => objectsReader(this.objects, this.fallback),
+      loadRelease: (provider, inputs, version) => this.release(provider, inputs, version),
     };
-    return { ...renderOffline(provider, release.components, context), provider, version, inputs, applications };
+  }
+
+  render(provider: Provider): Promise<Revision> {
+    return new Renderer(this.flags).load(withoutUid(provider), this.sources).catch(hintAtFiles);
   }
 
   /** Renders each in turn, and prints its warnings. */
-  async renderAll(providers = this.providers()): Promise<OfflineRender[]> {
-    const renders: OfflineRender[] = [];
+  async renderAll(providers = this.providers()): Promise<Revision[]> {
+    const renders: Revision[] = [];
     for (const provider of providers) {
       const rendered = await about(provider, () => this.render(provider));
       warnAbout(provider, rendered);

@@ -12,7 +12,7 @@ import { CLUSTERCTL_INVENTORY } from "../engine/clusterctl-inventory.js";
 import { disownOrphans, finalize, setFinalizer } from "./finalizer.js";
 import { asProviderError, type Outcome } from "./outcome.js";
 import type { Pass } from "./context.js";
-import { reportStatus } from "./status/patch-status.js";
+import { reportStatus } from "../engine/status/patch-status.js";
 import { prepare, type Desired } from "../engine/prepare.js";
 import { explainRefused } from "../engine/explain-problems.js";
 import { checkNoBlindUpgrade } from "../engine/safeguards.js";

@@ -3,41 +3,13 @@ import type { ImageOverrides } from "../api/images.js";
 import { contractOf } from "../api/metadata.js";
 import { asJson, type Provider, type References, type Release } from "../api/provider.js";
 import { readProvider } from "../api/validate.js";
-import { Mask } from "../diff/mask.js";
 import { InputError } from "../util/errors.js";
 import { clone } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
 import { finish } from "../util/work.js";
 import type { MapPatchType } from "../patch/entries.js";
 import type { PatchReport } from "../patch/report.js";
-import { readComponents } from "../render/components.js";
-import { renderComponents, type RenderContext, type Rendered } from "../render/render.js";
-
-/** A whole render with no cluster, and so with no ownerReferences. Errors and warnings are free of secret values. */
-export function renderOffline(
-  provider: Provider,
-  components: string,
-  context: RenderContext,
-): Rendered & { mask: Mask } {
-  const mask = new Mask().addSecrets(context.references.variables.values());
-  try {
-    const parsed = finish(readComponents(components, context.references));
-    mask.addSecrets(parsed.derivedSecrets);
-    const ownerless = { ...provider, metadata: { ...provider.metadata, uid: undefined } };
-    const rendered = finish(renderComponents(parsed, ownerless, context));
-    mask.addSecretsIn(rendered.objects);
-    for (const [key, fields] of rendered.variableFields) mask.addVariableFields(key, fields);
-    for (const warning of rendered.report.flatMap(({ warnings }) => warnings))
-      warning.message = mask.redact(warning.message);
-    return { ...rendered, warnings: rendered.warnings.map(mask.redact), mask };
-  } catch (error) {
-    for (let link = error; link instanceof Error; link = link.cause) {
-      link.message = mask.redact(link.message);
-      link.stack = mask.redact(link.stack ?? "");
-    }
-    throw error;
-  }
-}
+import { parseComponents, renderMasked, withoutUid } from "./load/revision.js";
 
 export interface RenderOptions {
   /** The data of the Provider's `configSecret`. */
@@ -81,11 +53,8 @@ export function renderProvider(
     additionalManifests: additionalManifests ?? "",
     patchesFrom: patchesFrom.map((text, index) => ({ name: `patchesFrom[${index}]`, text })),
   };
-  const { objects, report, warnings } = renderOffline(provider, release.components, {
-    version,
-    references,
-    images,
-    defaultPatchType,
-  });
+  const components = finish(parseComponents(release.components, references));
+  const context = { version, references, images, defaultPatchType };
+  const { objects, report, warnings } = finish(renderMasked(withoutUid(provider), components, context));
   return { objects: objects.map(clone), report, warnings };
 }

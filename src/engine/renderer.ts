@@ -15,7 +15,7 @@ import { addressOf } from "../source/address.js";
 import { readClusterctlConfig, type ClusterctlConfig } from "../source/clusterctl-config.js";
 import type { ConfigReader } from "../source/config-reader.js";
 import { loadReferences, type LoadedReferences } from "../source/references.js";
-import type { RenderSettings } from "../operator/options.js";
+import type { RenderSettings } from "./load/inputs.js";
 
 export interface Inputs {
   reader: ConfigReader;

@@ -1,7 +1,7 @@
 import { collectDefaultMetrics, Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import { PROVIDER_KINDS } from "../api/kinds.js";
 import { conditionOf, type Provider } from "../api/provider.js";
-import { patchWarningsOf } from "../controller/status/patch-status.js";
+import { patchWarningsOf } from "../engine/status/patch-status.js";
 import { isReady } from "../engine/guards.js";
 import type { QueueListener, WorkQueue } from "../controller/queue.js";
 

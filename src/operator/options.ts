@@ -1,12 +1,5 @@
+import type { RenderSettings } from "../engine/load/inputs.js";
 import type { MapPatchType } from "../patch/entries.js";
-
-/** What decides how a Provider is rendered, in the operator and in the commands alike. */
-export interface RenderSettings {
-  clusterctlConfig: string;
-  defaultPatchType: MapPatchType;
-  /** Whether a Provider may name Secrets and ConfigMaps in other namespaces. */
-  crossNamespaceRefs?: boolean;
-}
 
 export interface Endpoint {
   host: string | undefined;
@@ -15,6 +8,7 @@ export interface Endpoint {
 
 /** The flags of `run`. Durations are in milliseconds. */
 export interface OperatorOptions extends RenderSettings {
+  defaultPatchType: MapPatchType;
   kubeconfig?: string;
   context?: string;
   namespace?: string;

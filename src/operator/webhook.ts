@@ -9,7 +9,8 @@ import { asMap, equal, type JsonMap } from "../manifest/json.js";
 import { parseJson, printJson } from "../manifest/json-text.js";
 import { MAX_OBJECT_BYTES } from "../manifest/limits.js";
 import { truncate } from "../util/text.js";
-import { doubtsAbout } from "../patch/checks/static-checks.js";
+import { staticChecks } from "../patch/checks/static-checks.js";
+import { formatDiagnostic } from "../patch/diagnostic.js";
 import { checkEntry, listEntries, type MapPatchType } from "../patch/entries.js";
 import { listen, NOT_FOUND, type Route } from "./listen.js";
 import type { Logger } from "./logger.js";
@@ -28,8 +29,8 @@ function review(request: JsonMap, defaultType: MapPatchType): JsonMap {
   if (problems.length > 0)
     return { allowed: false, status: { code: 400, message: problems.map(({ message }) => message).join("\n") } };
   const warnings = listEntries(patchSpecOf(provider.spec ?? {})).flatMap((raw) =>
-    doubtsAbout(checkEntry(raw, defaultType), provider.spec?.version).map((doubt) =>
-      truncate(`${raw.title}: ${doubt}`.replace(/\p{Cc}/gu, " "), 250),
+    staticChecks(checkEntry(raw, defaultType), provider.spec?.version).map((diagnostic) =>
+      truncate(formatDiagnostic(diagnostic).replace(/\p{Cc}/gu, " "), 250),
     ),
   );
   return { allowed: true, warnings: warnings.slice(0, MOST_WARNINGS) };

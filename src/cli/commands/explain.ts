@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import type { Revision } from "../../engine/load/renderer.js";
 import { compare } from "../../diff/compare.js";
 import { formatChanges } from "../../diff/format.js";
 import { maskValue } from "../../diff/mask.js";
@@ -16,7 +17,7 @@ import { pathReader } from "../../patch/pointer.js";
 import type { VariableUse } from "../../render/variables/uses.js";
 import type { ProviderFlags } from "../flags.js";
 import { diffLine, paint, printable, printLines } from "../output.js";
-import { Workspace, type OfflineRender } from "../workspace.js";
+import { Workspace } from "../workspace.js";
 
 export default async function explain(flags: ProviderFlags, args: string[]): Promise<number> {
   // `-f` takes every word after it, so the object and the path may be among its files.
@@ -59,7 +60,7 @@ function variableSource({ name, isSet }: VariableUse): string {
 }
 
 /** Each step that changed the object, with what it changed. */
-function explainObject(history: History, { variables, mask, version }: OfflineRender): string[] {
+function explainObject(history: History, { variables, mask, version }: Revision): string[] {
   const { revisions, current, removedBy } = history;
   const filled = (variables.get(history) ?? []).map((use) => `  ${formatPath(use.path)}: ${variableSource(use)}`);
   const steps = revisions.flatMap(({ origin, object }, index) => {
@@ -85,7 +86,7 @@ function explainObject(history: History, { variables, mask, version }: OfflineRe
 }
 
 /** The value, and each that it replaced, newest first. */
-function explainField(history: History, path: Path, { variables, mask }: OfflineRender): string[] {
+function explainField(history: History, path: Path, { variables, mask }: Revision): string[] {
   const { current, revisions, removedBy } = history;
   const changes = history.changesAt(path).reverse();
   if (changes.length === 0)

@@ -1,17 +1,10 @@
 import { conditionOf, providerKey, providerTitle, type Provider } from "../../api/provider.js";
-import { patchWarningsOf } from "../../controller/status/patch-status.js";
+import { patchWarningsOf } from "../../engine/status/patch-status.js";
 import { isReady } from "../../engine/guards.js";
-import { Mask } from "../../diff/mask.js";
+import { newerVersions } from "../../engine/load/newer-versions.js";
 import type { KubeClient } from "../../kube/client.js";
 import { InputError, messageOf } from "../../util/errors.js";
-import { compareVersions, isStable } from "../../util/version.js";
-import { expandFromEnvironment } from "../../render/variables/substitution.js";
-import { addressOf } from "../../source/address.js";
-import { readClusterctlConfig } from "../../source/clusterctl-config.js";
 import { clusterReader } from "../../source/config-reader.js";
-import { loadReferences } from "../../source/references.js";
-import { versionOf } from "../../source/store/release-configmap.js";
-import { selectorText } from "../../source/store/stored.js";
 import { listProviders, withCluster } from "../cluster.js";
 import type { GlobalFlags } from "../flags.js";
 import { paint, printable, printLines, printObjects, warn } from "../output.js";
@@ -37,8 +30,6 @@ type Row = {
   newerVersions: string[] | null;
 };
 
-const LISTING_DEADLINE_MS = 10_000;
-
 export default async function status(flags: StatusFlags): Promise<number> {
   const rows = await withCluster(flags, async (client) => {
     const providers = await listProviders(client, flags.namespace);
@@ -48,7 +39,7 @@ export default async function status(flags: StatusFlags): Promise<number> {
         Number(b.kind === "CoreProvider") - Number(a.kind === "CoreProvider") ||
         providerKey(a).localeCompare(providerKey(b)),
     );
-    return mapSeveral(providers, async (provider) => rowOf(provider, await newerVersions(provider, client, flags)));
+    return mapSeveral(providers, async (provider) => rowOf(provider, await findNewer(provider, client, flags)));
   });
   if (flags.output === "json") printObjects(rows, "json");
   else if (rows.length === 0) warn([`no Providers found${flags.namespace ? ` in namespace ${flags.namespace}` : ""}`]);
@@ -83,38 +74,13 @@ function rowOf(provider: Provider, newer: string[] | null): Row {
   };
 }
 
-async function newerVersions(provider: Provider, client: KubeClient, flags: StatusFlags): Promise<string[] | null> {
-  const { configSecret, fetchConfig, version } = provider.spec ?? {};
-  const current = provider.status?.installedVersion ?? version;
-  const reader = clusterReader(client);
-  const mask = new Mask();
-  async function listRemote(): Promise<string[] | undefined> {
-    const { variables: credentials, ca } = await loadReferences(
-      { ...provider, spec: { configSecret, fetchConfig } },
-      reader,
-    );
-    mask.addSecrets(credentials.values());
-    const address = addressOf(
-      provider,
-      readClusterctlConfig(flags.clusterctlConfig, expandFromEnvironment),
-      credentials,
-    );
-    const { listRemoteVersions } = await import("../../source/remote/download.js");
-    return listRemoteVersions({ provider, address, credentials, ca, signal: AbortSignal.timeout(LISTING_DEADLINE_MS) });
-  }
-  if (!current || (flags.offline && !fetchConfig?.selector)) return null;
+async function findNewer(provider: Provider, client: KubeClient, flags: StatusFlags): Promise<string[] | null> {
+  const current = provider.status?.installedVersion ?? provider.spec?.version;
+  if (!current || (flags.offline && !provider.spec?.fetchConfig?.selector)) return null;
   try {
-    const selector = fetchConfig?.selector;
-    const versions = selector
-      ? (await reader.select(provider.metadata.namespace, selectorText(selector))).map(versionOf)
-      : await listRemote();
-    return (
-      versions
-        ?.filter((one) => isStable(one) && compareVersions(one, current) > 0)
-        .sort((a, b) => compareVersions(b, a)) ?? null
-    );
+    return (await newerVersions(provider, current, clusterReader(client), flags)) ?? null;
   } catch (error) {
-    warn([`${providerTitle(provider)}: cannot look for newer versions: ${mask.redact(messageOf(error))}`]);
+    warn([`${providerTitle(provider)}: cannot look for newer versions: ${messageOf(error)}`]);
     return null;
   }
 }

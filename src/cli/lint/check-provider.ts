@@ -1,4 +1,5 @@
 import type { Provider } from "../../api/provider.js";
+import type { Revision } from "../../engine/load/renderer.js";
 import { specProblems } from "../../api/validate.js";
 import { newAtVersion, renderFailure, runChecks } from "../../engine/checks/index.js";
 import { checkVersionStep } from "../../engine/guards.js";
@@ -6,7 +7,7 @@ import type { Diagnostic } from "../../patch/diagnostic.js";
 import type { MapPatchType } from "../../patch/entries.js";
 import { settingOrigin } from "../../patch/origin.js";
 import { FailedPatchError } from "../../render/render.js";
-import { withVersion, type OfflineRender, type Workspace } from "../workspace.js";
+import { withVersion, type Workspace } from "../workspace.js";
 
 export interface Checked {
   diagnostics: Diagnostic[];
@@ -40,8 +41,8 @@ export async function checkProvider(
 }
 
 interface Attempt {
-  rendered?: OfflineRender;
-  applications: OfflineRender["applications"];
+  rendered?: Revision;
+  applications: Revision["applications"];
   failures: Diagnostic[];
 }
 
@@ -55,7 +56,7 @@ async function attempt(provider: Provider, workspace: Workspace): Promise<Attemp
   }
 }
 
-function checkStep({ provider, version }: OfflineRender, toVersion: string): Diagnostic[] {
+function checkStep({ provider, version }: Revision, toVersion: string): Diagnostic[] {
   try {
     checkVersionStep(provider, version, toVersion);
     return [];

@@ -13,7 +13,7 @@ import { conditionsAfter, timestamp, type Milestones } from "./conditions.js";
 import { createEvent, type Notice } from "./events.js";
 import type { Logger } from "../../operator/logger.js";
 import type { Outcome } from "../outcome.js";
-import { patchWarningsOf } from "./patch-status.js";
+import { patchWarningsOf } from "../../engine/status/patch-status.js";
 
 export interface JournalContext {
   client: KubeClient;

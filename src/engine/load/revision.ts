@@ -1,0 +1,53 @@
+import type { Provider, References } from "../../api/provider.js";
+import { Mask } from "../../diff/mask.js";
+import { readComponents, type Components } from "../../render/components.js";
+import { renderComponents, type RenderContext, type Rendered } from "../../render/render.js";
+import type { Work } from "../../util/work.js";
+
+/** A render, with what keeps its secret values out of any text about it. Its warnings are already redacted. */
+export interface MaskedRender extends Rendered {
+  /** The values of the config Secret, and the texts that were made from them. */
+  secrets: string[];
+  mask: Mask;
+}
+
+/** Runs a step, and hides secret values in whatever it throws. */
+function* redactingErrors<T>(mask: Mask, step: Work<T>): Work<T> {
+  try {
+    return yield* step;
+  } catch (error) {
+    for (let link = error; link instanceof Error; link = link.cause) {
+      link.message = mask.redact(link.message);
+      link.stack = mask.redact(link.stack ?? "");
+    }
+    throw error;
+  }
+}
+
+export function parseComponents(text: string, references: References): Work<Components> {
+  return redactingErrors(new Mask().addSecrets(references.variables.values()), readComponents(text, references));
+}
+
+/** `formerSecrets` are masked too, since live objects may still hold them. */
+export function* renderMasked(
+  provider: Provider,
+  components: Components,
+  context: RenderContext,
+  formerSecrets: readonly string[] = [],
+): Work<MaskedRender> {
+  const secrets = [...context.references.variables.values(), ...components.derivedSecrets];
+  const mask = new Mask().addSecrets([...secrets, ...formerSecrets]);
+  const rendered = yield* redactingErrors(mask, renderComponents(components, provider, context));
+  mask.addSecretsIn(rendered.objects);
+  for (const [key, fields] of rendered.variableFields) mask.addVariableFields(key, fields);
+  const report = rendered.report.map((entry) => ({
+    ...entry,
+    warnings: entry.warnings.map((warning) => ({ ...warning, message: mask.redact(warning.message) })),
+  }));
+  return { ...rendered, report, warnings: rendered.warnings.map(mask.redact), secrets, mask };
+}
+
+/** Without a cluster there is no uid to refer to, so the objects get no ownerReferences. */
+export function withoutUid(provider: Provider): Provider {
+  return { ...provider, metadata: { ...provider.metadata, uid: undefined } };
+}
