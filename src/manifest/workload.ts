@@ -38,6 +38,19 @@ export function containersOf(object: KubeObject): ContainerAt[] {
   });
 }
 
+/** Of two variables with one name, a pod gets the later. */
+export function effectiveEnv(container: JsonMap): JsonMap[] {
+  const env = mapsIn(container.env);
+  const last = new Map(env.map(({ name }, index) => [name, index]));
+  return env.filter(({ name }, index) => last.get(name) === index);
+}
+
+/** The variables that a container has more than once. */
+export function repeatedEnvNames(container: JsonMap): string[] {
+  const names = mapsIn(container.env).map(({ name }) => asText(name));
+  return [...new Set(names.filter((name, index) => names.indexOf(name) !== index))];
+}
+
 /** The name of the flag that a container's argument starts with: `--v` of `--v=4`. */
 export function flagName(argument: Json | undefined): string | undefined {
   return /^--?\w[\w.-]*/.exec(asText(argument))?.[0];

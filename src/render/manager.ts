@@ -1,14 +1,13 @@
 import type { ManagerSettings } from "../api/provider.js";
 import { parseDuration } from "../util/duration.js";
 import { InputError, within } from "../util/errors.js";
-import { asList, asText, mapsIn, type JsonMap } from "../manifest/json.js";
+import { FEATURE_GATES, formatGates, parseGates } from "../manifest/feature-gates.js";
+import { asList, mapsIn, type JsonMap } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
 import { getAt, setAt, type IndexPath } from "../manifest/path.js";
 import { CONTAINERS, flagIndex, sortedEntries, withFlag } from "./deployment.js";
 
 type Flag = [key: string, value: string | number | boolean | undefined];
-
-const FEATURE_GATES = "--feature-gates";
 
 const PROBES = ["liveness", "readiness"] as const;
 
@@ -84,12 +83,11 @@ function flagsOf(manager: ManagerSettings): Flag[] {
 function withFeatureGates(container: JsonMap, gates: Record<string, boolean>): JsonMap {
   if (Object.keys(gates).length === 0) return container;
   const args = asList(container.args);
-  const items = asText(args[flagIndex(args, FEATURE_GATES)])
-    .slice(FEATURE_GATES.length + 1)
-    .split(",");
-  const merged = new Map(items.filter((item) => item.includes("=")).map((item) => [item.split("=")[0], item]));
-  for (const [name, enabled] of Object.entries(gates)) merged.set(name, `${name}=${enabled}`);
-  return withFlag(container, FEATURE_GATES, [...merged.values()].sort().join(","));
+  const merged = new Map<string, string | boolean>([
+    ...(parseGates(args[flagIndex(args, FEATURE_GATES)]) ?? []),
+    ...Object.entries(gates),
+  ]);
+  return withFlag(container, FEATURE_GATES, formatGates(merged));
 }
 
 /** The fields of `manager` that are set and do nothing to this Deployment. */

@@ -1,4 +1,5 @@
 import { InputError } from "../../util/errors.js";
+import { parseGoBoolean } from "../../manifest/feature-gates.js";
 import { integer, isMap, own, typeName, type Json, type JsonMap } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { childOf, formatPath, getAt, indexIn, parsePath, scalarText, setAt, type Path } from "../../manifest/path.js";
@@ -26,9 +27,9 @@ const READERS: Record<string, (text: string) => Json> = {
     return integer(value);
   },
   bool(text) {
-    if (/^(?:1|t|T|true|True|TRUE)$/.test(text)) return true;
-    if (/^(?:0|f|F|false|False|FALSE)$/.test(text)) return false;
-    throw new InputError("value is neither true nor false");
+    const value = parseGoBoolean(text);
+    if (value === undefined) throw new InputError("value is neither true nor false");
+    return value;
   },
   slice: (text) => text.split(","),
   keypair(text) {
