@@ -1,6 +1,14 @@
-# Providers, by name. Besides `namespace` and `createNamespace`, every key goes into the Provider's spec as it is.
-# `additionalManifests.manifests` also creates the ConfigMap. Any provider implies the core one, and an
-# infrastructure provider implies kubeadm for an empty `bootstrap` or `controlPlane`. For example:
+# "Upstream" is the chart of cluster-api-operator. This chart takes all of its values.
+
+# Providers, by name. Every key goes into the Provider's spec, except these:
+#
+#   namespace                      by default capi-system for core, and NAME-TYPE-system for the others
+#   createNamespace                true by default
+#   enabled                        true by default; false leaves the provider out
+#   additionalManifests.manifests  the text for the ConfigMap that additionalManifests names
+#
+# Any provider implies the core one, and an infrastructure provider implies kubeadm for an empty `bootstrap` or
+# `controlPlane`. For example:
 #
 #   core:
 #     cluster-api:
@@ -14,8 +22,13 @@ ipam: {}
 runtimeExtension: {}
 addon: {}
 
-# {name, namespace}; used by every provider, in place of its own.
-configSecret: {}
+# Spec fields for every provider, implied ones too. A provider's own fields are merged over them. Its own
+# manifestPatches, patchesFrom, patches and imageMirrors come after those given here.
+providerDefaults: {}
+# The Secret with every provider's variables. Each of these, when set, wins over a provider's own.
+configSecret:
+  name: ""
+  namespace: ""
 # Defaults for infrastructure and IPAM providers; fetchConfig is keyed by provider name.
 additionalDeployments: {}
 fetchConfig: {}
@@ -26,12 +39,15 @@ leaderElection:
   leaseDuration: ""
   renewDeadline: ""
   retryPeriod: ""
+  namespace: ""
 healthAddr: ":9440"
 diagnosticsAddress: ":8443"
 insecureDiagnostics: false
 # More flags for `provider-operator run`.
 extraArgs: []
 
+serviceAccount:
+  annotations: {}
 rbac:
   # For releases that install kinds which templates/rbac.yaml does not list.
   extraRules: []
@@ -74,6 +90,12 @@ volumeMounts:
 
 replicaCount: 1
 strategy: {}
+priorityClassName: ""
+podDisruptionBudget:
+  enabled: false
+  # Set at most one. With neither, one pod may be unavailable.
+  minAvailable: ""
+  maxUnavailable: ""
 volumes: []
 imagePullSecrets: []
 securityContext:

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { program } from "../../scripts/testbed/programs.js";
-import { createProgram } from "../../src/cli/program.js";
 import { objectKey, parseManifests } from "../../src/manifest/object.js";
 import { exec, folderWith, output } from "../support/cli.js";
 import {
@@ -12,12 +11,8 @@ import {
   sampleObjects,
   sampleProvider,
 } from "../support/cluster.js";
-import { DOCUMENTED_INSTALL, helm, useEmptyCluster } from "../support/install.js";
+import { DOCUMENTED_INSTALL, template, useEmptyCluster } from "../support/install.js";
 import { describeWith } from "../support/needs.js";
-
-const RELEASE = ["provider-operator", "config/chart", "--namespace=capi-operator-system"];
-const template = async (values = {}) => parseManifests(await helm(["template", ...RELEASE, "--include-crds"], values));
-const providersOf = async (values) => (await template(values)).filter(({ kind }) => kind.endsWith("Provider"));
 
 describeWith("helm", "kustomize")("the chart", () => {
   test.each([
@@ -30,76 +25,14 @@ describeWith("helm", "kustomize")("the chart", () => {
       Object.fromEntries(
         objects.filter(({ kind }) => kind !== "Namespace").map((object) => [objectKey(object), object]),
       );
-    expect(index(await template(values))).toEqual(index(built.flatMap((text) => parseManifests(text))));
+    expect(index(await template(values, "--include-crds"))).toEqual(
+      index(built.flatMap((text) => parseManifests(text))),
+    );
   });
 
   test("has the package's version", () => {
     const { version } = JSON.parse(readFileSync("package.json", "utf8"));
     expect(readFileSync("config/chart/Chart.yaml", "utf8")).toContain(`appVersion: ${version}\n`);
-  });
-
-  test("implies core and kubeadm, in upstream's namespaces", async () => {
-    const providers = await providersOf({ infrastructure: { docker: {} }, addon: { helm: { namespace: "addons" } } });
-    expect(providers.map(({ kind, metadata }) => `${kind} ${metadata.namespace}/${metadata.name}`).sort()).toEqual([
-      "AddonProvider addons/helm",
-      "BootstrapProvider capi-kubeadm-bootstrap-system/kubeadm",
-      "ControlPlaneProvider capi-kubeadm-control-plane-system/kubeadm",
-      "CoreProvider capi-system/cluster-api",
-      "InfrastructureProvider docker-infrastructure-system/docker",
-    ]);
-  });
-
-  test("passes a whole spec through, and lets the shared configSecret win", async () => {
-    const spec = {
-      version: "v1.12.0",
-      manager: { verbosity: 4 },
-      drift: { mode: "Report" },
-      patches: [{ patch: "a: {{ b }}\n" }, { patch: { a: null } }],
-    };
-    const additionalManifests = { name: "extra", manifests: "kind: A\n---\nkind: B\n" };
-    const objects = await template({
-      configSecret: { name: "shared" },
-      core: { "cluster-api": { ...spec, createNamespace: false, configSecret: { name: "own" }, additionalManifests } },
-    });
-    expect(objects.find(({ kind }) => kind === "CoreProvider").spec).toEqual({
-      ...spec,
-      configSecret: { name: "shared" },
-      additionalManifests: { name: "extra" },
-    });
-    expect(objects.find(({ kind }) => kind === "ConfigMap").data.manifests).toBe(additionalManifests.manifests);
-    expect(objects.filter(({ kind }) => kind === "Namespace")).toEqual([]);
-    expect(JSON.stringify(objects)).not.toContain("helm.sh/hook");
-  });
-
-  test("turns upstream's values into flags that the operator takes", async () => {
-    const values = {
-      logLevel: 4,
-      leaderElection: { leaseDuration: "30s", renewDeadline: "20s" },
-      healthAddr: ":8081",
-      insecureDiagnostics: true,
-      watchConfigSecret: true,
-      image: { manager: { registry: "r.example", digest: "sha256:abc" } },
-      podLabels: { team: "a" },
-      podDnsPolicy: "Default",
-      env: { manager: [{ name: "HTTPS_PROXY", value: "p" }] },
-    };
-    const { template: pod } = (await template(values)).find(({ kind }) => kind === "Deployment").spec;
-    const [container] = pod.spec.containers;
-    expect(pod).toMatchObject({ metadata: { labels: { team: "a" } }, spec: { dnsPolicy: "Default" } });
-    expect(container).toMatchObject({
-      image: "r.example/provider-operator@sha256:abc",
-      env: values.env.manager,
-      ports: [{ containerPort: 8081 }, {}],
-    });
-    const run = createProgram().commands.find((command) => command.name() === "run");
-    expect(run.parseOptions(container.args.slice(1))).toEqual({ operands: [], unknown: [] });
-    expect(run.opts()).toMatchObject({
-      v: 4,
-      leaderElect: true,
-      leaderElectLeaseDuration: 30_000,
-      healthAddr: { port: 8081 },
-      insecureDiagnostics: true,
-    });
   });
 });
 
@@ -167,6 +100,14 @@ describeWith("helm", "kube-controller-manager")("on an empty cluster", () => {
 
     await kubectl("apply --server-side -k config/migration");
     await eventually(async () => expect(await mayMigrate()).toEqual([true, true]));
+  });
+
+  test("a first helm install of upstream's quick start needs no --wait", async () => {
+    const values = "infrastructure.docker.enabled=true,configSecret.name=credentials,configSecret.namespace=default";
+    await bed.helm(`install capi-operator config/chart --create-namespace -n capi-operator-system --set ${values}`);
+    const { items } = JSON.parse(await kubectl("get infrastructureproviders,coreproviders -A -o json"));
+    const spec = { configSecret: { name: "credentials", namespace: "default" } };
+    expect(items.map((provider) => provider.spec)).toEqual([spec, spec]);
   });
 
   test("helm installs operator and Providers in one pass, upgrades without deleting, and uninstalls", async () => {

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { Cluster } from "../../scripts/testbed/cluster.js";
 import { ControlPlane } from "../../scripts/testbed/control-plane.js";
 import { program } from "../../scripts/testbed/programs.js";
+import { parseManifests } from "../../src/manifest/object.js";
 import { printYaml } from "../../src/manifest/yaml/write.js";
 import { folderWith, output } from "./cli.js";
 import { CONTROLLERS, eventually, releaseConfigMap, sampleObjects } from "./cluster.js";
@@ -17,6 +18,12 @@ const SLOW_CRDS = { controllers: CONTROLLERS, apiServerFlags: ["--apiserver-coun
 export function helm(args, values) {
   const env = Object.fromEntries(HELM_FOLDERS.map((name) => [name, folderWith()]));
   return output(program("helm"), values ? [...args, "--values=-"] : args, { input: printYaml(values ?? {}), env });
+}
+
+/** The objects that the chart makes of `values`. */
+export async function template(values, ...flags) {
+  const release = ["provider-operator", "config/chart", "--namespace=capi-operator-system"];
+  return parseManifests(await helm(["template", ...release, ...flags], values));
 }
 
 /** For each test, a cluster without even the Provider CRDs. */

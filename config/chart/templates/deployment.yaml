@@ -1,11 +1,29 @@
 {{- $name := include "provider-operator.fullname" . }}
 {{- $selector := dict "app.kubernetes.io/name" $name }}
-{{- $volumes := default list .Values.volumes }}
-{{- $mounts := default list .Values.volumeMounts.manager }}
+{{- $certificates := "/tmp/k8s-webhook-server/serving-certs" }}
+
+{{- /* Values written for upstream's chart repeat its certificate's volume, whose Secret nothing creates here. */}}
+{{- $volumes := list }}
+{{- $isKept := dict }}
+{{- range .Values.volumes }}
+{{- $_ := set $isKept .name (ne (toString (.secret).secretName) "capi-operator-webhook-service-cert") }}
+{{- if get $isKept .name }}{{ $volumes = append $volumes . }}{{ end }}
+{{- end }}
+{{- $mounts := list }}
+{{- range (.Values.volumeMounts).manager }}
+{{- $isCertificate := eq (clean .mountPath) $certificates }}
+{{- if and (dig .name (not $isCertificate) $isKept) (not (and $isCertificate $.Values.webhook.enabled)) }}
+{{- $mounts = append $mounts . }}
+{{- end }}
+{{- end }}
 {{- if .Values.webhook.enabled }}
 {{- $volumes = append $volumes (dict "name" "webhook-cert" "secret" (dict "secretName" (printf "%s-webhook" $name))) }}
-{{- $mounts = append $mounts (dict "name" "webhook-cert" "mountPath" "/tmp/k8s-webhook-server/serving-certs" "readOnly" true) }}
+{{- $mounts = append $mounts (dict "name" "webhook-cert" "mountPath" $certificates "readOnly" true) }}
 {{- end }}
+
+{{- /* An empty address is the default one, and "0" turns the server off. */}}
+{{- $health := default ":9440" .Values.healthAddr | toString }}
+{{- $diagnostics := default ":8443" .Values.diagnosticsAddress | toString }}
 {{- with .Values }}
 apiVersion: apps/v1
 kind: Deployment
@@ -23,7 +41,7 @@ spec:
       {{- include "provider-operator.given" (dict "labels" (merge dict $selector (default dict .podLabels)) "annotations" .podAnnotations) | indent 6 }}
     spec:
       serviceAccountName: {{ $name }}
-      {{- $pod := pick . "securityContext" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "imagePullSecrets" }}
+      {{- $pod := pick . "securityContext" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "imagePullSecrets" "priorityClassName" }}
       {{- include "provider-operator.given" (merge $pod (dict "volumes" $volumes "dnsPolicy" .podDnsPolicy "dnsConfig" .podDnsConfig)) | indent 6 }}
       containers:
         - name: manager
@@ -31,13 +49,13 @@ spec:
           imagePullPolicy: {{ .image.manager.pullPolicy }}
           args:
             - run
-            {{- if .leaderElection.enabled }}
+            {{- if (.leaderElection).enabled }}
             - --leader-elect
             {{- end }}
             {{- $flags := dict "v" .logLevel "insecure-diagnostics" .insecureDiagnostics }}
-            {{- $flags = set $flags "health-addr" (ternary "" .healthAddr (eq .healthAddr ":9440")) }}
-            {{- $flags = set $flags "diagnostics-address" (ternary "" .diagnosticsAddress (eq .diagnosticsAddress ":8443")) }}
-            {{- range $key, $value := omit .leaderElection "enabled" }}
+            {{- $flags = set $flags "health-addr" (ternary "" $health (eq $health ":9440")) }}
+            {{- $flags = set $flags "diagnostics-address" (ternary "" $diagnostics (eq $diagnostics ":8443")) }}
+            {{- range $key, $value := omit (default dict .leaderElection) "enabled" }}
             {{- $flags = set $flags (printf "leader-elect-%s" (kebabcase $key)) $value }}
             {{- end }}
             {{- range $flag, $value := $flags }}
@@ -49,12 +67,15 @@ spec:
             - {{ quote . }}
             {{- end }}
           ports:
+            {{- if contains ":" $health }}
             - name: healthz
-              containerPort: {{ splitList ":" .healthAddr | last }}
-            {{- if contains ":" .diagnosticsAddress }}
-            - name: metrics
-              containerPort: {{ splitList ":" .diagnosticsAddress | last }}
+              containerPort: {{ splitList ":" $health | last }}
             {{- end }}
+            {{- if contains ":" $diagnostics }}
+            - name: metrics
+              containerPort: {{ splitList ":" $diagnostics | last }}
+            {{- end }}
+          {{- if contains ":" $health }}
           livenessProbe:
             httpGet:
               path: /healthz
@@ -66,5 +87,6 @@ spec:
               path: /readyz
               port: healthz
             timeoutSeconds: 5
-          {{- include "provider-operator.given" (dict "env" .env.manager "resources" .resources.manager "securityContext" .containerSecurityContext.manager "volumeMounts" $mounts) | indent 10 }}
+          {{- end }}
+          {{- include "provider-operator.given" (dict "env" (.env).manager "resources" (.resources).manager "securityContext" (.containerSecurityContext).manager "volumeMounts" $mounts) | indent 10 }}
 {{- end }}

@@ -1,31 +1,37 @@
 {{- $kinds := dict "core" "Core" "bootstrap" "Bootstrap" "controlPlane" "ControlPlane" "infrastructure" "Infrastructure" "ipam" "IPAM" "runtimeExtension" "RuntimeExtension" "addon" "Addon" }}
+
+{{- /* The enabled providers, by type and name. */}}
 {{- $providers := dict }}
 {{- range $type, $_ := $kinds }}
-{{- with get $.Values $type }}{{ $_ := set $providers $type . }}{{ end }}
+{{- range $name, $given := default dict (get $.Values $type) }}
+{{- $given = default dict $given }}
+{{- if ne (toString $given.enabled) "false" }}
+{{- $_ := set $providers $type (set (default dict (get $providers $type)) $name $given) }}
 {{- end }}
-{{- if and $providers (not $providers.core) }}
+{{- end }}
+{{- end }}
+
+{{- /* An implied provider has no version. For kubeadm, the operator then takes the core's. */}}
+{{- if and $providers (not .Values.core) }}
 {{- $_ := set $providers "core" (dict "cluster-api" dict) }}
 {{- end }}
 {{- range $type := list "bootstrap" "controlPlane" }}
-{{- if and $providers.infrastructure (not (get $providers $type)) }}
+{{- if and $providers.infrastructure (not (get $.Values $type)) }}
 {{- $_ := set $providers $type (dict "kubeadm" (dict "namespace" (printf "capi-kubeadm-%s-system" (kebabcase $type)))) }}
 {{- end }}
 {{- end }}
 
-{{- /* All of these outlive the release: with the operator gone, nothing would lift a Provider's finalizer. */}}
+{{- if and $providers .Release.IsInstall }}
+{{- include "provider-operator.waitForCrds" $kinds }}
+{{- end }}
+
 {{- $created := dict .Release.Namespace true }}
 {{- range $type, $byName := $providers }}
 {{- range $name, $given := $byName }}
-{{- $given = deepCopy (default dict $given) }}
 {{- $namespace := default (ternary "capi-system" (printf "%s-%s-system" $name (kebabcase $type)) (eq $type "core")) $given.namespace }}
-{{- $spec := mergeOverwrite (omit $given "namespace" "createNamespace" "spec") (default dict $given.spec) }}
-{{- if ($.Values.configSecret).name }}{{ $_ := set $spec "configSecret" $.Values.configSecret }}{{ end }}
-{{- if has $type (list "infrastructure" "ipam") }}
-{{- range $field, $shared := dict "additionalDeployments" $.Values.additionalDeployments "fetchConfig" (get (default dict $.Values.fetchConfig) $name) }}
-{{- if and $shared (not (hasKey $spec $field)) }}{{ $_ := set $spec $field $shared }}{{ end }}
-{{- end }}
-{{- end }}
-{{- if and (dig "createNamespace" true $given) (not (hasKey $created $namespace)) }}
+{{- $spec := dict }}
+{{- include "provider-operator.fillSpec" (dict "spec" $spec "given" $given "type" $type "name" $name "values" $.Values) }}
+{{- if and (ne (toString $given.createNamespace) "false") (not (hasKey $created $namespace)) }}
 {{- $_ := set $created $namespace true }}
 ---
 apiVersion: v1
@@ -33,7 +39,7 @@ kind: Namespace
 metadata:
   name: {{ quote $namespace }}
   annotations:
-    helm.sh/resource-policy: keep
+    {{- include "provider-operator.keep" . | nindent 4 }}
     argocd.argoproj.io/sync-wave: "1"
 {{- end }}
 {{- with ($spec.additionalManifests).manifests }}
@@ -45,7 +51,7 @@ metadata:
   name: {{ required "additionalManifests needs a name" $spec.additionalManifests.name | quote }}
   namespace: {{ default $namespace $spec.additionalManifests.namespace | quote }}
   annotations:
-    helm.sh/resource-policy: keep
+    {{- include "provider-operator.keep" . | nindent 4 }}
     argocd.argoproj.io/sync-wave: "2"
 data:
   manifests: {{ toJson . }}
@@ -57,7 +63,7 @@ metadata:
   name: {{ quote $name }}
   namespace: {{ quote $namespace }}
   annotations:
-    helm.sh/resource-policy: keep
+    {{- include "provider-operator.keep" . | nindent 4 }}
     argocd.argoproj.io/sync-wave: "2"
 spec:
   {{- toYaml $spec | nindent 2 }}

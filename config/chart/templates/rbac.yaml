@@ -4,6 +4,7 @@ kind: ServiceAccount
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
+  {{- include "provider-operator.given" (dict "annotations" (.Values.serviceAccount).annotations) | indent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,0 +1,76 @@
+{{/* Annotations that make Helm, Argo CD and Flux leave an object in place. Deleting a Provider uninstalls it. */}}
+{{- define "provider-operator.keep" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
+kustomize.toolkit.fluxcd.io/prune: disabled
+{{- end }}
+
+{{/* Removes null, "", {} and [] from a dict, in place. `false` and 0 say something, and stay. */}}
+{{- define "provider-operator.dropEmpty" }}
+{{- range $key, $value := . }}
+{{- if has (toJson $value) (list "null" `""` "{}" "[]") }}{{ $_ := unset $ $key }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* Fills the dict `spec` for one provider, from what is `given` for it and from the values that providers share. */}}
+{{- define "provider-operator.fillSpec" }}
+{{- $given := deepCopy .given }}
+{{- $own := mergeOverwrite (omit $given "enabled" "namespace" "createNamespace" "spec") (default dict $given.spec) }}
+{{- include "provider-operator.dropEmptyFields" $own }}
+{{- if has .type (list "infrastructure" "ipam") }}
+{{- range $field, $shared := dict "additionalDeployments" .values.additionalDeployments "fetchConfig" (get (default dict .values.fetchConfig) .name) }}
+{{- if and $shared (not (hasKey $own $field)) }}{{ $_ := set $own $field $shared }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{- $defaults := deepCopy (default dict .values.providerDefaults) }}
+{{- range $field := list "manifestPatches" "patchesFrom" "patches" "imageMirrors" }}
+{{- $_ := set $own $field (concat (default list (get $defaults $field)) (default list (get $own $field))) }}
+{{- end }}
+{{- $spec := mergeOverwrite .spec $defaults $own }}
+
+{{- /* As in upstream's chart, the shared name and namespace each win over the provider's own. */}}
+{{- $secret := default dict $spec.configSecret }}
+{{- range $field, $value := default dict .values.configSecret }}
+{{- if $value }}{{ $_ := set $secret $field $value }}{{ end }}
+{{- end }}
+{{- $_ := set $spec "configSecret" (ternary $secret dict (not (empty $secret.name))) }}
+
+{{- /* Upstream's chart prints a gate without quotes, so a string serves there as a boolean. */}}
+{{- range $gate, $value := ($spec.manager).featureGates }}
+{{- if has $value (list "true" "false") }}{{ $_ := set $spec.manager.featureGates $gate (eq $value "true") }}{{ end }}
+{{- end }}
+{{- include "provider-operator.dropEmptyFields" $spec }}
+{{- end }}
+
+{{/* Drops the empty keys of a spec that upstream's chart drops. The API server refuses several of them. */}}
+{{- define "provider-operator.dropEmptyFields" }}
+{{- range list (.manager).metrics .manager .configSecret .additionalManifests . }}
+{{- include "provider-operator.dropEmpty" . }}
+{{- end }}
+{{- end }}
+
+{{/*
+Without --wait, Helm 4 creates the chart's CRDs and looks their kinds up at once, before the API server serves them.
+Templates are rendered between the two, so this polls until each CRD is established, and half a second more for
+discovery to follow. It gives up after a minute. With no cluster, `lookup` finds nothing, and nothing is waited for.
+*/}}
+{{- define "provider-operator.waitForCrds" }}
+{{- $deadline := add (now).UnixMilli 60000 }}
+{{- $crd := dict }}
+{{- range $kind := values . }}
+{{- range until 20000 }}
+{{- $crd = lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (printf "%sproviders.operator.cluster.x-k8s.io" (lower $kind)) }}
+{{- $established := false }}
+{{- range ($crd.status).conditions }}
+{{- if and (eq .type "Established") (eq .status "True") }}{{ $established = true }}{{ end }}
+{{- end }}
+{{- if or $established (not $crd) (gt (now).UnixMilli $deadline) }}{{ break }}{{ end }}
+{{- end }}
+{{- end }}
+{{- $deadline = add (now).UnixMilli 500 }}
+{{- range until 1000 }}
+{{- if or (not $crd) (gt (now).UnixMilli $deadline) }}{{ break }}{{ end }}
+{{- $_ := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $crd.metadata.name }}
+{{- end }}
+{{- end }}

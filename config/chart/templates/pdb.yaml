@@ -1,0 +1,15 @@
+{{- if (.Values.podDisruptionBudget).enabled }}
+{{- $name := include "provider-operator.fullname" . }}
+{{- $budget := omit .Values.podDisruptionBudget "enabled" }}
+{{- include "provider-operator.dropEmpty" $budget }}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: {{ $name }}
+  {{- default (dict "maxUnavailable" 1) $budget | toYaml | nindent 2 }}
+{{- end }}
