@@ -1,4 +1,4 @@
-import { Option } from "commander";
+import { Option, type Command } from "commander";
 import type { RenderSettings } from "../engine/load/inputs.js";
 import type { MapPatchType } from "../patch/entries.js";
 import { DEFAULT_CLUSTERCTL_PATH } from "../source/clusterctl-config.js";
@@ -31,4 +31,16 @@ export function patchTypeOption(): Option {
 export function clusterctlOption(): Option {
   const description = "a clusterctl.yaml, for its providers and images";
   return new Option("--clusterctl-config <file>", description).default(DEFAULT_CLUSTERCTL_PATH);
+}
+
+/** Declares the flags of `ProviderFlags`. */
+export function withProviderFiles(command: Command): Command {
+  return command
+    .requiredOption(
+      "-f, --filename <file...>",
+      "files or folders with Providers and what they name; - is standard input",
+    )
+    .option("--releases <folder>", "a clusterctl local repository, used in place of every source")
+    .addOption(clusterctlOption())
+    .addOption(patchTypeOption());
 }
