@@ -29,17 +29,8 @@ async function baseLayer(): Promise<Layer> {
   return [...moves.map((move) => `--transform=${move}`), ...programs, ...libraries];
 }
 
-/** What the Dockerfile copies into the image, from the build at hand. */
-function operatorLayer(): Layer {
-  const lock = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8")) as {
-    packages: Record<string, { dev?: boolean; optional?: boolean }>;
-  };
-  const dependencies = Object.entries(lock.packages)
-    .filter(([path, { dev, optional }]) => path && !dev && !optional)
-    .map(([path]) => path);
-  const unused = ["--exclude=*.map", "--exclude=*.d.ts"];
-  return [`--directory=${ROOT}`, "--transform=s|^|app/|", ...unused, "package.json", "dist", ...dependencies];
-}
+/** What `run` needs of the Dockerfile's image, from the build at hand. */
+const OPERATOR_LAYER = [`--directory=${ROOT}`, "--transform=s|^|app/|", "package.json", "dist/cli"];
 
 function operatorEntrypoint(): string[] {
   const [, list = ""] = /^ENTRYPOINT (.*)$/m.exec(readFileSync(join(ROOT, "Dockerfile"), "utf8")) ?? [];
@@ -54,7 +45,7 @@ export async function standardImages(): Promise<Image[]> {
   const [, operator = ""] = /image: (\S+)/.exec(manifest) ?? [];
   return [
     { name: PAUSE_IMAGE, entrypoint: ["sleep", "infinity"], layers: [base] },
-    { name: operator, entrypoint: operatorEntrypoint(), layers: [base, operatorLayer()] },
+    { name: operator, entrypoint: operatorEntrypoint(), layers: [base, OPERATOR_LAYER] },
     ...[OLD, NEW].map((version) => ({
       name: sampleImage(version),
       entrypoint: ["node", "/manager.mjs", `--version=${version}`],

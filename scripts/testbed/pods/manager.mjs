@@ -42,8 +42,8 @@ async function crashIfTold() {
 }
 
 async function checkApiVersion() {
-  const { groups } = await call("/apis");
-  const isListed = groups.some(({ versions }) => versions.some((one) => one.groupVersion === `${group}/${own}`));
+  const { versions = [] } = await call(`/apis/${group}`);
+  const isListed = versions.some(({ version }) => version === own);
   const { resources = [] } = isListed ? await call(`/apis/${group}/${own}`) : {};
   if (!resources.some(({ name }) => name === resource)) crash(`no matches for ${resource} in ${group}/${own}`);
 }

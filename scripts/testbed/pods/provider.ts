@@ -2,7 +2,7 @@ import { eventually } from "../process.js";
 import { namespace, releaseConfigMap, sampleProvider } from "../sample.js";
 import type { Api, Resource } from "./api.js";
 import { certificateFor } from "./certificate.js";
-import { componentsOf, groupOf, NEW, OLD, pluralOf } from "./release.js";
+import { componentsOf, GROUP, kindIn, NEW, OLD, pluralOf } from "./release.js";
 import { PATIENTLY } from "./sandbox.js";
 
 interface Condition {
@@ -18,7 +18,7 @@ interface LiveProvider {
   status?: { conditions?: Condition[]; stableVersion?: string };
 }
 
-/** One copy of the sample provider, in a namespace and an API group of its own. "cluster-api" is the core provider. */
+/** One copy of the sample provider, in a namespace of its own name. "cluster-api" is the core provider. */
 export class SampleProvider {
   constructor(
     private readonly api: Api,
@@ -47,7 +47,7 @@ export class SampleProvider {
 
   /** Names a custom resource at the old API version, which is all that the provider's users know. */
   object(kind = "Widget", name = "first", space = this.name): Resource {
-    return { apiVersion: `${groupOf(this.name)}/v1beta1`, kind, metadata: { name, namespace: space } };
+    return { apiVersion: `${GROUP}/v1beta1`, kind: kindIn(this.name, kind), metadata: { name, namespace: space } };
   }
 
   /** Replaces the Provider's spec, as a commit would. */

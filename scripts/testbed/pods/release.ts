@@ -14,11 +14,13 @@ export interface Release {
   certificate: Certificate;
 }
 
+/** The operator's shipped role reaches the objects of Cluster API's groups only. */
+export const GROUP = "infrastructure.cluster.x-k8s.io";
 const RBAC = "rbac.authorization.k8s.io";
 
 export const sampleImage = (version: string): string => `localhost/sample-manager:${version}`;
-export const groupOf = (provider: string): string => `${provider}.example.com`;
-/** Also the name of the kind's Deployment and Service. */
+/** Copies of the provider share the API group, so each puts its name before its kinds. */
+export const kindIn = (provider: string, kind: string): string => `Sample${provider.replaceAll("-", "")}${kind}`;
 export const pluralOf = (kind: string): string => `${kind.toLowerCase()}s`;
 const apiVersionsOf = (version: string): string[] => (version === OLD ? ["v1beta1"] : ["v1beta1", "v1beta2"]);
 
@@ -34,18 +36,18 @@ function schemaOf(apiVersion: string): object {
 }
 
 function crd(release: Release, kind: string): Resource {
-  const group = groupOf(release.name);
+  const plural = pluralOf(kindIn(release.name, kind));
   const apiVersions = apiVersionsOf(release.version);
   const stored = apiVersions.at(-1) ?? "";
   const webhook = { conversionReviewVersions: ["v1"], clientConfig: clientConfig(release, kind, "/convert") };
   return {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
-    metadata: { name: `${pluralOf(kind)}.${group}`, labels: { [`cluster.x-k8s.io/${stored}`]: stored } },
+    metadata: { name: `${plural}.${GROUP}`, labels: { [`cluster.x-k8s.io/${stored}`]: stored } },
     spec: {
-      group,
+      group: GROUP,
       scope: "Namespaced",
-      names: { kind, plural: pluralOf(kind) },
+      names: { kind: kindIn(release.name, kind), plural },
       conversion: { strategy: "Webhook", webhook },
       versions: apiVersions.map((name) => ({
         name,
@@ -59,16 +61,16 @@ function crd(release: Release, kind: string): Resource {
 }
 
 function admission(release: Release, kind: string, verb: "mutate" | "validate"): Resource {
-  const group = groupOf(release.name);
+  const plural = pluralOf(kindIn(release.name, kind));
   const apiVersion = apiVersionsOf(release.version).at(-1);
   const rule = {
-    apiGroups: [group],
+    apiGroups: [GROUP],
     apiVersions: [apiVersion],
-    resources: [pluralOf(kind)],
+    resources: [plural],
     operations: ["CREATE", "UPDATE"],
   };
   const webhook = {
-    name: `${verb}.${pluralOf(kind)}.${group}`,
+    name: `${verb}.${plural}.${GROUP}`,
     admissionReviewVersions: ["v1"],
     clientConfig: clientConfig(release, kind, `/${verb}-${apiVersion}`),
     failurePolicy: "Fail",
@@ -90,7 +92,7 @@ function workload({ name, version }: Release, kind: string): Resource[] {
   const manager = {
     name: "manager",
     image: sampleImage(version),
-    args: [`--group=${groupOf(name)}`, `--resource=${pluralOf(kind)}`],
+    args: [`--group=${GROUP}`, `--resource=${pluralOf(kindIn(name, kind))}`],
     readinessProbe: { httpGet: { port: 9440 }, periodSeconds: 1, timeoutSeconds: 10 },
     volumeMounts: [{ name: "certificate", mountPath: "/certificate" }],
   };
@@ -115,7 +117,7 @@ function workload({ name, version }: Release, kind: string): Resource[] {
 
 function permissions({ name }: Release): Resource[] {
   const rules = [
-    { apiGroups: [groupOf(name)], resources: ["*"], verbs: ["list", "patch"] },
+    { apiGroups: [GROUP], resources: ["*"], verbs: ["list", "patch"] },
     { apiGroups: [""], resources: ["configmaps"], verbs: ["get"] },
   ];
   return [
