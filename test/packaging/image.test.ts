@@ -1,23 +1,37 @@
-import { chmodSync, cpSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import {
+  chmodSync,
+  cpSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { delimiter, dirname, join } from "node:path";
 import { Daemon } from "../../scripts/testbed/process.js";
 import { program } from "../../scripts/testbed/programs.js";
-import { exec, folderWith, output } from "../support/cli.js";
+import { folderWith, output } from "../support/cli.js";
 import { eventually, labelPatch, secret, useCluster } from "../support/cluster.js";
+import { copyOfSources, helm } from "../support/install.js";
 import { describeWith, shared } from "../support/needs.js";
 import { core, preload } from "../support/releases.js";
 
 const SPACE = "capi-operator-system";
+const REPOSITORY = "registry.example/provider-operator";
+const { version } = JSON.parse(readFileSync("package.json", "utf8"));
+const ARCHIVE = `provider-operator-image-${version}.tar`;
+const CHART = `provider-operator-chart-${version}.tgz`;
 
 describeWith(
   "buildah",
+  "helm",
   "shared",
   "root",
-)("the image", () => {
+)("npm run release", () => {
   const bed = useCluster({ operator: false });
-  const env = { BUILDAH_ISOLATION: "chroot" };
-  let storage, running;
-  const buildah = async (...args) => (await output(program("buildah"), [...storage, ...args], { env })).trim();
+  let env, release, running;
+  const buildah = async (...args) => (await output(program("buildah"), args, { env })).trim();
 
   /** No registry is asked: the base is this machine's Node.js, npm and shell. */
   async function buildBase() {
@@ -53,32 +67,38 @@ describeWith(
   }
   afterAll(stopOperator);
 
-  test("installs the core release as the shipped ServiceAccount, follows a rotated token, and stops on SIGTERM", async () => {
-    storage = ["--storage-driver=vfs", `--root=${folderWith()}`, `--runroot=${folderWith()}`];
+  beforeAll(async () => {
+    const storage = `[storage]\ndriver = "vfs"\ngraphroot = "${folderWith()}"\nrunroot = "${folderWith()}"\n`;
+    env = { BUILDAH_ISOLATION: "chroot", CONTAINERS_STORAGE_CONF: join(folderWith({ conf: storage }), "conf") };
     await buildBase();
-    // The build has no network, so whatever it will install is put in npm's cache first.
-    const lock = folderWith(
-      Object.fromEntries(["package.json", "package-lock.json"].map((name) => [name, readFileSync(name)])),
-    );
-    await output("npm", ["ci", "--ignore-scripts", "--prefer-offline", "--no-audit"], { cwd: lock });
+    const cwd = copyOfSources();
+    // The image is built with no network, so this also puts whatever it will install in npm's cache.
+    await output("npm", ["ci", "--ignore-scripts", "--prefer-offline", "--no-audit"], { cwd });
     const cache = (await output("npm", ["config", "get", "cache"])).trim();
-    await buildah(
-      "bud",
-      "--pull-never",
-      "--build-arg=BUILD_IMAGE=base",
-      "--build-arg=RUNTIME_IMAGE=base",
-      `--volume=${cache}:/cache`,
-      "--tag=operator",
-      ".",
-    );
-    const { config } = JSON.parse(await buildah("inspect", "--type=image", "operator")).OCIv1;
-    const container = await buildah("from", "--pull-never", "operator");
-    expect(config.User).toBe("65532:65532");
-    expect((await exec("ls", [join(await buildah("mount", container), "app/node_modules")])).stdout).not.toMatch(
-      /^(?:jest|typescript)$/m,
-    );
+    const bases = ["--build-arg=BUILD_IMAGE=base", "--build-arg=RUNTIME_IMAGE=base"];
+    const flags = [`--image=${REPOSITORY}`, "--", "--pull-never", ...bases, `--volume=${cache}:/cache`];
+    const PATH = [process.env.PATH, dirname(program("helm")), dirname(program("kubectl"))].join(delimiter);
+    await output("npm", ["run", "release", "--", ...flags], { cwd, env: { ...env, PATH } });
+    release = join(cwd, "release");
+  }, 900_000);
 
-    await bed.kubectl("apply --server-side -k config/default");
+  test("writes four files and their checksums, and its manifest and chart name its image", async () => {
+    const checked = await output("sha256sum", ["--check", "SHA256SUMS"], { cwd: release });
+    const files = ["install.yaml", `provider-operator-${version}.tgz`, CHART, ARCHIVE];
+    expect(checked).toBe(files.map((file) => `${file}: OK\n`).join(""));
+    expect(readFileSync(join(release, "install.yaml"), "utf8")).toContain(`image: ${REPOSITORY}:${version}\n`);
+    expect(await helm(["template", join(release, CHART)])).toContain(`image: "${REPOSITORY}:${version}"`);
+  });
+
+  test("its image installs the core release as the shipped ServiceAccount, follows a rotated token, and stops on SIGTERM", async () => {
+    const container = await buildah("from", "--quiet", `docker-archive:${join(release, ARCHIVE)}`);
+    const { config } = JSON.parse(await buildah("inspect", container)).OCIv1;
+    const app = join(await buildah("mount", container), "app");
+    expect(config.User).toBe("65532:65532");
+    expect(readdirSync(app).sort()).toEqual(["LICENSE", "config", "dist", "package.json"]);
+    expect(parseInt(await output("du", ["--summarize", "--bytes", app]))).toBeLessThanOrEqual(10_000_000);
+
+    await bed.kubectl(`apply --server-side -f ${join(release, "install.yaml")}`);
     await bed.cluster.installCrds(shared("releases", "cert-manager.crds.yaml"));
     const account = folderWith({ "ca.crt": readFileSync(bed.cluster.plane.caFile), namespace: SPACE });
     chmodSync(account, 0o755);
@@ -102,7 +122,7 @@ describeWith(
     const flags = ["--leader-elect", "--health-addr=127.0.0.1:0", "--diagnostics-address=127.0.0.1:0"];
     running = new Daemon(
       program("buildah"),
-      [...storage, "run", ...pod, container, "--", ...config.Entrypoint, ...config.Cmd, ...flags],
+      ["run", ...pod, container, "--", ...config.Entrypoint, ...config.Cmd, ...flags],
       env,
     );
     await eventually(() => expect(running.output).toContain("watching Providers"));

@@ -1,31 +1,12 @@
-import { cpSync, readdirSync, symlinkSync } from "node:fs";
+import { readdirSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Operator } from "../../scripts/testbed/operator.js";
 import { folderWith, output } from "../support/cli.js";
 import { useCluster } from "../support/cluster.js";
+import { copyOfSources } from "../support/install.js";
 
 const bed = useCluster({ operator: false });
-const SOURCES = [
-  "package.json",
-  "package-lock.json",
-  ".npmrc",
-  ".gitignore",
-  "tsconfig.json",
-  "tsconfig.build.json",
-  "src",
-  "crds",
-  "config",
-  "LICENSE",
-  "scripts",
-];
 const npm = (cwd, ...args) => output("npm", [...args, "--prefer-offline", "--no-audit", "--no-fund"], { cwd });
-
-/** Packing builds, so it is done in a copy: other suites are running this checkout's build. */
-function copyOfSources() {
-  const folder = folderWith();
-  for (const name of SOURCES) cpSync(name, join(folder, name), { recursive: true });
-  return folder;
-}
 
 async function packed() {
   const folder = copyOfSources();

@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { Cluster } from "../../scripts/testbed/cluster.js";
 import { ControlPlane } from "../../scripts/testbed/control-plane.js";
 import { program } from "../../scripts/testbed/programs.js";
@@ -14,6 +15,29 @@ const HELM_FOLDERS = ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "
 const OPERATOR = "provider-operator -n capi-operator-system";
 // A server that believes it has a peer takes five seconds to establish a CRD, so an install that does not wait fails.
 const SLOW_CRDS = { controllers: CONTROLLERS, apiServerFlags: ["--apiserver-count=2"] };
+
+const SOURCES = [
+  "package.json",
+  "package-lock.json",
+  ".npmrc",
+  ".gitignore",
+  ".dockerignore",
+  "Dockerfile",
+  "tsconfig.json",
+  "tsconfig.build.json",
+  "src",
+  "crds",
+  "config",
+  "LICENSE",
+  "scripts",
+];
+
+/** Packing builds, so it is done in a copy: other suites are running this checkout's build. */
+export function copyOfSources() {
+  const folder = folderWith();
+  for (const name of SOURCES) cpSync(name, join(folder, name), { recursive: true });
+  return folder;
+}
 
 export function helm(args, values) {
   const env = Object.fromEntries(HELM_FOLDERS.map((name) => [name, folderWith()]));
