@@ -1,0 +1,15 @@
+import { setFlagsFromString } from "node:v8";
+
+/**
+ * V8 sizes its heap for the machine, and would let a few renders of garbage pile up before it collects any. These
+ * flags are ones that it reads at each collection, so they hold however the command was started.
+ *
+ * Call this once the operator's libraries are loaded: V8 refuses cached bytecode after a flag has changed.
+ */
+export function keepHeapSmall(): void {
+  setFlagsFromString("--optimize-for-size");
+  // The young generation keeps the size that it has now.
+  setFlagsFromString("--semi-space-growth-factor=1");
+  // The old generation is collected when it has grown by a fifth, where the default lets it grow up to fourfold.
+  setFlagsFromString("--heap-growing-percent=20");
+}
