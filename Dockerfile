@@ -19,6 +19,7 @@ COPY config/chart/crds config/chart/crds
 COPY package.json LICENSE ./
 ENV NODE_ENV=production
 USER 65532:65532
-# No shell in between, so SIGTERM reaches the operator. Node.js 26's default young generation would add 60 MiB.
-ENTRYPOINT ["node", "--max-semi-space-size=4", "/app/dist/cli/main.cjs"]
+# No shell in between, so SIGTERM reaches the operator. No V8 flag either: the operator sets its own, and one given
+# here would make V8 refuse the stored bytecode.
+ENTRYPOINT ["node", "/app/dist/cli/main.cjs"]
 CMD ["run"]

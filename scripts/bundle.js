@@ -9,4 +9,4 @@ rmSync(OUTPUT, { recursive: true, force: true });
 const { chunks, inputs } = await buildChunks();
 writeLicences(inputs, `${OUTPUT}/THIRD_PARTY_LICENSES.txt`);
 // A cache is twice the size of its chunk, so there is none for what is seldom used, or waits for the network anyway.
-writeCodeCaches(chunks.filter((chunk) => !/^(?:deferred-|undici)/.test(basename(chunk))));
+writeCodeCaches(chunks.filter((chunk) => !/^(?:deferred-|selfsigned|undici)/.test(basename(chunk))));
