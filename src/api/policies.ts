@@ -1,6 +1,6 @@
 import type { Json } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
-import type { IndexPath, Path } from "../manifest/path.js";
+import { expandPath, type IndexPath, type Path } from "../manifest/path.js";
 import { schemaOf } from "../manifest/schema/schema.js";
 import { pathProblem } from "../manifest/schema/check.js";
 import { pathReader } from "../patch/pointer.js";
@@ -60,7 +60,8 @@ export function parsePolicies(spec: ProviderSpec): Policies {
   const [rules, replaceable] = rulesOf(spec);
   const rulesFor = (object: KubeObject): Rule[] => rules.filter(({ target }) => selects(target, object));
   return {
-    ignoredPaths: (object) => rulesFor(object).flatMap(({ paths }) => paths.map((pathIn) => pathIn(object))),
+    ignoredPaths: (object) =>
+      rulesFor(object).flatMap(({ paths }) => paths.flatMap((pathIn) => expandPath(object, pathIn(object)))),
     driftMode: (object) =>
       rulesFor(object).some(({ paths }) => paths.length === 0) ? "Off" : (spec.drift?.mode ?? "Repair"),
     mayRecreate: (object) => replaceable.some(({ target }) => selects(target, object)),

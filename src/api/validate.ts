@@ -9,6 +9,7 @@ import type { Diagnostic, Place } from "../patch/diagnostic.js";
 import { checkEntry, listEntries, type MapPatchType, type PatchSpec } from "../patch/entries.js";
 import { settingOrigin } from "../patch/origin.js";
 import { ProviderError } from "./errors.js";
+import { readImageMirrors } from "./images.js";
 import { CORE_PROVIDER_NAME } from "./kinds.js";
 import { parsePolicies } from "./policies.js";
 import { asProvider, type Provider, type ProviderSpec } from "./provider.js";
@@ -68,6 +69,7 @@ export function specProblems(provider: Provider, defaultType?: MapPatchType): Sp
   attempt(["metadata", "name"], () => checkCoreName(provider));
   attempt(["spec", "drift"], () => parsePolicies({ drift: spec.drift }));
   attempt(["spec", "recreate"], () => parsePolicies({ recreate: spec.recreate }));
+  attempt(["spec", "imageMirrors"], () => readImageMirrors(spec.imageMirrors));
   const entries = attempt(["spec", "patches"], () => listEntries(patchSpecOf(spec)));
   for (const entry of entries ?? []) attempt([], () => checkEntry(entry, defaultType));
   return problems;

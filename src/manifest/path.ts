@@ -1,5 +1,5 @@
 import { InputError } from "../util/errors.js";
-import { isMap, own, without, type Json } from "./json.js";
+import { asList, asText, isMap, own, without, type Json } from "./json.js";
 import { printJson } from "./json-text.js";
 
 /** Picks the list element whose fields have these values, compared as text. */
@@ -8,6 +8,9 @@ export type Segment = string | number | ElementMatch;
 export type Path = readonly Segment[];
 /** A path with positions only. */
 export type IndexPath = readonly (string | number)[];
+
+/** `[*]`, which every element fits. `expandPath` turns it into one path for each. */
+const EVERY_ELEMENT: ElementMatch = Object.freeze({});
 
 const QUOTED = String.raw`"(?:[^"\\]|\\.)*"|'[^']*'`;
 const BRACKET = new RegExp(String.raw`\[((?:${QUOTED}|[^\]"'])*)\]`, "y");
@@ -34,11 +37,12 @@ export function parsePath(text: string): Path {
 }
 
 function parseBracket(content: string, text: string): Segment {
+  if (content === "*") return EVERY_ELEMENT;
   if (/^\d+$/.test(content)) return Number(content);
   if (WHOLLY_QUOTED.test(content)) return unquote(content);
   const fields = [...content.matchAll(FIELD_MATCH)];
   if (content === "" || fields.map(([whole]) => whole).join("") !== content) {
-    throw new InputError(`path ${text}: [${content}] is not an index from 0, a ["quoted key"] or [field=value]`);
+    throw new InputError(`path ${text}: [${content}] is not an index from 0, a ["quoted key"], [field=value] or [*]`);
   }
   return Object.fromEntries(fields.map(([, field = "", value = ""]) => [field.trim(), unquote(value.trim())]));
 }
@@ -54,6 +58,7 @@ export function formatPath(path: Path): string {
     if (typeof segment === "string") {
       return /^[\w$/-]+$/.test(segment) ? `${index > 0 ? "." : ""}${segment}` : `[${JSON.stringify(segment)}]`;
     }
+    if (segment === EVERY_ELEMENT) return "[*]";
     const quoted = (value: string): string => (/^[\w./:-]+$/.test(value) ? value : JSON.stringify(value));
     return `[${Object.entries(segment)
       .map(([field, value]) => `${field}=${quoted(value)}`)
@@ -85,6 +90,29 @@ export function childOf(parent: Json | undefined, segment: Segment): Json | unde
 
 export function getAt(root: Json | undefined, path: Path): Json | undefined {
   return path.reduce(childOf, root);
+}
+
+/**
+ * The paths that one with `[*]` stands for in `root`. An element is picked by its name where that is unique, so that
+ * the path also fits a copy of the list that has another order.
+ */
+export function expandPath(root: Json | undefined, path: Path): Path[] {
+  const at = path.indexOf(EVERY_ELEMENT);
+  if (at === -1) return [path];
+  const [head, tail] = [path.slice(0, at), path.slice(at + 1)];
+  const list = asList(getAt(root, head));
+  const names = list.map((element) => asText(childOf(element, "name")));
+  const hasNames = !names.includes("") && new Set(names).size === names.length;
+  return list.flatMap((element, index) => {
+    const segment = hasNames ? { name: names[index] ?? "" } : index;
+    return expandPath(element, tail).map((rest) => [...head, segment, ...rest]);
+  });
+}
+
+/** The part of a path before its first `[*]`, or undefined if it has none. */
+export function beforeWildcard(path: Path): Path | undefined {
+  const at = path.indexOf(EVERY_ELEMENT);
+  return at === -1 ? undefined : path.slice(0, at);
 }
 
 /** The same place by position, or undefined when nothing is there. */

@@ -32,6 +32,8 @@ export interface Diagnostic extends Place {
    * has the origin as its subject, and names the object itself. A `sentence` needs nothing in front of it.
    */
   form?: "predicate" | "sentence";
+  /** The step that undoes or hides what the origin did. */
+  undoneBy?: Origin;
   /** Set when the diagnostic holds only for a version that the Provider is not at yet. */
   atVersion?: string;
 }

@@ -3,15 +3,15 @@ import { InputError, within } from "../util/errors.js";
 import { isMap, own, typeName, without, type Json, type JsonMap } from "../manifest/json.js";
 import { lazyModule } from "../util/lazy.js";
 import { measure } from "../manifest/limits.js";
-import { metadataOf, type KubeObject } from "../manifest/object.js";
 import { nearest } from "../util/suggest.js";
 import { readDocuments } from "../manifest/yaml/read.js";
 import { PATCH_TYPES, type Edit, type PatchType } from "./dialects/dialect.js";
-import { KeyError, oneOf, readFields, textField, unknownKey, withinKey } from "./fields.js";
+import { flagField, KeyError, oneOf, readFields, textField, unknownKey, withinKey } from "./fields.js";
 import { jsonPatchEdit, parseOperations, type Operation } from "./dialects/json-patch.js";
 import { mergePatchEdit } from "./dialects/merge-patch.js";
 import { parsePathEdits, pathsEdit, type PathEdit } from "./dialects/path-edits.js";
 import { strategicEdit } from "./dialects/strategic.js";
+import { identityOf, keepingIdentity, withoutIdentity } from "./identity.js";
 import { labelsTarget, parseTarget, resourceTarget, selfTarget, type Target } from "./target.js";
 
 /** One document of an entry. */
@@ -20,7 +20,7 @@ export interface PatchStep {
   edit: Edit;
   /** What it was made from, for checks that look inside. */
   body:
-    | { type: "strategic" | "merge"; patch: JsonMap; inferred: boolean }
+    | { type: "strategic" | "merge"; patch: JsonMap; inferred: boolean; identity: JsonMap }
     | { type: "json"; operations: Operation[] }
     | { type: "paths"; edits: PathEdit[] };
 }
@@ -28,6 +28,10 @@ export interface PatchStep {
 export interface ParsedEntry {
   steps: PatchStep[];
   required: boolean;
+  /** Whether matching or changing nothing is fine. */
+  optional: boolean;
+  /** The codes of the warnings that are meant. */
+  allow: string[];
   /** Whether the entry is for this provider version. */
   appliesTo: (version: string | undefined) => boolean;
 }
@@ -51,7 +55,7 @@ export interface RawEntry {
 
 export type Entry = RawEntry & ParsedEntry;
 
-const OPTIONS = ["name", "target", "versions", "required"];
+const OPTIONS = ["name", "target", "versions", "required", "optional", "allow"];
 const ENTRY_KEYS = [...OPTIONS, "patch", "type", "paths", "resource", "selectors"];
 const IDENTITY = ["apiVersion", "kind", "metadata"];
 
@@ -63,16 +67,20 @@ export function parseManifestPatch(raw: Json): ParsedEntry {
     const step = mapStep(patch, undefined, "merge", false);
     return patch.kind ? step : { ...step, target: [{ field: "kind", wanted: "", matches: () => false }] };
   });
-  return { steps, required: false, appliesTo: () => true };
+  return { steps, required: false, optional: false, allow: [], appliesTo: () => true };
 }
 
 export function parseEntry(raw: Json, defaultType: "strategic" | "merge"): ParsedEntry {
   if (!isMap(raw)) throw new InputError(`expected a map such as {target: ..., patch: ...}, found ${typeName(raw)}`);
   const fields = isBareObject(raw) ? wrapBareObject(raw) : readFields(raw, ENTRY_KEYS);
-  const required = fields.required ?? false;
-  if (typeof required !== "boolean") throw new KeyError("required", "required must be true or false");
+  const [required, optional] = [flagField(fields, "required"), flagField(fields, "optional")];
+  if (required && optional) throw new KeyError("optional", "an entry cannot be both required and optional");
+  const allow = fields.allow ?? [];
+  if (!Array.isArray(allow) || !allow.every((code) => typeof code === "string"))
+    throw new KeyError("allow", "allow must be a list of warning codes, such as [overridden]");
   textField(fields, "name");
-  return { steps: stepsOf(fields, defaultType), required, appliesTo: versionFilter(textField(fields, "versions")) };
+  const steps = stepsOf(fields, defaultType);
+  return { steps, required, optional, allow, appliesTo: versionFilter(textField(fields, "versions")) };
 }
 
 function isBareObject(entry: JsonMap): boolean {
@@ -167,27 +175,11 @@ function mapStep(
 ): PatchStep {
   const target = given ?? selfTarget(document);
   const patch = withoutIdentity(document);
-  const body = { type, patch, inferred };
+  const body = { type, patch, inferred, identity: identityOf(document) };
   if (type === "merge") return { target, edit: mergePatchEdit(patch), body };
   if (own(patch, "$patch") === "delete" && target.length === 0) {
     throw new InputError('"$patch: delete" would remove every object; select some with a target, or a kind and name');
   }
   const edit = strategicEdit(patch);
   return { target, edit: (object, context) => keepingIdentity(object, edit(object, context)), body };
-}
-
-function withoutIdentity(document: JsonMap): JsonMap {
-  const patch = without(document, "apiVersion", "kind");
-  if (!isMap(patch.metadata)) return patch;
-  const metadata = without(patch.metadata, "name", "namespace");
-  return Object.keys(metadata).length > 0 ? { ...patch, metadata } : without(patch, "metadata");
-}
-
-/** `$patch: replace` and `$retainKeys` would take away the identity that the body was stripped of. */
-function keepingIdentity(before: KubeObject, after: KubeObject | undefined): KubeObject | undefined {
-  if (!after || (after.kind === before.kind && metadataOf(after).name === metadataOf(before).name)) return after;
-  const pick = (map: JsonMap, keys: string[]): JsonMap =>
-    Object.fromEntries(Object.entries(map).filter(([k]) => keys.includes(k)));
-  const metadata = { ...pick(metadataOf(before), ["name", "namespace"]), ...metadataOf(after) };
-  return { ...pick(before, ["apiVersion", "kind"]), ...after, metadata };
 }

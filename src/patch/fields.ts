@@ -48,6 +48,12 @@ export function textField(fields: JsonMap, key: string): string | undefined {
   );
 }
 
+export function flagField(fields: JsonMap, key: string): boolean {
+  const value = own(fields, key) ?? false;
+  if (typeof value !== "boolean") throw new KeyError(key, `${key} must be true or false`);
+  return value;
+}
+
 export function oneOf<T extends string>(fields: JsonMap, key: string, allowed: readonly T[]): T | undefined {
   const text = textField(fields, key);
   if (text === undefined || allowed.includes(text as T)) return text as T | undefined;

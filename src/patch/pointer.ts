@@ -2,7 +2,7 @@ import { InputError } from "../util/errors.js";
 import { isMap, own, type Json } from "../manifest/json.js";
 import { parsePath, type IndexPath, type Path } from "../manifest/path.js";
 
-const INDEX = /^(?:0|[1-9]\d*)$/;
+const INDEX = /^(?:0|-?[1-9]\d*)$/;
 
 /** The reference tokens of an RFC 6901 pointer. */
 export function parsePointer(pointer: string): string[] {
@@ -24,8 +24,15 @@ export function listIndex(token: string): number | undefined {
   return INDEX.test(token) ? Number(token) : undefined;
 }
 
+/** The position that a token names in a list of this length. A negative index counts from the end, as in kubectl. */
+export function positionOfToken(token: string, length: number): number | undefined {
+  const index = listIndex(token) ?? length;
+  const position = index < 0 ? length + index : index;
+  return position >= 0 && position < length ? position : undefined;
+}
+
 export function childAtToken(parent: Json | undefined, token: string): Json | undefined {
-  if (Array.isArray(parent)) return parent[listIndex(token) ?? -1];
+  if (Array.isArray(parent)) return parent[positionOfToken(token, parent.length) ?? -1];
   return isMap(parent) ? own(parent, token) : undefined;
 }
 
@@ -33,7 +40,7 @@ export function childAtToken(parent: Json | undefined, token: string): Json | un
 export function pathOfTokens(root: Json, tokens: readonly string[]): IndexPath {
   let value: Json | undefined = root;
   return tokens.map((token) => {
-    const segment = Array.isArray(value) ? (listIndex(token) ?? token) : token;
+    const segment = Array.isArray(value) ? (positionOfToken(token, value.length) ?? listIndex(token) ?? token) : token;
     value = childAtToken(value, token);
     return segment;
   });

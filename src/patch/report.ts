@@ -1,15 +1,9 @@
+import type { KubeObject } from "../manifest/object.js";
+import type { REPORT_CODES } from "./allow.js";
 import { formatDetail, formatDiagnostic, type Diagnostic } from "./diagnostic.js";
 import type { Entry, EntryPlace } from "./entries.js";
 
-export type WarningCode =
-  | "no-match"
-  | "empty-target"
-  | "no-change"
-  | "overridden"
-  | "list-replaced"
-  | "no-image"
-  | "similar-name"
-  | "image-version";
+export type WarningCode = (typeof REPORT_CODES)[number];
 
 export interface PatchWarning {
   code: WarningCode;
@@ -31,7 +25,11 @@ export interface EntryReport {
 
 export type PatchReport = EntryReport[];
 
-export type EntryOutcome = { entry: Entry } & Pick<EntryReport, "skipped" | "matched" | "changed">;
+export interface EntryOutcome extends Pick<EntryReport, "skipped" | "matched" | "changed"> {
+  entry: Entry;
+  /** The objects that the entry chose among, as they were when its turn came. */
+  objects: KubeObject[];
+}
 
 const isWarning = ({ severity }: Diagnostic): boolean => severity === "warning";
 
@@ -45,9 +43,9 @@ export function reportOf(outcomes: readonly EntryOutcome[], diagnostics: readonl
     const code = diagnostic.code as WarningCode;
     warnings.get(diagnostic.origin?.entry)?.push({ code, message: formatDetail(diagnostic) });
   }
-  return outcomes.map(({ entry, ...outcome }) => {
+  return outcomes.map(({ entry, skipped, matched, changed }) => {
     const { name, title, place } = entry;
-    return { name, title, place, ...outcome, warnings: warnings.get(entry) ?? [] };
+    return { name, title, place, skipped, matched, changed, warnings: warnings.get(entry) ?? [] };
   });
 }
 

@@ -3,6 +3,7 @@ import { checkObjectSize, type Extents } from "../manifest/limits.js";
 import { displayName, kindOf, refOf, type KubeObject } from "../manifest/object.js";
 import { isCrd, schemaOf, type Schema } from "../manifest/schema/schema.js";
 import type { Work } from "../util/work.js";
+import { unknownCodeWarnings, withoutAllowed } from "./allow.js";
 import { blaming } from "./blame.js";
 import { outcomeWarnings } from "./checks/outcome.js";
 import { misspeltRemovals } from "./checks/removals.js";
@@ -60,7 +61,7 @@ export function* runPatches(
   const state: RunState = { ...run, histories, extents: new WeakMap() };
   try {
     for (const entry of listEntries(spec).map((raw) => checkEntry(raw, defaultType))) {
-      const skipped = { entry, skipped: true, matched: [], changed: [] };
+      const skipped = { entry, objects: [], skipped: true, matched: [], changed: [] };
       run.outcomes.push(inEntry(entry, () => (entry.appliesTo(version) ? applyEntry(entry, state) : skipped)));
       yield;
     }
@@ -68,14 +69,14 @@ export function* runPatches(
     if (error instanceof InputError) return { error, applications: run.applications };
     throw error;
   }
-  const outcomes = histories.flatMap((history) => outcomeWarnings(history, version));
-  return { ...run, diagnostics: [...run.diagnostics, ...outcomes] };
+  return { ...run, diagnostics: withoutAllowed([...run.diagnostics, ...outcomeWarnings(histories, version)]) };
 }
 
 function applyEntry(entry: Entry, run: RunState): EntryOutcome {
   const [matched, changed] = [new Map<History, string>(), new Map<History, string>()];
   const misspelt: string[] = [];
-  run.diagnostics.push(...emptyTargetWarnings(entry));
+  const before = surviving(run.histories).map(({ current }) => current);
+  run.diagnostics.push(...unknownCodeWarnings(entry), ...emptyTargetWarnings(entry));
   entry.steps.forEach((step, index) => {
     const candidates = surviving(run.histories);
     const objects = candidates.map(({ current }) => current);
@@ -99,7 +100,13 @@ function applyEntry(entry: Entry, run: RunState): EntryOutcome {
         changed.set(history, name);
     }
   });
-  const outcome = { entry, skipped: false, matched: [...matched.values()], changed: [...changed.values()] };
+  const outcome = {
+    entry,
+    objects: before,
+    skipped: false,
+    matched: [...matched.values()],
+    changed: [...changed.values()],
+  };
   run.diagnostics.push(...idleWarnings(outcome, misspelt));
   return outcome;
 }
@@ -108,8 +115,8 @@ function applyStep({ entry, step, object, context }: PatchTrace, history: Histor
   const origin = patchOrigin(entry);
   const result = step.edit(object, {
     ...context,
-    onListReplaced(path, before, after) {
-      run.diagnostics.push(...droppedByReplacement(history, origin, { path, before, after }));
+    onReplaced(replacement) {
+      run.diagnostics.push(...droppedByReplacement(history, origin, replacement));
     },
   });
   if (!result) {

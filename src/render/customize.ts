@@ -9,10 +9,10 @@ import { distinct, warning, type Diagnostic } from "../patch/diagnostic.js";
 import type { History } from "../patch/history.js";
 import { settingOrigin } from "../patch/origin.js";
 import { applyDeploymentSettings } from "./deployment.js";
-import { applyManagerSettings, inertManagerFields } from "./manager.js";
+import { applyManagerSettings, gatesThatUpstreamTurnsOff, inertManagerFields } from "./manager.js";
 
 /** The settings that reach one Deployment, and where in the Provider they are written. */
-export interface Settings {
+interface Settings {
   path: IndexPath;
   deployment?: DeploymentSettings;
   manager?: ManagerSettings;
@@ -23,7 +23,7 @@ function isMain(name: string, names: readonly string[]): boolean {
   return names.length === 1 || (name.startsWith("ca") && name.endsWith("-controller-manager"));
 }
 
-export function settingsOfDeployments(histories: readonly History[], spec: ProviderSpec): Map<History, Settings> {
+function settingsOfDeployments(histories: readonly History[], spec: ProviderSpec): Map<History, Settings> {
   const deployments = histories.filter(({ current }) => current.kind === "Deployment");
   const names = deployments.map(({ current }) => nameOf(current));
   return new Map(
@@ -52,10 +52,18 @@ function customize(history: History, { path, deployment, manager }: Settings): D
   }
   if (deployment) revise("deployment", (object) => applyDeploymentSettings(object, deployment));
   if (!manager) return [];
+  const notes = gatesThatUpstreamTurnsOff(history.current, manager).map((gate): Diagnostic => {
+    const detail = `differs from upstream: it leaves the gate ${gate} on, which upstream turns off because its value is not spelt "true"; add "${gate}: false" to keep upstream's result, or "${gate}: true" if it is meant to be on`;
+    return {
+      ...warning("differs-from-upstream", settingOrigin([...path, "manager", "featureGates"]), detail),
+      severity: "note",
+    };
+  });
   revise("manager", (object) => applyManagerSettings(object, manager));
-  return inertManagerFields(history.current, manager).map(({ key, detail }) =>
+  const warnings = inertManagerFields(history.current, manager).map(({ key, detail }) =>
     warning("setting", settingOrigin([...path, "manager", ...key]), detail),
   );
+  return [...warnings, ...notes];
 }
 
 function dashlessFlags({ path, deployment, manager }: Settings): Diagnostic[] {

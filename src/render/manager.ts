@@ -1,7 +1,7 @@
 import type { ManagerSettings } from "../api/provider.js";
 import { parseDuration } from "../util/duration.js";
 import { InputError, within } from "../util/errors.js";
-import { FEATURE_GATES, formatGates, parseGates } from "../manifest/feature-gates.js";
+import { FEATURE_GATES, formatGates, parseGates, parseGoBoolean } from "../manifest/feature-gates.js";
 import { asList, mapsIn, type JsonMap } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
 import { getAt, setAt, type IndexPath } from "../manifest/path.js";
@@ -12,7 +12,7 @@ type Flag = [key: string, value: string | number | boolean | undefined];
 const PROBES = ["liveness", "readiness"] as const;
 
 /** The container that `manager` settings reach: the one named manager, or else the first. */
-export function managerContainer(deployment: KubeObject): { path: IndexPath; container: JsonMap | undefined } {
+function managerContainer(deployment: KubeObject): { path: IndexPath; container: JsonMap | undefined } {
   const containers = mapsIn(getAt(deployment, CONTAINERS));
   const named = containers.findIndex(({ name }) => name === "manager");
   const index = Math.max(0, named);
@@ -88,6 +88,15 @@ function withFeatureGates(container: JsonMap, gates: Record<string, boolean>): J
     ...Object.entries(gates),
   ]);
   return withFlag(container, FEATURE_GATES, formatGates(merged));
+}
+
+/** When it merges `featureGates`, cluster-api-operator reads a gate that is written `True` or `1` as false. */
+export function gatesThatUpstreamTurnsOff(deployment: KubeObject, { featureGates = {} }: ManagerSettings): string[] {
+  if (Object.keys(featureGates).length === 0) return [];
+  const args = asList(managerContainer(deployment).container?.args);
+  return [...(parseGates(args[flagIndex(args, FEATURE_GATES)]) ?? [])]
+    .filter(([name, value]) => value !== "true" && parseGoBoolean(value.trim()) && !Object.hasOwn(featureGates, name))
+    .map(([name]) => name);
 }
 
 /** The fields of `manager` that are set and do nothing to this Deployment. */

@@ -1,55 +1,39 @@
-import { readImageOverrides } from "../api/images.js";
-import { manifestLabel } from "../api/kinds.js";
-import type { Provider, References } from "../api/provider.js";
+import type { Provider } from "../api/provider.js";
 import { displayName, groupOf, namespaceOf, objectKey, type KubeObject } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
-import { readDocument } from "../manifest/yaml/read.js";
 import { placeIn, type Diagnostic } from "../patch/diagnostic.js";
 import { applyMergePatch } from "../patch/dialects/merge-patch.js";
 import { History } from "../patch/history.js";
 import type { Origin } from "../patch/origin.js";
-import { InputError, within } from "../util/errors.js";
+import { InputError } from "../util/errors.js";
 import { RELEASE, type Components } from "./components.js";
-import { withImageOverrides } from "./image-overrides.js";
 import { moveToNamespace } from "./namespace.js";
 import { withLabels, withOwner, withoutOwner } from "./ownership.js";
 import type { VariableUse } from "./variables/uses.js";
 
 export const OWNERSHIP: Origin = { type: "ownership", title: "the Provider's ownership" };
 
-/** Gives each object its namespace, labels and owner, in upstream's order and without the Namespace. */
-export function place(
-  { items }: Components,
-  provider: Provider,
-  references: References,
-  isClusterScoped: (object: KubeObject) => boolean,
-): Map<History, VariableUse[]> {
+/** The objects of a release in upstream's order and without the Namespace, each with the variables that fill it. */
+export function startHistories({ items }: Components): Map<History, VariableUse[]> {
   const kept = items.filter(({ object }) => object.kind !== "Namespace");
   if (items.length - kept.length > 1)
     throw new InputError("the release and additionalManifests hold more than one Namespace");
-  const images = within("configSecret", () =>
-    readImageOverrides(readDocument(references.variables.get("images") ?? "")),
-  );
   const isCertManagers = ({ object }: { object: KubeObject }): boolean => groupOf(object) === "cert-manager.io";
   const ordered = [...kept.filter(isCertManagers).reverse(), ...kept.filter((item) => !isCertManagers(item))];
   return new Map(
     ordered.map(({ object, source, variables }) => {
-      const history = new History(object, {
-        type: source === RELEASE ? "release" : "additionalManifests",
-        title: source,
-      });
-      const revise = (title: string, revised: KubeObject): unknown =>
-        history.revise({ type: "operator", title }, revised);
-      revise("the images of configSecret", withImageOverrides(object, images, manifestLabel(provider)));
-      revise(
-        "the Provider's namespace",
-        moveToNamespace(history.current, provider.metadata.namespace, isClusterScoped(object)),
-      );
-      revise("the Provider's labels", withLabels(history.current, provider));
-      if (!isClusterScoped(object)) history.revise(OWNERSHIP, withOwner(history.current, provider));
-      return [history, variables];
+      const type = source === RELEASE ? "release" : "additionalManifests";
+      return [new History(object, { type, title: source }), variables];
     }),
   );
+}
+
+/** Gives an object its namespace, labels and owner. */
+export function place(history: History, provider: Provider, isClusterScoped: boolean): void {
+  const moved = moveToNamespace(history.current, provider.metadata.namespace, isClusterScoped);
+  history.revise({ type: "operator", title: "the Provider's namespace" }, moved);
+  history.revise({ type: "operator", title: "the Provider's labels" }, withLabels(moved, provider));
+  if (!isClusterScoped) history.revise(OWNERSHIP, withOwner(history.current, provider));
 }
 
 /**

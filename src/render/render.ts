@@ -1,12 +1,12 @@
 import { failingAs, ProviderError } from "../api/errors.js";
 import type { ImageOverrides } from "../api/images.js";
-import { manifestLabel } from "../api/kinds.js";
 import { policyWarnings } from "../api/policies.js";
 import type { Provider, References } from "../api/provider.js";
 import { variableField } from "../diff/mask.js";
 import { InputError } from "../util/errors.js";
 import { objectKey, type KubeObject } from "../manifest/object.js";
 import type { Work } from "../util/work.js";
+import { withoutAllowed } from "../patch/allow.js";
 import { inStep } from "../patch/blame.js";
 import { warning, type Diagnostic } from "../patch/diagnostic.js";
 import type { MapPatchType } from "../patch/entries.js";
@@ -17,9 +17,10 @@ import { runPatches, type PatchTrace } from "../patch/run.js";
 import { checkIdentity, type Components } from "./components.js";
 import { customizeDeployments } from "./customize.js";
 import { overrideImages } from "./image-overrides.js";
+import { secretOverrides, settleImages } from "./images.js";
 import { clusterScopeTest } from "./namespace.js";
 import { allPatches } from "./patch-lists.js";
-import { mergeDuplicates, OWNERSHIP, place, settleScope } from "./placement.js";
+import { mergeDuplicates, OWNERSHIP, place, settleScope, startHistories } from "./placement.js";
 import type { VariableUse } from "./variables/uses.js";
 
 export interface RenderContext {
@@ -76,8 +77,12 @@ export function* renderComponents(components: Components, provider: Provider, co
   const { references, version, defaultPatchType: defaultType } = context;
   const released = components.items.map(({ object }) => object);
   const isClusterScoped = clusterScopeTest(released, context.clusterScoped ?? []);
-  const variables = failingAs("ComponentsFetchError", () => place(components, provider, references, isClusterScoped));
+  const variables = failingAs("ComponentsFetchError", () => startHistories(components));
   const all = [...variables.keys()];
+  const fromSecret = failingAs("ComponentsFetchError", () => secretOverrides(provider, references));
+  const fromSecretImages = all.flatMap((history) => overrideImages(history, fromSecret));
+  for (const history of all)
+    failingAs("ComponentsFetchError", () => place(history, provider, isClusterScoped(history.current)));
   const fromSettings = failingAs("ComponentsCustomizationError", () => customizeDeployments(all, spec));
 
   const patches = failingAs("ComponentsPatchError", () => allPatches(spec, references.patchesFrom));
@@ -86,21 +91,22 @@ export function* renderComponents(components: Components, provider: Provider, co
   if ("error" in run) throw new FailedPatchError(run.error, run.applications);
   failingAs("ComponentsPatchError", () => checkPatched(surviving(all)));
 
-  const fromImages = surviving(all).flatMap((history) =>
-    overrideImages(history, context.images ?? {}, manifestLabel(provider)),
+  const fromImages = failingAs("ComponentsImageOverrideError", () =>
+    settleImages(surviving(all), provider, { fromSecret, images: context.images }),
   );
   for (const history of surviving(all))
     history.revise(OWNERSHIP, settleScope(history.current, provider, isClusterScoped));
   const { histories, warnings: fromDuplicates } = mergeDuplicates(surviving(all));
   const objects = histories.map(({ current }) => current);
-  const diagnostics = [
+  const diagnostics = withoutAllowed([
+    ...fromSecretImages,
     ...fromSettings,
     ...emptyAdditionalManifests(provider, references),
     ...run.diagnostics.map(asSettingWarning),
     ...fromImages,
     ...fromDuplicates,
     ...failingAs("ComponentsCustomizationError", () => policyWarnings(spec, objects)),
-  ];
+  ]);
   return {
     objects,
     histories,
@@ -121,9 +127,10 @@ function checkPatched(histories: readonly History[]): void {
   for (const { current, lastOrigin } of histories) inStep(lastOrigin, () => checkIdentity(current));
 }
 
-/** The patch step also judges what `deployment` and `manager` did. Those warnings share one code. */
+/** The patch step also judges what `deployment` and `manager` did. A setting that is overridden or pins an image has the code `setting`. */
 function asSettingWarning(diagnostic: Diagnostic): Diagnostic {
-  return diagnostic.origin?.type === "setting" ? { ...diagnostic, code: "setting" } : diagnostic;
+  const isRenamed = diagnostic.origin?.type === "setting" && ["overridden", "image-version"].includes(diagnostic.code);
+  return isRenamed ? { ...diagnostic, code: "setting" } : diagnostic;
 }
 
 function emptyAdditionalManifests({ spec }: Provider, references: References): Diagnostic[] {

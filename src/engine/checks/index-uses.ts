@@ -3,6 +3,7 @@ import { printJson } from "../../manifest/json-text.js";
 import { displayName, objectKey, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { formatPath, getAt, scalarText, type Path } from "../../manifest/path.js";
 import { flagName } from "../../manifest/workload.js";
+import { allows } from "../../patch/allow.js";
 import { distinct, warning, type Diagnostic } from "../../patch/diagnostic.js";
 import { jsonPatchEdit } from "../../patch/dialects/json-patch.js";
 import { pathsEdit } from "../../patch/dialects/path-edits.js";
@@ -34,7 +35,7 @@ export function indexUses(applications: readonly PatchTrace[], redact = (text: s
   const nameOfElement = (element: Json | undefined): string => truncate(redact(identityOf(element)), 200);
   return applications.flatMap((application) => {
     const { entry, step, object } = application;
-    const found = indexesIn(application);
+    const found = allows(entry, "index-moved") ? [] : indexesIn(application);
     if (found.length === 0) return [];
     const owner = hashOf(printJson([entry.raw, entry.steps.indexOf(step), objectKey(object)]), 12);
     return found.map(({ position, path, index, list }) => ({
@@ -43,7 +44,7 @@ export function indexUses(applications: readonly PatchTrace[], redact = (text: s
       place: entry.place,
       object: refOf(object),
       path,
-      element: nameOfElement(list.at(index)),
+      element: nameOfElement(list[index]),
       list: list.map((element) => hashOf(nameOfElement(element))),
     }));
   });

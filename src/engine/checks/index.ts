@@ -1,4 +1,5 @@
 import { ProviderError } from "../../api/errors.js";
+import { withoutAllowed } from "../../patch/allow.js";
 import { diagnosticOfError, placeOfError } from "../../patch/blame.js";
 import { distinct, formatDiagnostic, type Diagnostic } from "../../patch/diagnostic.js";
 import { InputError } from "../../util/errors.js";
@@ -22,7 +23,7 @@ const CHECKS: Check[] = [
 
 /** All that there is to say about a render. The text may quote secret values, so redact it before it is shown. */
 export function runChecks(input: CheckInput): Diagnostic[] {
-  return distinct(CHECKS.flatMap((check) => check(input)));
+  return distinct(withoutAllowed(CHECKS.flatMap((check) => check(input))));
 }
 
 /** A failed render as a diagnostic. An error that is not about the user's input is thrown again. */

@@ -4,14 +4,32 @@ import { schemaOf } from "../../manifest/schema/schema.js";
 import { listSome } from "../../util/text.js";
 import { compare, type FieldChange } from "../../diff/compare.js";
 import { placeIn, warning, type Diagnostic } from "../diagnostic.js";
-import type { History, Revision } from "../history.js";
-import { isUsers } from "../origin.js";
+import type { Entry } from "../entry.js";
+import { surviving, type History, type Revision } from "../history.js";
+import { isUsers, type Origin } from "../origin.js";
 import { containerWarnings } from "./containers.js";
+import { containerHistories } from "./container-history.js";
+import { duplicateWarnings } from "./duplicates.js";
+import { envOrderWarnings } from "./env.js";
+import { gateWarnings } from "./gates.js";
 import { holds } from "./holds.js";
+import { sharedImageWarnings } from "./shared-image.js";
 
-/** Warnings that depend on how an object ends up, each with the entry or field of the spec that is responsible. */
-export function outcomeWarnings(history: History, version: string | undefined): Diagnostic[] {
-  // Most patches only add, and from there on nothing can be overridden.
+const CONTAINER_CHECKS = [envOrderWarnings, duplicateWarnings, gateWarnings];
+
+/** Warnings that depend on how the objects end up, each with the entry or field of the spec that is responsible. */
+export function outcomeWarnings(histories: readonly History[], version: string | undefined): Diagnostic[] {
+  const edited = surviving(histories).filter(({ revisions }) => revisions.some(({ origin }) => isUsers(origin)));
+  const containers = edited.flatMap(containerHistories);
+  return [
+    ...histories.flatMap((history) => stepWarnings(history, version)),
+    ...containers.flatMap((container) => CONTAINER_CHECKS.flatMap((check) => check(container))),
+    ...sharedImageWarnings(containers),
+  ];
+}
+
+function stepWarnings(history: History, version: string | undefined): Diagnostic[] {
+  // Only a step that takes something away can override an earlier one, and most patches only add.
   const lastLoss = history.revisions.findLastIndex(({ object }, i, all) => !holds(object, all[i - 1]?.object));
   return history.revisions.flatMap((revision, index) => {
     const { origin } = revision;
@@ -37,29 +55,24 @@ function survives({ path, before, after, reordered }: FieldChange, object: KubeO
 
 function overridden(history: History, index: number, previous: KubeObject, { origin, object }: Revision): Diagnostic[] {
   const name = displayName(object);
+  const warn = (undoneBy: Origin, how: string, field?: Path): Diagnostic => ({
+    ...warning("overridden", origin, `is overridden by ${undoneBy.title}${how}`, placeIn(object, field)),
+    undoneBy,
+  });
   // An entry for many objects loses nothing when another removes one of them.
   if (history.removedBy) {
     const isNamed = origin.entry?.steps.every(({ target }) => target.some(({ field }) => field === "name"));
-    return isNamed
-      ? [
-          warning(
-            "overridden",
-            origin,
-            `is overridden by ${history.removedBy.title}, which removes ${name}`,
-            placeIn(object),
-          ),
-        ]
-      : [];
+    return isNamed ? [warn(history.removedBy, `, which removes ${name}`)] : [];
   }
   if (object === history.current) return [];
-  const lostTo = new Map<string, Path[]>();
+  const lostTo = new Map<Entry | Origin, { later: Origin; paths: Path[] }>();
   for (const change of compare(previous, object, schemaOf(object)).filter((one) => !survives(one, history.current))) {
     const later = history.revisions.slice(index + 1).find((revision) => !survives(change, revision.object))?.origin;
-    if (later && (!later.entry || later.entry !== origin.entry))
-      lostTo.set(later.title, [...(lostTo.get(later.title) ?? []), change.path]);
+    if (!later || (later.entry && later.entry === origin.entry)) continue;
+    const step = later.entry ?? later;
+    lostTo.set(step, { later, paths: [...(lostTo.get(step)?.paths ?? []), change.path] });
   }
-  return [...lostTo].map(([title, paths]) => {
-    const detail = `is overridden by ${title} at ${listSome(paths.map(formatPath), 3)} of ${name}`;
-    return warning("overridden", origin, detail, placeIn(object, paths[0]));
-  });
+  return [...lostTo.values()].map(({ later, paths }) =>
+    warn(later, ` at ${listSome(paths.map(formatPath), 3)} of ${name}`, paths[0]),
+  );
 }

@@ -1,6 +1,6 @@
 import { asList, asMap, asText, isMap, mapsIn, type Json, type JsonMap } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";
-import { childOf, formatPath, getAt, type Path, type Segment } from "../../manifest/path.js";
+import { childOf, expandPath, formatPath, getAt, type Path, type Segment } from "../../manifest/path.js";
 import { didYouMean } from "../../util/suggest.js";
 import type { PatchStep } from "../entry.js";
 import { DELETE_FROM } from "../dialects/strategic.js";
@@ -15,7 +15,7 @@ interface Removal {
   element?: Json;
 }
 
-/** Only RFC 6902 fails on removing what is not there. In the other dialects a misspelling would pass in silence. */
+/** Removals that find nothing but a similar name. RFC 6902 fails on these, but the other dialects would pass in silence. */
 export function misspeltRemovals({ body }: PatchStep, objects: readonly KubeObject[]): string[] {
   const idle = removalsOf(body).filter((removal) => !objects.some((object) => finds(removal, object)));
   return idle.slice(0, MOST_CHECKED).flatMap(({ path, element }) => {
@@ -28,8 +28,8 @@ export function misspeltRemovals({ body }: PatchStep, objects: readonly KubeObje
 }
 
 function finds({ path, element }: Removal, object: KubeObject): boolean {
-  const value = getAt(object, path);
-  return element === undefined ? value !== undefined : asList(value).includes(element);
+  const values = expandPath(object, path).map((one) => getAt(object, one));
+  return values.some((value) => (element === undefined ? value !== undefined : asList(value).includes(element)));
 }
 
 function removalsOf(body: PatchStep["body"]): Removal[] {

@@ -3,6 +3,7 @@ import { formatPath, getAt } from "../../manifest/path.js";
 import { builtin, schemaOf } from "../../manifest/schema/schema.js";
 import { checkSchema } from "../../manifest/schema/check.js";
 import { nearest } from "../../util/suggest.js";
+import { unknownCodeWarnings, withoutAllowed } from "../allow.js";
 import { formatDetail, warning, type Diagnostic } from "../diagnostic.js";
 import type { Entry } from "../entries.js";
 import type { PatchStep } from "../entry.js";
@@ -36,11 +37,12 @@ export function staticChecks(entry: Entry, version = ""): Diagnostic[] {
   const ownVersion = version && entry.appliesTo(version) ? version : "";
   const findings = entry.steps.flatMap((step) => checkStep(step, ownVersion));
   if (entry.steps.length === 0) findings.push({ code: "no-change", detail: EMPTY_PATCH });
-  return [
+  return withoutAllowed([
+    ...unknownCodeWarnings(entry),
     ...checkUntargeted(entry),
     ...emptyTargetWarnings(entry),
     ...findings.map(({ code, detail }) => warning(code, patchOrigin(entry), detail)),
-  ];
+  ]);
 }
 
 export const doubtsAbout = (entry: Entry, version = ""): string[] => staticChecks(entry, version).map(formatDetail);

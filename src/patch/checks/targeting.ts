@@ -1,4 +1,5 @@
-import type { KubeObject } from "../../manifest/object.js";
+import { hasChildren } from "../../manifest/yaml/write.js";
+import { metadataOf, type KubeObject } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
 import { didYouMean } from "../../util/suggest.js";
 import { listSome } from "../../util/text.js";
@@ -41,6 +42,15 @@ export function explainNoMatch(target: Target, objects: readonly KubeObject[]): 
   return { detail, word: wanted };
 }
 
+function whyIdle({ steps }: Entry): string {
+  const onlyRenames = steps.some(
+    ({ body }) => "patch" in body && Object.keys(body.patch).length === 0 && hasChildren(metadataOf(body.identity)),
+  );
+  return onlyRenames
+    ? "a map does not change the name or namespace; to rename, use an RFC 6902 replace of /metadata/name or /metadata/namespace"
+    : "what it sets is already there, or what it removes is not";
+}
+
 function onlyTests({ body }: PatchStep): boolean {
   return body.type === "json" && body.operations.length > 0 && body.operations.every(({ op }) => op === "test");
 }
@@ -52,6 +62,6 @@ export function idleWarnings({ entry, matched, changed }: EntryOutcome, misspelt
   if (entry.steps.length === 0) return [warning("no-change", origin, EMPTY_PATCH)];
   if (matched.length === 0 || changed.length > 0 || entry.steps.every(onlyTests)) return similar;
   const which = matched.length === 1 ? matched.join() : `the ${matched.length} objects that it matches`;
-  const why = misspelt[0] ? `it ${misspelt[0]}` : "what it sets is already there, or what it removes is not";
+  const why = misspelt[0] ? `it ${misspelt[0]}` : whyIdle(entry);
   return [warning("no-change", origin, `changes nothing in ${which}: ${why}`), ...similar.slice(1)];
 }

@@ -1,5 +1,5 @@
 import { InputError } from "../../util/errors.js";
-import { equal, isMap, own, typeName, type Json } from "../../manifest/json.js";
+import { isMap, own, typeName, type Json } from "../../manifest/json.js";
 import { printJson } from "../../manifest/json-text.js";
 import { checkObjectSize, MAX_OPERATIONS, type Extents } from "../../manifest/limits.js";
 import type { KubeObject } from "../../manifest/object.js";
@@ -9,7 +9,7 @@ import { truncate } from "../../util/text.js";
 import { containersOf } from "../../manifest/workload.js";
 import { isSecretData } from "../../diff/mask.js";
 import { describeContents } from "../describe.js";
-import { noteReplacement, type Edit, type EditContext } from "./dialect.js";
+import { noteOverwrite, noteReplacement, type Edit, type EditContext } from "./dialect.js";
 import { withinKey } from "../fields.js";
 import { Draft } from "./json-draft.js";
 import { formatPointer, parsePointer, pathOfTokens } from "../pointer.js";
@@ -80,6 +80,7 @@ interface Run {
   invented: { path: IndexPath; map: Json }[];
 }
 
+/** `move` and `copy` are a `remove` and an `add`, as the RFC defines them. The library's `copy` fails on a 64-bit integer. */
 function perform({ op, path, from, value }: Operation, run: Run): void {
   const { draft, context } = run;
   for (const tokens of [path, from]) inventImpliedMap(tokens, run);
@@ -90,39 +91,52 @@ function perform({ op, path, from, value }: Operation, run: Run): void {
       const moved = draft.get(from);
       if (path.length > from.length && startsWith(path, from)) throw new InputError("cannot move a value into itself");
       draft.write("remove", from);
-      return draft.write("add", path, moved);
+      return add(path, moved, run);
     }
     case "copy":
       draft.freeze();
-      draft.write("add", path, draft.get(from));
+      add(path, draft.get(from), run);
       draft.freeze();
       return checkObjectSize(draft.root, run.extents);
-    default:
-      if (op !== "remove" && Array.isArray(value))
-        noteReplacement(context, pathOfTokens(draft.root, path), draft.find(path), value);
+    case "add":
+      return add(path, value, run);
+    case "replace":
+      noteReplacement(context, pathOfTokens(draft.root, path), draft.find(path), value);
       return draft.write(op, path, value);
+    case "remove":
+      return draft.write(op, path);
   }
 }
 
+function add(path: string[], value: Json, { draft, context }: Run): void {
+  const overwrites = typeof value === "object" && isMap(draft.find(path.slice(0, -1)));
+  if (overwrites) noteOverwrite(context, pathOfTokens(draft.root, path), draft.find(path), value);
+  draft.write("add", path, value);
+}
+
 function test(path: string[], expected: Json, { draft, object }: Run): void {
+  if (draft.test(path, expected)) return;
   const actual = draft.get(path);
-  if (equal(actual, expected)) return;
   if (isSecretData(object, path)) throw new InputError("test failed: the Secret holds another value");
-  // Whole or not at all: half of a secret value would slip past redaction.
+  // A value is shown whole or not at all, because half of a secret would slip past redaction.
   const isShort = typeof actual !== "object" && printJson(actual).length <= 200;
   const found = isShort ? `is ${printJson(actual)}` : describeContents(actual);
   throw new InputError(`test failed: expected ${truncate(printJson(expected), 200)}, but the value ${found}`);
 }
 
-/** Upstream's typed round trip gives containers `resources: {}` and Deployments `strategy: {}`; patches rely on it. */
+/**
+ * cluster-api-operator gives containers `resources: {}`, and Deployments `strategy: {}` and `status: {}`, and patches
+ * that were written for it rely on that. Such a map is made when a pointer passes through it, and goes if it stays empty.
+ */
 function inventImpliedMap(tokens: string[], { draft, invented }: Run): void {
   const object = draft.root;
-  if (!isMap(object) || !(tokens.includes("resources") || tokens[1] === "strategy")) return;
+  if (!isMap(object) || !(tokens.includes("resources") || tokens[1] === "strategy" || tokens[0] === "status")) return;
   const implied = [
-    ...(object.kind === "Deployment" && isMap(object.spec) ? [["spec", "strategy"]] : []),
+    ...(object.kind === "Deployment" && isMap(object.spec) ? [["spec", "strategy"], ["status"]] : []),
     ...containersOf(object).map((container) => [...container.path, "resources"]),
   ];
-  const path = implied.find((candidate) => startsWith(tokens, candidate.map(String)));
+  const pointed = pathOfTokens(object, tokens);
+  const path = implied.find((candidate) => startsWith(pointed, candidate));
   if (!path || (getAt(object, path) ?? null) !== null) return;
   const map = {};
   draft.write("add", path.map(String), map);

@@ -2,10 +2,21 @@ import { InputError } from "../../util/errors.js";
 import { parseGoBoolean } from "../../manifest/feature-gates.js";
 import { integer, isMap, own, typeName, type Json, type JsonMap } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";
-import { childOf, formatPath, getAt, indexIn, parsePath, scalarText, setAt, type Path } from "../../manifest/path.js";
+import {
+  beforeWildcard,
+  childOf,
+  expandPath,
+  formatPath,
+  getAt,
+  indexIn,
+  parsePath,
+  scalarText,
+  setAt,
+  type Path,
+} from "../../manifest/path.js";
 import { didYouMean, suggestOneOf } from "../../util/suggest.js";
 import { describeContents } from "../describe.js";
-import { noteReplacement, type Edit, type EditContext } from "./dialect.js";
+import { noteOverwrite, type Edit, type EditContext } from "./dialect.js";
 import { checkOperationCount } from "./json-patch.js";
 import { oneOf, readFields, textField, withinKey } from "../fields.js";
 
@@ -85,11 +96,28 @@ export function pathsEdit(edits: readonly PathEdit[]): Edit {
 }
 
 function applyEdit(object: KubeObject, edit: PathEdit, context: EditContext): KubeObject {
-  if (edit.operation === "delete") return setAt(object, edit.path, undefined);
-  const current = getAt(object, edit.path);
-  const value = edit.operation === "modify" ? modified(current, edit) : edit.value;
-  noteReplacement(context, edit.path, current, value);
-  return write(object, edit.path, 0, value) as KubeObject;
+  // From the end of each list, so that deleting one element does not move those that are still to come.
+  return pathsOf(object, edit).reduceRight((result, path) => editAt(result, path, edit, context), object);
+}
+
+/** Under `[*]`, the elements that lack a list element which the path goes on to pick are passed over, unless all do. */
+function pathsOf(object: KubeObject, { path, operation }: PathEdit): Path[] {
+  const head = beforeWildcard(path);
+  if (!head) return [path];
+  const list = getAt(object, head) ?? [];
+  if (!Array.isArray(list)) throw new InputError(`${formatPath(head)} is not a list: it ${describeContents(list)}`);
+  const paths = expandPath(object, path);
+  const picked = path.findLastIndex((segment) => typeof segment === "object") + 1;
+  const present = paths.filter((one) => getAt(object, one.slice(0, picked)) !== undefined);
+  return present.length > 0 || operation === "delete" ? present : paths;
+}
+
+function editAt(object: KubeObject, path: Path, edit: PathEdit, context: EditContext): KubeObject {
+  if (edit.operation === "delete") return setAt(object, path, undefined);
+  const current = getAt(object, path);
+  const value = edit.operation === "modify" ? modified(current ?? undefined, edit) : edit.value;
+  noteOverwrite(context, path, current, value);
+  return write(object, path, 0, value) as KubeObject;
 }
 
 function modified(current: Json | undefined, { type, value }: PathEdit): Json {
