@@ -1,10 +1,12 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { ProviderError } from "../api/errors.js";
 import type { Provider } from "../api/provider.js";
 import type { KubeClient } from "../kube/client.js";
+import { MAX_FILE_BYTES } from "../manifest/limits.js";
 import { printJson } from "../manifest/json-text.js";
 import type { Address } from "../source/address.js";
 import type { LoadedRelease } from "../source/release.js";
-import { loadRelease, type ReleaseInputs } from "../source/resolve.js";
+import { findRelease, withDamage, type NotFound, type ReleaseInputs } from "../source/resolve.js";
 import { recordSource, storeDownload, trimDownloads } from "../source/store/download-store.js";
 import { messageOf } from "../util/errors.js";
 import { shortHash } from "../util/hash.js";
@@ -18,14 +20,18 @@ export interface DownloadSettings {
 }
 
 interface Job {
-  /** Identifies the source, version and credentials. */
+  /** Identifies the source, version, digest and credentials. */
   id: string;
-  running?: AbortController;
+  running?: { controller: AbortController; done: Promise<void> };
   release?: LoadedRelease;
+  /** Whether `release` has been written to ConfigMaps. */
+  isStored?: boolean;
   failure?: { error: ProviderError; retryAt: number; count: number };
 }
 
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
+/** How long a pass waits for a download that would replace a stored copy whose digest cannot be checked. */
+const VERIFICATION_WAIT_MS = 5000;
 
 /** One Provider's downloads. They run outside any pass, so that a slow source holds no worker. */
 export class Downloads {
@@ -42,24 +48,33 @@ export class Downloads {
    * The release from the cluster or from a finished download. Otherwise this starts a download, and resolves to
    * undefined while its first attempt runs. After a failure it throws that failure, until an attempt succeeds.
    */
-  get(
+  async get(
     provider: Provider,
     inputs: ReleaseInputs,
     version: string | undefined,
     client: KubeClient,
   ): Promise<LoadedRelease | undefined> {
-    return loadRelease(provider, version, {
-      ...inputs,
-      onStored: (configMap, address) => recordSource(client, provider, configMap, address),
-      download: async (address) => {
-        const release = this.take(provider, inputs, address, version);
-        if (!release) return undefined;
-        this.trimmedTo = undefined;
-        const sources = await storeDownload(client, provider, release, address);
-        if (sources.length > 0) this.job = undefined;
-        return { ...release, sources };
-      },
-    });
+    const found = await findRelease(provider, version, { ...inputs, maxBytes: MAX_FILE_BYTES });
+    if (found.release) {
+      this.cancel();
+      if (found.address) await recordSource(client, provider, found.configMap, found.address);
+      return found.release;
+    }
+    // Deleting the stored download asks for a new one. If it was altered as it was stored, the finished job serves
+    // instead, or else storing and downloading would follow each other without end.
+    if (this.job?.isStored && version && !found.damage && !found.unverified) this.cancel();
+    const job = this.jobFor(provider, inputs, found.address, version);
+    const isFirstAttempt = !job.running && !job.failure;
+    this.startIfDue(job, provider, inputs, found.address, version);
+    if (found.unverified && isFirstAttempt)
+      await Promise.race([job.running?.done, sleep(VERIFICATION_WAIT_MS, undefined, { ref: false })]);
+    if (!job.release) return found.unverified ?? this.reportFailure(job, found);
+    if (!job.isStored) {
+      this.trimmedTo = undefined;
+      job.release.sources = await storeDownload(client, provider, job.release, found.address);
+      job.isStored = job.release.sources.length > 0;
+    }
+    return job.release;
   }
 
   async load(...args: Parameters<Downloads["get"]>): Promise<LoadedRelease> {
@@ -77,45 +92,40 @@ export class Downloads {
   }
 
   cancel(): void {
-    this.job?.running?.abort();
+    this.job?.running?.controller.abort();
     this.job = undefined;
   }
 
-  private take(
-    provider: Provider,
-    { references }: ReleaseInputs,
-    address: Address,
-    version: string | undefined,
-  ): LoadedRelease | undefined {
-    const id = shortHash(printJson([address, version, [...references.variables], references.ca]));
+  private jobFor(provider: Provider, { references }: ReleaseInputs, address: Address, version?: string): Job {
+    const digest = provider.spec?.fetchConfig?.digest;
+    const id = shortHash(printJson([address, version, digest, [...references.variables], references.ca]));
     if (this.job?.id !== id) this.cancel();
-    const job = (this.job ??= { id });
-    const { release, failure } = job;
-    if (release) return release;
-    const untilRetryMs = failure ? failure.retryAt - performance.now() : 0;
-    if (!job.running && untilRetryMs <= 0) {
-      const { signal } = (job.running = new AbortController());
-      const request = {
-        provider,
-        address,
-        credentials: references.variables,
-        ca: references.ca,
-        signal,
-        timeoutMs: this.settings.fetchTimeout,
-      };
-      // Loaded on first use: an operator that reads only ConfigMaps need not hold an HTTP client.
-      void this.watch(
-        job,
-        import("../source/remote/download.js").then(({ download }) => download(request, version)),
-      );
-    }
+    return (this.job ??= { id });
+  }
+
+  private startIfDue(job: Job, provider: Provider, inputs: ReleaseInputs, address: Address, version?: string): void {
+    if (job.release || job.running || (job.failure && performance.now() < job.failure.retryAt)) return;
+    const controller = new AbortController();
+    const request = {
+      provider,
+      address,
+      credentials: inputs.references.variables,
+      ca: inputs.references.ca,
+      signal: controller.signal,
+      timeoutMs: this.settings.fetchTimeout,
+      maxBytes: MAX_FILE_BYTES,
+    };
+    // Loaded on first use: an operator that reads only ConfigMaps need not hold an HTTP client.
+    const release = import("../source/remote/download.js").then(({ download }) => download(request, version));
+    job.running = { controller, done: this.watch(job, release) };
+  }
+
+  /** Throws the last failure, if any. It stands while the next attempt runs, so that the status does not flap. */
+  private reportFailure({ failure, running }: Job, found: NotFound): undefined {
     if (!failure) return undefined;
-    // The failure stands while the next attempt runs, so that the status does not flap.
     const { reason, message, recovery } = failure.error;
-    throw new ProviderError(reason, message, {
-      recovery,
-      retryAfterMs: job.running ? this.settings.maxRetryDelay : untilRetryMs + 5,
-    });
+    const retryAfterMs = running ? this.settings.maxRetryDelay : failure.retryAt - performance.now() + 5;
+    throw withDamage(new ProviderError(reason, message, { recovery, retryAfterMs }), found);
   }
 
   private async watch(job: Job, download: Promise<LoadedRelease>): Promise<void> {

@@ -1,55 +1,26 @@
-import { existsSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
-import { homedir } from "node:os";
-import { delimiter, join } from "node:path";
-import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { InputError, messageOf } from "../util/errors.js";
+import { asText } from "../manifest/json.js";
+import { isLoopback, parseProxy, proxyFor } from "../util/proxy.js";
+import { ANY_AS_ROOT, trustingMachine } from "../util/trust.js";
+import { Authenticator } from "./credentials.js";
+import { findTarget, pemIn, type ConnectOptions, type Target } from "./kubeconfig.js";
 
-export interface ConnectOptions {
-  kubeconfig?: string;
-  context?: string;
-  /** Whether a pod's service account wins over KUBECONFIG. */
-  preferInCluster?: boolean;
-}
+export type { ConnectOptions };
 
 const CREDENTIAL_LIFETIME_MS = 60_000;
+/** Closing idle sockets early keeps a request from picking one that a load balancer has dropped in silence. */
+const AGENT_OPTIONS = { keepAlive: true, timeout: 20_000 };
 
-function loadConfig({ kubeconfig, context, preferInCluster }: ConnectOptions): KubeConfig {
-  const config = new KubeConfig();
-  const listed = (process.env.KUBECONFIG || join(homedir(), ".kube", "config")).split(delimiter).filter(existsSync);
-  const inPod =
-    process.env.KUBERNETES_SERVICE_HOST && existsSync("/var/run/secrets/kubernetes.io/serviceaccount/token");
-  if (inPod && !kubeconfig && (preferInCluster || listed.length === 0)) {
-    config.loadFromCluster();
-    return config;
-  }
-  // As in kubectl, the first file to define a name or a current context wins.
-  for (const file of kubeconfig ? [kubeconfig] : listed) {
-    const next = readKubeconfig(file);
-    config.clusters.push(...next.clusters);
-    config.users.push(...next.users);
-    config.contexts.push(...next.contexts);
-    config.currentContext ||= next.currentContext;
-  }
-  if (context) config.setCurrentContext(context);
-  if (config.getCurrentCluster()) return config;
-  throw new InputError(
-    context
-      ? `the kubeconfig has no context ${JSON.stringify(context)}`
-      : "no cluster is configured; set KUBECONFIG or pass --kubeconfig",
-  );
-}
-
-function readKubeconfig(file: string): KubeConfig {
-  const config = new KubeConfig();
-  try {
-    config.loadFromFile(file);
-    return config;
-  } catch (error) {
-    // The lines after the first quote the file, credentials included.
-    throw new InputError(`cannot read kubeconfig ${file}: ${messageOf(error).split("\n")[0]}`);
-  }
+/**
+ * The kubeconfig's `proxy-url`, or else the environment's proxy, which kubectl never uses for loopback. A pod reaches
+ * its own API server directly: there the variables are set for downloads, and NO_PROXY often leaves that server out.
+ */
+function proxyOf({ cluster, context, server }: Target): URL | undefined {
+  const named = asText(cluster.fields["proxy-url"]);
+  if (named) return parseProxy(named, "the kubeconfig's proxy-url");
+  const url = new URL(server);
+  return context === undefined || isLoopback(url) ? undefined : proxyFor(url);
 }
 
 /** Where the API server is and how to authenticate. Credentials are read again every minute, since tokens rotate. */
@@ -57,18 +28,19 @@ export class Connection {
   readonly server: string;
   /** The context's namespace; in a pod, the pod's. */
   readonly namespace: string;
-  private readonly agent: http.Agent;
   private readonly options: ConnectOptions;
+  private readonly proxy: URL | undefined;
+  private agent: http.Agent | undefined;
+  private authenticator = new Authenticator();
   private credentials: { until: number; options: Promise<https.RequestOptions> } | undefined;
 
   constructor(options: ConnectOptions) {
-    const config = loadConfig(options);
+    const target = findTarget(options);
     // Pinned, so that `kubectl config use-context` cannot send another cluster's credentials here.
-    this.options = { ...options, context: config.getCurrentContext() };
-    this.server = (config.getCurrentCluster()?.server ?? "").replace(/\/$/, "");
-    this.namespace = config.getContextObject(config.getCurrentContext())?.namespace?.trim() || "default";
-    // Closing idle sockets early keeps a request from picking one that a load balancer has dropped in silence.
-    this.agent = new (this.server.startsWith("http:") ? http : https).Agent({ keepAlive: true, timeout: 20_000 });
+    this.options = { ...options, context: target.context };
+    this.server = target.server;
+    this.namespace = target.namespace;
+    this.proxy = proxyOf(target);
   }
 
   requestOptions(): Promise<https.RequestOptions> {
@@ -81,23 +53,40 @@ export class Connection {
 
   forgetCredentials(): void {
     this.credentials = undefined;
+    this.authenticator = new Authenticator();
   }
 
   /** When one socket has gone silent, those idle beside it probably have too. */
   dropIdleSockets(): void {
-    for (const sockets of Object.values(this.agent.freeSockets))
+    for (const sockets of Object.values(this.agent?.freeSockets ?? {}))
       for (const socket of [...(sockets ?? [])]) socket.destroy();
   }
 
   close(): void {
-    this.agent.destroy();
+    this.agent?.destroy();
   }
 
   private async authenticate(): Promise<https.RequestOptions> {
-    const config = loadConfig(this.options);
-    const options: https.RequestOptions = {};
-    await config.applyToHTTPSOptions(options);
-    // The library's agent keeps no connection alive, so it is used only to go through a kubeconfig's proxy.
-    return config.getCurrentCluster()?.proxyUrl ? options : { ...options, agent: this.agent };
+    const target = findTarget(this.options);
+    const { headers, cert, key } = await this.authenticator.credentials(target);
+    const agent = await this.openAgent();
+    if (this.server.startsWith("http:")) return { agent, headers };
+    const { fields } = target.cluster;
+    const ca = pemIn(target.cluster, "certificate-authority");
+    const servername = asText(fields["tls-server-name"]);
+    const trust =
+      fields["insecure-skip-tls-verify"] === true
+        ? { rejectUnauthorized: false }
+        : ca
+          ? { ca, ...ANY_AS_ROOT }
+          : { secureContext: trustingMachine({ cert, key }) };
+    return { agent, headers, cert, key, ...trust, ...(servername && { servername }) };
+  }
+
+  private async openAgent(): Promise<http.Agent> {
+    const url = new URL(this.server);
+    if (!this.proxy) return (this.agent ??= new (url.protocol === "http:" ? http : https).Agent(AGENT_OPTIONS));
+    const { proxyAgent } = await import("../util/proxy-agent.js");
+    return (this.agent ??= proxyAgent(this.proxy, url, AGENT_OPTIONS, () => trustingMachine({})));
   }
 }

@@ -20,6 +20,15 @@ export interface ClusterctlConfig {
 const NO_CLUSTERCTL_CONFIG: ClusterctlConfig = { providers: null, images: {}, expand: (url) => url };
 export const DEFAULT_CLUSTERCTL_PATH = "/config/clusterctl.yaml";
 
+/** clusterctl reads its file with viper, which ignores the case of keys and takes a number where it wants text. */
+function asViperReads(value: Json): Json {
+  if (Array.isArray(value)) return value.map(asViperReads);
+  if (typeof value === "number" || typeof value === "bigint") return String(value);
+  if (!isMap(value)) return value;
+  const given = Object.entries(value).filter(([, child]) => child !== null);
+  return Object.fromEntries(given.map(([key, child]) => [key.toLowerCase(), asViperReads(child)]));
+}
+
 /** Only the file at the default path may be absent. */
 export function readClusterctlConfig(path: string, expand: ClusterctlConfig["expand"]): ClusterctlConfig {
   if (path === DEFAULT_CLUSTERCTL_PATH && !existsSync(path)) return NO_CLUSTERCTL_CONFIG;
@@ -34,7 +43,7 @@ export function readClusterctlConfig(path: string, expand: ClusterctlConfig["exp
       const document = readDocument(text) ?? {};
       if (!isMap(document))
         throw new InputError(`expected a map with providers and images, found ${typeName(document)}`);
-      return document;
+      return asMap(asViperReads(document));
     }),
   );
   const images = failingAs("ComponentsImageOverrideError", () =>

@@ -1,6 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { gzipSync } from "node:zlib";
+import { constants, gzipSync } from "node:zlib";
+import { Downloads } from "../../src/controller/downloads.js";
 import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
+import { storeDownload } from "../../src/source/store/download-store.js";
+import { STORED_LIMITS, toConfigMaps } from "../../src/source/store/release-configmap.js";
 import {
   configMap,
   deployment,
@@ -14,9 +17,10 @@ import {
   secret,
   useCluster,
 } from "../support/cluster.js";
-import { answer, loopbackCertificate, serve } from "../support/servers.js";
+import { answer, artifact, digestOf, loopbackCertificate, serve, withoutLength } from "../support/servers.js";
 
-const bed = useCluster({ operator: ["--concurrency=1", "--min-retry-delay=100ms", "--max-retry-delay=1s"] });
+const FLAGS = ["--concurrency=1", "--min-retry-delay=100ms", "--max-retry-delay=1s"];
+const bed = useCluster({ operator: FLAGS });
 let mirror;
 
 beforeAll(async () => {
@@ -70,7 +74,7 @@ test("a release too large for one ConfigMap, and a version that is no label, sur
   const writes = await bed.writesDuring(async () => {
     await bed.operator.stop();
     await bed.kubectl("delete service large -n large");
-    await bed.startOperator(["--concurrency=1", "--min-retry-delay=100ms", "--max-retry-delay=1s"]);
+    await bed.startOperator(FLAGS);
     await eventually(async () => Boolean(await bed.get("Service", "large")));
   });
   expect([objectWrites(writes), mirror.requests.length]).toEqual([["patch services large"], asked]);
@@ -87,7 +91,14 @@ test("a source that hangs holds up nobody, even with one worker", async () => {
   await bed.change("slow", publish("mended", sampleObjects("slow")));
 });
 
+const FIRST_OBJECT = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: first}}\n";
+const cutGzip = gzipSync(FIRST_OBJECT, { finishFlush: constants.Z_SYNC_FLUSH });
+let cuts = 0;
+
 test.each([
+  ["gzip", withoutLength(cutGzip, "content-encoding: gzip\r\n"), "cut short"],
+  ["close", (response) => withoutLength(`${FIRST_OBJECT}# ${cuts++}`)(response), "cut short"],
+  ["junk", `${FIRST_OBJECT}---\nx: "cut`, "cut short or damaged"],
   ["html", "<html>Please sign in</html>", "an HTML page"],
   ["bomb", answer(200, { "content-encoding": "gzip" }, gzipSync(Buffer.alloc(80 * 2 ** 20))), "after decompression"],
 ])("a broken upgrade (%s) is named, leaves the provider alone, and is retried", async (name, route, message) => {
@@ -119,4 +130,101 @@ test("a ConfigMap of the user's that has the download's name is not overwritten"
   await bed.put(namespace("taken"), theirs);
   await install("taken");
   expect((await bed.read(theirs)).data).toEqual({ mine: "yes" });
+});
+
+const storedNames = async (name) =>
+  (await bed.list("ConfigMap", { namespace: name, metadataOnly: true }))
+    .map(({ metadata }) => metadata.name)
+    .filter((one) => one.startsWith("infrastructure-"));
+const fetches = (path) => mirror.requests.filter(({ url }) => url.startsWith(path)).length;
+const editStored = (name, patch) =>
+  bed.kubectl([
+    "patch",
+    "configmap",
+    `infrastructure-${name}-v1.0.0`,
+    "-n",
+    name,
+    "--type=merge",
+    "-p",
+    JSON.stringify(patch),
+  ]);
+/** Makes a stored download look as version 0.1.0 left it. */
+const UNCHECKED = { annotations: { "provider.cluster.x-k8s.io/content-digest": null } };
+
+test("a cut download that an earlier version stored is fetched again", async () => {
+  await install("old");
+  await editStored("old", { metadata: UNCHECKED, data: { components: `${FIRST_OBJECT}---\nx: "cut` } });
+  await eventually(() => fetches("/old/v1.0.0/c.yaml") === 2);
+  await eventually(
+    async () => !(await bed.get("ConfigMap", "infrastructure-old-v1.0.0", "old")).data.components.includes("cut"),
+  );
+  await bed.until(sampleProvider("old"));
+  expect(await bed.get("ServiceAccount", "first", "old")).toBeUndefined();
+});
+
+test("with an OCI digest, an edit of the stored download is never applied, and an older copy outlives its source", async () => {
+  const holding = (value) => printYamlDocuments([...sampleObjects("pin"), configMap("a", { value })]);
+  const { digest, routes } = artifact("pin", {
+    "metadata.yaml": metadataYaml(),
+    "components.yaml": holding("published"),
+  });
+  Object.assign(mirror.routes, routes);
+  await bed.put(namespace("pin"));
+  const caSecret = { name: "ca", namespace: "default" };
+  await bed.change("pin", { fetchConfig: { oci: `${mirror.host}/pin@${digest}`, caSecret } });
+  const stored = async () => (await bed.get("ConfigMap", "infrastructure-pin-v1.0.0", "pin")).data;
+  const asOlder = { metadata: UNCHECKED, data: { "oci-manifests": null } };
+  const components = holding("edited");
+  const writes = await bed.writesDuring(async () => {
+    for (const edit of [{ data: { components } }, { ...asOlder, data: { ...asOlder.data, components } }]) {
+      await bed.quiet();
+      await editStored("pin", edit);
+      await eventually(async () => (await stored()).components === holding("published"));
+    }
+  });
+  expect(objectWrites(writes).filter((write) => !write.includes("infrastructure-pin"))).toEqual([]);
+
+  for (const path of Object.keys(routes)) delete mirror.routes[path];
+  await editStored("pin", asOlder);
+  await bed.operator.stop();
+  await bed.kubectl("delete configmap a -n pin");
+  await bed.startOperator(FLAGS);
+  await eventually(async () => (await bed.get("ConfigMap", "a", "pin"))?.data.value === "published");
+  await bed.until(sampleProvider("pin"));
+});
+
+test("a spec.fetchConfig.digest that the release does not have stops the Provider, until it is mended", async () => {
+  await install("sum");
+  const spec = publish("sum", sampleObjects("sum"));
+  const withDigest = (digest) => ({ ...spec, fetchConfig: { ...spec.fetchConfig, digest } });
+  const { message } = await bed.change("sum", withDigest(digestOf("other")), "ComponentsFetchError");
+  expect(message).toContain("but spec.fetchConfig.digest is");
+  await bed.change("sum", withDigest(digestOf(mirror.routes["/sum/v1.0.0/c.yaml"])));
+});
+
+test("a change of source is one download, also when the stored one has lost its owner", async () => {
+  await install("flap");
+  await editStored("flap", { metadata: { ownerReferences: null } });
+  await bed.change("flap", publish("moved", sampleObjects("flap")));
+  await bed.operator.stop();
+  await bed.kubectl("delete service flap -n flap");
+  await bed.startOperator(FLAGS);
+  await eventually(async () => Boolean(await bed.get("Service", "flap")));
+  expect(fetches("/moved/v1.0.0/c.yaml")).toBe(1);
+  expect(await storedNames("flap")).toEqual(["infrastructure-flap-v1.0.0", "infrastructure-flap-v1.0.0-download"]);
+});
+
+test("trimming deletes the Provider's own downloads of other versions with their parts, and nothing else", async () => {
+  await bed.put(namespace("trim"));
+  const provider = sampleProvider("trim", { fetchConfig: { url: `${mirror.url}/trim/v1.0.0/c.yaml` } });
+  Object.assign(provider.metadata, { uid: "1" });
+  const { client } = bed.cluster;
+  const release = (version, components = FIRST_OBJECT) => ({ version, metadata: metadataYaml(), components });
+  const large = randomBytes(1_200_000).toString("base64");
+  for (const one of [release("v1.0.0", large), release("v1.1.0"), release("v1.2.0")])
+    await storeDownload(client, provider, one, { location: "a source" });
+  await bed.put(...(await toConfigMaps(provider, release("v0.9.0"), STORED_LIMITS)));
+  expect(await storedNames("trim")).toContain("infrastructure-trim-v1.0.0-part-1");
+  await new Downloads({}, () => undefined).trim(provider, ["1.1.0", "v1.2.0"], client);
+  expect(await storedNames("trim")).toEqual(["v0.9.0", "v1.1.0", "v1.2.0"].map((one) => `infrastructure-trim-${one}`));
 });

@@ -1,132 +1,69 @@
-import { createHash } from "node:crypto";
-import { readdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { Daemon, eventually, freePorts } from "../../scripts/testbed/process.js";
-import { program } from "../../scripts/testbed/programs.js";
 import { metadataYaml } from "../../scripts/testbed/sample.js";
-import { folderWith, output } from "../support/cli.js";
-import { describeWith } from "../support/needs.js";
+import { listRemoteVersions } from "../../src/source/remote/download.js";
+import { parseChallenges } from "../../src/source/remote/registry-auth.js";
 import { downloader } from "../support/download.js";
-import { answer, loopbackCertificate, serve } from "../support/servers.js";
+import { answer, artifact, serve, withToken } from "../support/servers.js";
 
-const components = (name) => `{apiVersion: v1, kind: ConfigMap, metadata: {name: ${name}}}`;
-
+const COMPONENTS = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
+const { routes } = artifact("p", { "metadata.yaml": metadataYaml(), "components.yaml": COMPONENTS }, ["v1.0.0"]);
 const pull = downloader("oci");
+const list = downloader("oci", listRemoteVersions);
+const PLAIN = { tls: false };
 
-describeWith("docker-registry", "oras")("a real registry", () => {
-  const LOGIN = { OCI_USERNAME: "user", OCI_PASSWORD: "password" };
-  // The bcrypt hash of "password".
-  const HTPASSWD = "user:$2b$05$abcdefghijklmnopqrstuuWG29KuyeAicPCJODk1zjyGvyQUU2awu\n";
-  const daemons = [];
-  let open, secured, folder, digest;
+test.each([
+  ['Bearer realm="a",service="s", Basic realm="b"', { realm: "a", service: "s" }],
+  ['Basic realm="b", charset="UTF-8", BEARER Realm=a', { realm: "a" }],
+  ['Negotiate YII=, Bearer realm="a", scope="repository:p:pull,push"', { realm: "a", scope: "repository:p:pull,push" }],
+  ['Basic realm="no \\"Bearer\\" here"', {}],
+])("the Bearer challenge in %s", (header, parameters) =>
+  expect(Object.fromEntries(parseChallenges(header).get("bearer") ?? [])).toEqual(parameters),
+);
 
-  async function startRegistry(port, settings) {
-    const config = {
-      version: 0.1,
-      storage: { filesystem: { rootdirectory: join(folder, `data-${port}`) } },
-      ...settings,
-      http: { addr: `127.0.0.1:${port}`, ...settings.http },
-    };
-    writeFileSync(join(folder, `${port}.json`), JSON.stringify(config));
-    const daemon = new Daemon(program("docker-registry"), ["serve", join(folder, `${port}.json`)]);
-    daemons.push(daemon);
-    await eventually(() => daemon.output.includes("listening on"));
-    return `127.0.0.1:${port}`;
-  }
+test("of two challenges, the token service is used", async () => {
+  const server = await serve({ ...routes, "/token": { token: "granted" } }, PLAIN);
+  const challenges = { "www-authenticate": [`Bearer realm="${server.url}/token"`, 'Basic realm="Registry"'] };
+  const path = "/v2/p/manifests/v1.0.0";
+  server.routes[path] = (response, request) =>
+    request.headers.authorization
+      ? withToken("granted", routes[path])(response, request)
+      : answer(401, challenges)(response);
+  expect((await pull(`${server.url}/p:v1.0.0`)).components).toBe(COMPONENTS);
+});
 
-  const push = (reference, ...args) =>
-    output(program("oras"), ["push", "--no-tty", `--registry-config=${folder}/logins.json`, reference, ...args], {
-      cwd: folder,
-    });
+test("tags are listed over every page, and a page on another host gets no credentials", async () => {
+  const elsewhere = await serve({ "/more": { tags: ["v1.2.0"] } }, PLAIN);
+  const page = (tags, next) => answer(200, { link: `<${next}>; rel="next"` }, JSON.stringify({ tags }));
+  const pages = {
+    "/v2/p/tags/list?n=1000": withToken("t0ken", page(["v1.0.0", "edge"], "/v2/p/tags/list?last=edge"), 401),
+    "/v2/p/tags/list?last=edge": withToken("t0ken", page(["v1.1.0"], `${elsewhere.url}/more`)),
+  };
+  const server = await serve(pages, PLAIN);
+  server.server.prependListener("request", (_, response) => response.setHeader("www-authenticate", "Bearer"));
+  expect(await list(`${server.url}/p`, undefined, { OCI_ACCESS_TOKEN: "t0ken" })).toEqual([
+    "v1.0.0",
+    "v1.1.0",
+    "v1.2.0",
+  ]);
+  expect(elsewhere.requests).toEqual([{ url: "/more", authorization: undefined }]);
+});
 
-  beforeAll(async () => {
-    const { key, cert } = await loopbackCertificate();
-    const files = {
-      "metadata.yaml": metadataYaml(),
-      "components.yaml": components("general"),
-      "infrastructure-demo-v1.1.0-components.yaml": components("specific"),
-    };
-    folder = folderWith({ ...files, "tls.key": key, "tls.crt": cert, htpasswd: HTPASSWD });
-    const ports = await freePorts(2);
-    open = await startRegistry(ports[0], {});
-    secured = await startRegistry(ports[1], {
-      http: { tls: { certificate: join(folder, "tls.crt"), key: join(folder, "tls.key") } },
-      auth: { htpasswd: { realm: "test", path: join(folder, "htpasswd") } },
-    });
-    digest = /Digest: (\S+)/.exec(await push(`${open}/team/p:v1.0.0,edge`, "--plain-http", ...Object.keys(files)))[1];
-    await push(`${open}/team/p:v1.2.0`, "--plain-http", "metadata.yaml");
-    await push(
-      `${secured}/p:v1.0.0`,
-      "--ca-file=tls.crt",
-      "--username=user",
-      "--password=password",
-      ...Object.keys(files),
-    );
-  });
-  afterAll(() => Promise.all(daemons.map((daemon) => daemon.stop())));
+test.each([
+  [403, "Your authorization token has expired."],
+  [412, "The image is not signed by cosign."],
+])("a %d quotes the registry", async (status, message) => {
+  const refusal = answer(status, {}, JSON.stringify({ errors: [{ code: "DENIED", message }] }));
+  const { url } = await serve({ "/v2/p/manifests/v1.0.0": refusal }, PLAIN);
+  await expect(pull(`${url}/p:v1.0.0`)).rejects.toThrow(message);
+});
 
-  test("by version, by tag and by digest, preferring the most specific file", async () => {
-    const from = async (ending, version) =>
-      (({ version, components }) => [version, components])(await pull(`http://${open}/team/p${ending}`, version));
-    expect(await from("", "v1.0.0")).toEqual(["v1.0.0", components("general")]);
-    expect(await from(":v1.0.0")).toEqual(["v1.0.0", components("general")]);
-    expect(await from(":edge", "v1.1.0")).toEqual(["v1.1.0", components("specific")]);
-    expect(await from(`@${digest}`, "v1.0.0")).toEqual(["v1.0.0", components("general")]);
-  });
+test("a registry without TLS is pointed out", async () => {
+  const { host } = await serve(routes, PLAIN);
+  await expect(pull(`${host}/p:v1.0.0`)).rejects.toThrow(`for a registry without TLS, write http://${host}/p`);
+});
 
-  test("names a missing version, tag or file", async () => {
-    await expect(pull(`http://${open}/team/p:edge`)).rejects.toThrow("set spec.version");
-    await expect(pull(`http://${open}/team/p`, "v9.0.0")).rejects.toThrow("404");
-    await expect(pull(`http://${open}/team/p`, "v1.2.0")).rejects.toThrow("components.yaml");
-  });
-
-  test("with TLS and a password", async () => {
-    expect((await pull(`oci://${secured}/p`, "v1.0.0", LOGIN)).components).toBe(components("general"));
-    await expect(pull(`${secured}/p`, "v1.0.0")).rejects.toThrow("OCI_USERNAME");
-    await expect(pull(`${secured}/p`, "v1.0.0", { ...LOGIN, OCI_PASSWORD: "wrong" })).rejects.toThrow("401");
-    await expect(pull(`${secured}/p`, "v1.0.0", LOGIN, { ca: undefined })).rejects.toThrow("caSecret");
-  });
-
-  test("a blob that was altered in the registry's store is refused", async () => {
-    const hash = createHash("sha256").update(components("specific")).digest("hex");
-    const blobs = join(folder, `data-${open.split(":")[1]}`, "docker/registry/v2/blobs/sha256", hash.slice(0, 2), hash);
-    writeFileSync(join(blobs, readdirSync(blobs)[0]), components("tampered"));
-    await expect(pull(`http://${open}/team/p:edge`, "v1.1.0")).rejects.toThrow(`sha256:${hash} was expected`);
-  });
-
-  describe("behind a token service", () => {
-    /** Passes on to the open registry whatever carries the right token. */
-    async function startGate(tokenRoute) {
-      const gate = await serve({ "/token": tokenRoute });
-      const challenge = answer(401, {
-        "www-authenticate": `Bearer realm="${gate.url}/token",service="gate",scope="repository:team/p:pull"`,
-      });
-      gate.server.removeAllListeners("request").on("request", async (request, response) => {
-        if (request.url.startsWith("/token")) return tokenRoute(response, request);
-        if (request.headers.authorization !== "Bearer granted") return challenge(response);
-        const reply = await fetch(`http://${open}${request.url}`, { headers: { accept: request.headers.accept } });
-        response
-          .writeHead(reply.status, { "content-type": reply.headers.get("content-type") })
-          .end(Buffer.from(await reply.arrayBuffer()));
-      });
-      return gate;
-    }
-
-    test.each([
-      [{}, /^GET \/token\?service=gate&scope=repository%3Ateam%2Fp%3Apull undefined $/],
-      [LOGIN, new RegExp(`^GET .* Basic ${btoa("user:password")} $`)],
-      [{ OCI_REFRESH_TOKEN: "again" }, /^POST .*grant_type=refresh_token.*refresh_token=again/],
-      [{ OCI_ACCESS_TOKEN: "granted" }, /^$/],
-    ])("with %j", async (credentials, exchange) => {
-      const asked = [];
-      const gate = await startGate(async (response, request) => {
-        asked.push(
-          `${request.method} ${request.url} ${request.headers.authorization} ${Buffer.concat(await request.toArray())}`,
-        );
-        response.end('{"access_token": "granted"}');
-      });
-      expect((await pull(`${gate.host}/team/p`, "v1.0.0", credentials)).components).toBe(components("general"));
-      expect(asked.join("\n")).toMatch(exchange);
-    });
-  });
+test("a port that browsers refuse works", async () => {
+  let server;
+  for (const port of [10080, 6665, 6666, 6667, 6668, 6669])
+    server ??= await serve(routes, { ...PLAIN, port }).catch(() => undefined);
+  expect((await pull(`${server.url}/p:v1.0.0`)).components).toBe(COMPONENTS);
 });

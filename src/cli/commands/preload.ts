@@ -1,4 +1,3 @@
-import { contractOf } from "../../api/metadata.js";
 import type { Provider } from "../../api/provider.js";
 import { InputError } from "../../util/errors.js";
 import { labelsOf, type KubeObject } from "../../manifest/object.js";
@@ -8,6 +7,7 @@ import { KUBECTL_LIMITS, toConfigMaps } from "../../source/store/release-configm
 import { selectorText } from "../../source/store/stored.js";
 import type { ObjectFormat, ProviderFlags } from "../flags.js";
 import { printObjects } from "../output.js";
+import { releaseToCopy } from "../release-to-copy.js";
 import { about, Workspace } from "../workspace.js";
 
 export default async function preload(flags: ProviderFlags & { output: ObjectFormat }): Promise<number> {
@@ -21,15 +21,12 @@ export default async function preload(flags: ProviderFlags & { output: ObjectFor
 }
 
 async function configMapsFor(provider: Provider, workspace: Workspace, flags: ProviderFlags): Promise<KubeObject[]> {
-  const { version, configSecret, fetchConfig: { selector, ...fetchConfig } = {} } = provider.spec ?? {};
-  // A selector names what is being made here, so the release comes from the catalog. Credentials are optional.
-  const hasSecret = !flags.releases && workspace.objects.some(({ kind }) => kind === "Secret");
-  const source = { ...provider, spec: flags.releases ? {} : { fetchConfig, ...(hasSecret && { configSecret }) } };
-  const release = await workspace.release(source, await workspace.inputs(source), version || undefined);
-  contractOf(release);
+  const selector = provider.spec?.fetchConfig?.selector;
+  const release = await releaseToCopy(provider, workspace, flags);
   const configMaps = await toConfigMaps(provider, release, KUBECTL_LIMITS);
   const main = configMaps.at(-1);
   if (!selector || !main) return configMaps;
+  // The Provider is to find the ConfigMap by its selector, so the ConfigMap gets labels that match.
   const labels = { ...labelsOf(main), ...selector.matchLabels };
   for (const { key, operator, values } of selector.matchExpressions ?? [])
     if (["In", "Exists"].includes(operator)) labels[key] ??= values?.[0] ?? "";

@@ -12,4 +12,16 @@ export function addReleaseCommands(program: Command): void {
       examples: ["-f provider.yaml | kubectl apply -f -"],
     }),
   ).addOption(outputOption("yaml", "json"));
+
+  withProviderFiles(
+    defineCommand(program, {
+      usage: "publish [repository]",
+      description: "push releases to an OCI registry, each under its version or all under the repository's tag",
+      load: () => import("./publish.js"),
+      examples: [
+        "-f provider.yaml registry.example/capi",
+        "-f providers/ registry.example/capi:bundle --releases ./repository",
+      ],
+    }),
+  ).usage("-f FILE... [options] REPOSITORY");
 }

@@ -1,13 +1,15 @@
 import { failingAs, ProviderError } from "../../api/errors.js";
-import { parseReleaseSeries } from "../../api/metadata.js";
-import type { Provider, Release, Variables } from "../../api/provider.js";
+import type { Provider, Variables } from "../../api/provider.js";
 import { InputError } from "../../util/errors.js";
 import { parseVersion } from "../../util/version.js";
 import type { Address } from "../address.js";
+import type { LoadedRelease } from "../release.js";
+import { checkDigests, checkParses } from "../verify.js";
 import { GitHub, GITHUB_PATH } from "./github.js";
-import { fetchError, Http, type HttpOptions } from "./http.js";
+import { Http, type HttpOptions } from "./http.js";
 import { OciArtifact } from "./oci.js";
 import type { Remote, RemoteContext } from "./remote.js";
+import { fetchError } from "./reply.js";
 import { versionedFolder } from "./versioned-folder.js";
 
 export interface DownloadRequest extends HttpOptions {
@@ -50,29 +52,27 @@ async function withRemote<T>(request: DownloadRequest, action: (remote: Remote) 
   } catch (error) {
     throw error instanceof InputError ? fetchError(error.message) : error;
   } finally {
-    await http.close();
+    http.close();
   }
 }
 
-/** Without a version, the one that the address names, or else the latest. */
-export function download(request: DownloadRequest, version: string | undefined): Promise<Release> {
+function fetchRelease(remote: Remote, version: string | undefined): Promise<LoadedRelease> {
+  const wanted = version ?? remote.pinned;
+  if (wanted && parseVersion(wanted)) return remote.download(wanted);
+  if (!wanted && remote.downloadLatest) return remote.downloadLatest();
+  const message = "the source does not say which version it holds; set spec.version";
+  throw new ProviderError("FetchConfigValidationError", message);
+}
+
+/**
+ * Downloads a release, and refuses one that is damaged or has the wrong digest. Without a version it takes the one that
+ * the address names, or else the latest.
+ */
+export function download(request: DownloadRequest, version: string | undefined): Promise<LoadedRelease> {
   return withRemote(request, async (remote) => {
-    const wanted = version ?? remote.pinned;
-    const release =
-      wanted && parseVersion(wanted)
-        ? await remote.download(wanted)
-        : wanted
-          ? undefined
-          : await remote.downloadLatest?.();
-    if (!release)
-      throw new ProviderError(
-        "FetchConfigValidationError",
-        "the source does not say which version it holds; set spec.version",
-      );
-    // What is stored is never fetched again, so junk must not get that far.
-    parseReleaseSeries(release.metadata);
-    if (!/["']?kind["']?\s*:/.test(release.components))
-      throw new InputError("the components file holds no Kubernetes object");
+    const release = await fetchRelease(remote, version);
+    checkDigests(release, request.provider);
+    await checkParses(release, request.credentials);
     return release;
   });
 }

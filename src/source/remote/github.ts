@@ -1,37 +1,36 @@
-import { ProviderError } from "../../api/errors.js";
-import { asMap, asText, mapsIn } from "../../manifest/json.js";
+import { asMap, asText, mapsIn, type JsonMap } from "../../manifest/json.js";
 import { scalarText } from "../../manifest/path.js";
 import { listSome } from "../../util/text.js";
 import { parseVersion } from "../../util/version.js";
-import { fetchError, jsonOf, refusal, retryAfterMs, textOf, verifyDigest, type Reply } from "./http.js";
 import { chooseLatest } from "../latest.js";
-import { credential, type Remote, type RemoteContext } from "./remote.js";
+import { GitHubApi } from "./github-api.js";
+import type { HttpRequest } from "./http.js";
+import { allPages, type Remote, type RemoteContext } from "./remote.js";
+import { fetchError, jsonOf, refusal, textOf, verifyDigest, type Reply } from "./reply.js";
 
 /** `/<owner>/<repo>/releases/<latest or tag>/<file>`, also as a browser shows it, with `download/` in it. */
 export const GITHUB_PATH =
   /^\/(?<repository>[^/]+\/[^/]+)\/releases\/(?:download\/(?=[^/]+\/)|(?=latest\/download\/)|(?=[^/]+\/[^/]+$))(?<tag>[^/]+)\/(?:download\/)?(?<file>[^/]+)$/;
-
-const MOST_PAGES = 50;
 
 /** Releases on github.com or GitHub Enterprise. */
 export class GitHub implements Remote {
   readonly pinned: string | undefined;
   private readonly repository: string;
   private readonly file: string;
-  private readonly apiRoot: string;
-  private readonly token: string | undefined;
+  private readonly api: GitHubApi;
+  /** The files of each release, as far as the API has told. They carry the digests. */
+  private readonly assets = new Map<string, JsonMap[]>();
+  private isApiUnavailable = false;
 
   constructor(
     private readonly url: URL,
     private readonly context: RemoteContext,
   ) {
     const { repository = "", tag = "", file = "" } = GITHUB_PATH.exec(url.pathname)?.groups ?? {};
-    const hasApiHost = url.host === "github.com" || url.host.endsWith(".ghe.com");
     this.pinned = tag === "latest" ? undefined : decodeURIComponent(tag);
     this.repository = repository;
     this.file = decodeURIComponent(file);
-    this.apiRoot = `${hasApiHost ? `https://api.${url.host}` : `${url.origin}/api/v3`}/repos/${repository}`;
-    this.token = credential(context.credentials, "github-token", "GITHUB_TOKEN");
+    this.api = new GitHubApi(url, repository, context);
   }
 
   readonly download: Remote["download"] = async (version) => {
@@ -40,95 +39,79 @@ export class GitHub implements Remote {
   };
 
   readonly downloadLatest: Remote["downloadLatest"] = async () => {
-    const latest = await chooseLatest(await this.listVersions(), (version) => this.asset(version, "metadata.yaml"));
+    const latest = await chooseLatest(await this.listVersions(), (version) => this.fetch(version, "metadata.yaml"));
     if (!latest) throw fetchError(`${this.repository} has no release with a version as its tag`);
     return { ...latest, components: await this.required(latest.version, this.file) };
   };
 
   readonly listVersions = async (): Promise<string[]> => {
     const tags: string[] = [];
-    let next: URL | undefined = new URL(`${this.apiRoot}/releases?per_page=100`);
-    for (let page = 0; next && page < MOST_PAGES; page++) {
-      const reply: Reply = await this.api(next);
-      if (reply.status === 404) throw refusal(reply, this.privateHint());
-      tags.push(
-        ...mapsIn(jsonOf(reply))
-          .filter(({ draft }) => !draft)
-          .map((release) => asText(release.tag_name)),
-      );
-      const link = /<([^>]+)>;\s*rel="next"/.exec(reply.headers.get("link") ?? "")?.[1];
-      next = link === undefined ? undefined : new URL(link, next);
+    for await (const page of allPages((next) => this.api.get(next ?? "releases?per_page=100"))) {
+      if (page.status === 404) throw refusal(page, this.api.privateHint());
+      for (const release of mapsIn(jsonOf(page))) if (!release.draft) tags.push(asText(release.tag_name));
     }
     return tags.filter(parseVersion);
   };
 
   private async required(tag: string, name: string): Promise<string> {
-    const text = await this.asset(tag, name);
-    if (text === undefined) throw fetchError(`${this.repository} has no release ${tag}; ${this.privateHint()}`);
-    return text;
+    const text = await this.fetch(tag, name);
+    if (text !== undefined) return text;
+    if (this.assets.has(tag)) throw this.noSuchFile(tag, name);
+    throw fetchError(`${this.repository} has no release ${tag}; ${this.api.privateHint()}`);
   }
 
-  /** Undefined when there is no such release. */
-  private async asset(tag: string, name: string): Promise<string | undefined> {
-    const path = `/${this.repository}/releases/download/${encodeURIComponent(tag)}/${encodeURIComponent(name)}`;
+  /** Undefined when there is no such release, or its files are not uploaded yet. */
+  private async fetch(tag: string, name: string): Promise<string | undefined> {
+    let direct: { reply: Reply; text: string } | undefined;
     let directFailure: unknown;
     try {
       // The public address uses no API quota. A private repository answers 404 there, or with a login page.
-      const direct = await this.context.http.request(new URL(path, this.url));
-      if (direct.status === 200) return textOf(direct);
+      const path = `/${this.repository}/releases/download/${encodeURIComponent(tag)}/${encodeURIComponent(name)}`;
+      const reply = await this.context.http.request(new URL(path, this.url), { hasStrictRateLimit: true });
+      if (reply.status === 200) direct = { reply, text: textOf(reply) };
     } catch (error) {
       directFailure = error;
     }
-    const found = await this.assetThroughApi(tag, name);
-    if (found === undefined && directFailure instanceof Error) throw directFailure;
-    return found;
+    if (direct) {
+      const digest = await this.digestIfKnown(tag, name);
+      if (digest) verifyDigest(direct.reply, digest);
+      return direct.text;
+    }
+    const text = await this.fetchThroughApi(tag, name);
+    if (text === undefined && directFailure instanceof Error) throw directFailure;
+    return text;
   }
 
-  private async assetThroughApi(tag: string, name: string): Promise<string | undefined> {
-    const release = await this.api(new URL(`${this.apiRoot}/releases/tags/${encodeURIComponent(tag)}`));
-    if (release.status === 404) return undefined;
-    const assets = mapsIn(asMap(jsonOf(release)).assets);
+  /** A public release still downloads when the API is blocked or its quota is used up, only without this check. */
+  private async digestIfKnown(tag: string, name: string): Promise<string> {
+    if (this.isApiUnavailable) return "";
+    const assets = await this.assetsOf(tag, { isOptional: true }).catch(() => undefined);
+    this.isApiUnavailable = !assets;
+    return asText(assets?.find((asset) => asset.name === name)?.digest);
+  }
+
+  private async fetchThroughApi(tag: string, name: string): Promise<string | undefined> {
+    const assets = await this.assetsOf(tag);
+    if (!assets?.length) return undefined;
     const asset = assets.find((candidate) => candidate.name === name);
-    if (!asset) {
-      throw fetchError(
-        `release ${tag} of ${this.repository} has no file ${name}; it has ${listSome(assets.map((a) => asText(a.name))) || "none"}`,
-      );
-    }
+    if (!asset) throw this.noSuchFile(tag, name);
     const id = encodeURIComponent(scalarText(asset.id ?? ""));
-    const reply = await this.api(new URL(`${this.apiRoot}/releases/assets/${id}`), "application/octet-stream");
+    const reply = await this.api.get(`releases/assets/${id}`, { accept: "application/octet-stream" });
     const text = textOf(reply);
     if (asset.digest) verifyDigest(reply, asText(asset.digest));
     return text;
   }
 
-  private async api(url: URL, accept = "application/vnd.github+json"): Promise<Reply> {
-    const isApi = url.origin === new URL(this.apiRoot).origin;
-    const reply = await this.context.http.request(url, {
-      accept,
-      authorization: this.token && isApi ? `Bearer ${this.token}` : undefined,
-    });
-    const { status, headers } = reply;
-    if (status === 401 && this.token) {
-      throw new ProviderError(
-        "InvalidGithubTokenError",
-        `${url.host} refused the github-token in the configSecret (401)`,
-        { recovery: "retry" },
-      );
+  private async assetsOf(tag: string, request?: HttpRequest): Promise<JsonMap[] | undefined> {
+    if (!this.assets.has(tag)) {
+      const reply = await this.api.get(`releases/tags/${encodeURIComponent(tag)}`, request);
+      if (reply.status !== 404) this.assets.set(tag, mapsIn(asMap(jsonOf(reply)).assets));
     }
-    const isExhausted = headers.get("x-ratelimit-remaining") === "0";
-    if (status === 429 || (status === 403 && (isExhausted || headers.has("retry-after")))) {
-      const untilReset = isExhausted ? Number(headers.get("x-ratelimit-reset")) * 1000 - Date.now() : 60_000;
-      const remedy = this.token ? "waiting for it to reset" : "a github-token in the configSecret raises it";
-      throw fetchError(`the rate limit of ${url.host} is used up; ${remedy}`, {
-        retryAfterMs: retryAfterMs(reply) ?? untilReset,
-      });
-    }
-    return reply;
+    return this.assets.get(tag);
   }
 
-  private privateHint(): string {
-    return this.token
-      ? "check that the github-token may read it"
-      : "a private repository needs a github-token in the configSecret";
+  private noSuchFile(tag: string, name: string): Error {
+    const names = (this.assets.get(tag) ?? []).map((asset) => asText(asset.name));
+    return fetchError(`release ${tag} of ${this.repository} has no file ${name}; it has ${listSome(names) || "none"}`);
   }
 }

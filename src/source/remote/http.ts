@@ -1,184 +1,190 @@
-import { createHash } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
-import { rootCertificates } from "node:tls";
-import { EnvHttpProxyAgent, fetch, type Headers, type Response } from "undici";
-import { ProviderError, type ProviderErrorOptions } from "../../api/errors.js";
-import { InputError, messageOf, within } from "../../util/errors.js";
-import type { Json } from "../../manifest/json.js";
-import { fileTooLarge, MAX_FILE_BYTES } from "../../manifest/limits.js";
-import { decodeText } from "../../util/text.js";
+import { once } from "node:events";
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import type { SecureContext } from "node:tls";
+import { ProviderError } from "../../api/errors.js";
+import { MAX_FILE_BYTES } from "../../manifest/limits.js";
+import { InputError, messageOf } from "../../util/errors.js";
+import { proxyFor } from "../../util/proxy.js";
+import { backoffMs, retry } from "../../util/retry.js";
+import { trustingMachine } from "../../util/trust.js";
+import { marksItsEnd, readBody } from "./body.js";
+import { fetchError, retryAfterMs, shown, type Reply } from "./reply.js";
 
 export interface HttpOptions {
+  /** More certificate authorities, as PEM. */
   ca?: string;
   signal?: AbortSignal;
   /** For one attempt at one file. */
   timeoutMs?: number;
+  /** The wait before the second attempt. It doubles for each further one. */
+  retryDelayMs?: number;
+  /** The largest file, after decompression. */
+  maxBytes?: number;
   onProgress?: (file: string, bytes: number) => void;
 }
 
 export interface HttpRequest {
+  method?: "GET" | "POST" | "PUT";
   accept?: string;
-  /** Sent only to the origin of the URL, never to where it redirects. */
+  /** Sent only to the origin of the URL, never to where it redirects. So is the body. */
   authorization?: string;
-  form?: Record<string, string>;
-}
-
-export interface Reply {
-  url: URL;
-  status: number;
-  headers: Headers;
-  body: Buffer;
-  /** Whether a redirect led to another origin. */
-  fromAnotherHost: boolean;
+  body?: { type: string; content: string };
+  /** Credentials in the body, to be kept out of messages. */
+  secrets?: string[];
+  /** For a request that the download can do without: one short attempt. */
+  isOptional?: boolean;
+  /** For a server that punishes a client that asks again soon after a 429. */
+  hasStrictRateLimit?: boolean;
+  /** Added to the error when the server does not speak TLS. */
+  plainHttpHint?: string;
 }
 
 const ATTEMPTS = 4;
 const MOST_REDIRECTS = 10;
-const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 3000;
+const OPTIONAL_TIMEOUT_MS = 5000;
 
-/** Without the query, which may be a signed token. */
-export function shown(url: URL): string {
-  return url.origin + url.pathname;
-}
-
-/** A download failed. A source can recover without any change to the Provider, so it is tried again. */
-export function fetchError(message: string, options: ProviderErrorOptions = {}): ProviderError {
-  return new ProviderError("ComponentsFetchError", message, { recovery: "retry", ...options });
-}
-
-export function retryAfterMs({ headers }: Reply): number | undefined {
-  const header = headers.get("retry-after") ?? "";
-  const delay = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-  return Number.isNaN(delay) ? undefined : delay;
-}
-
-export function refusal(reply: Reply, hint = ""): ProviderError {
-  const meaning = {
-    401: " (bad or missing credentials)",
-    403: " (access denied)",
-    404: " (not found)",
-    429: " (rate limit)",
-  }[reply.status];
-  return fetchError(`${shown(reply.url)} answered ${reply.status}${meaning ?? ""}${hint && `; ${hint}`}`, {
-    retryAfterMs: retryAfterMs(reply),
-  });
-}
-
-/** The text of a release file. */
-export function textOf(reply: Reply): string {
-  if (reply.status !== 200) throw refusal(reply);
-  const text = within(shown(reply.url), () => decodeText(reply.body));
-  if (/^\s*</.test(text))
-    throw fetchError(`${shown(reply.url)} answered with an HTML page, not YAML; is a login or proxy in the way?`);
-  if (text.trim() === "") throw fetchError(`${shown(reply.url)} answered with an empty file`);
-  return text;
-}
-
-export function jsonOf(reply: Reply): Json {
-  const text = textOf(reply);
-  try {
-    return JSON.parse(text) as Json;
-  } catch {
-    throw fetchError(`${shown(reply.url)} did not answer with JSON`);
+/** An answer that may well be different in a moment. */
+class TransientReply extends Error {
+  constructor(readonly reply: Reply) {
+    super(`status ${reply.status}`);
   }
 }
 
-export function verifyDigest(reply: Reply, digest: string): void {
-  const [algorithm = ""] = digest.split(":");
-  if (!["sha256", "sha512"].includes(algorithm)) throw fetchError(`digest ${digest} is neither sha256 nor sha512`);
-  const actual = `${algorithm}:${createHash(algorithm).update(reply.body).digest("hex")}`;
-  if (actual !== digest) throw fetchError(`${shown(reply.url)} has digest ${actual}, but ${digest} was expected`);
-}
+const codeOf = (error: unknown): string => String((error as NodeJS.ErrnoException).code);
+const isUntrusted = (error: unknown): boolean => /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY)/.test(codeOf(error));
+const speaksNoTls = (error: unknown): boolean => /wrong version number|packet length too long/.test(messageOf(error));
 
-/** Downloads with a deadline, a size limit and bounded retries, through the proxies that the environment names. */
+/** Requests with a deadline, a size limit and bounded retries, through the proxies that the environment names. */
 export class Http {
-  private readonly dispatcher: EnvHttpProxyAgent;
+  private readonly agents = new Map<string, http.Agent>();
 
-  constructor(private readonly options: HttpOptions) {
-    const tls = options.ca ? { ca: [...rootCertificates, options.ca] } : {};
-    this.dispatcher = new EnvHttpProxyAgent({ connect: tls, requestTls: tls, proxyTls: tls });
-  }
+  constructor(private readonly options: HttpOptions) {}
 
   /** Resolves to the last reply, whatever its status. */
   async request(url: URL, request: HttpRequest = {}): Promise<Reply> {
     const { signal } = this.options;
     if (/[^ -~]/.test(request.authorization ?? ""))
       throw new InputError("a token holds characters that an HTTP header cannot");
-    for (let attempt = 1; ; attempt++) {
-      let delayMs = FIRST_DELAY_MS * 2 ** (attempt - 1);
-      try {
-        const reply = await this.attempt(url, request);
-        const isTransient = reply.status === 408 || reply.status === 429 || reply.status >= 500;
-        delayMs = retryAfterMs(reply) ?? delayMs;
-        if (!isTransient || attempt === ATTEMPTS || delayMs > LONGEST_DELAY_MS) return reply;
-      } catch (error) {
-        signal?.throwIfAborted();
-        if (error instanceof ProviderError) throw error;
-        const cause = messageOf((error as Error).cause ?? error);
-        const untrusted = /certificate/i.test(cause);
-        const hint = untrusted ? "; name its authority in spec.fetchConfig.caSecret" : "";
-        if (attempt === ATTEMPTS || untrusted) throw fetchError(`cannot download ${shown(url)}: ${cause}${hint}`);
-      }
-      await sleep(Math.max(0, delayMs), undefined, { signal });
+    const attempt = async (): Promise<Reply> => {
+      const reply = await this.confirmed(url, request);
+      const { status } = reply;
+      if (status === 408 || status >= 500 || (status === 429 && !request.hasStrictRateLimit))
+        throw new TransientReply(reply);
+      return reply;
+    };
+    try {
+      const attempts = request.isOptional ? 1 : ATTEMPTS;
+      return await retry(attempt, { attempts, signal, delayMs: (error, failures) => this.delayMs(error, failures) });
+    } catch (error) {
+      if (error instanceof TransientReply) return error.reply;
+      if (error instanceof ProviderError || error instanceof InputError || signal?.aborted) throw error;
+      const verb = request.method === "PUT" ? "upload to" : "download";
+      throw fetchError(`cannot ${verb} ${shown(url)}: ${explain(error, request)}`);
     }
   }
 
-  close(): Promise<void> {
-    return this.dispatcher.destroy();
+  close(): void {
+    for (const agent of this.agents.values()) agent.destroy();
   }
 
-  private async attempt(first: URL, { accept, authorization, form }: HttpRequest): Promise<Reply> {
-    const { timeoutMs = 120_000, signal: outer } = this.options;
+  private delayMs(error: unknown, failures: number): number | undefined {
+    if (error instanceof ProviderError || error instanceof InputError) return undefined;
+    if (isUntrusted(error) || codeOf(error).includes("CERT") || speaksNoTls(error)) return undefined;
+    const asked = error instanceof TransientReply ? retryAfterMs(error.reply) : undefined;
+    // A longer wait is left to the caller, who can do other work meanwhile.
+    if (asked !== undefined) return asked > LONGEST_DELAY_MS ? undefined : asked;
+    return backoffMs(failures, { firstMs: this.options.retryDelayMs ?? 250, longestMs: LONGEST_DELAY_MS });
+  }
+
+  /** A body that does not mark its end may have been cut anywhere, so it counts only if it comes twice the same. */
+  private async confirmed(url: URL, request: HttpRequest): Promise<Reply> {
+    const reply = await this.followRedirects(url, request);
+    if (reply.isWhole || reply.status !== 200 || request.method) return reply;
+    const again = await this.followRedirects(url, request);
+    if (again.isWhole || again.status !== 200 || again.body.equals(reply.body)) return again;
+    throw new Error("the reply was cut short (it states no length, and differs each time)");
+  }
+
+  private async followRedirects(first: URL, request: HttpRequest): Promise<Reply & { isWhole: boolean }> {
+    const { signal: outer, maxBytes = MAX_FILE_BYTES, onProgress } = this.options;
+    const timeoutMs = Math.min(this.options.timeoutMs ?? 120_000, request.isOptional ? OPTIONAL_TIMEOUT_MS : Infinity);
     const deadline = new AbortController();
     const timer = setTimeout(() => deadline.abort(new Error(`no complete answer in ${timeoutMs / 1000} s`)), timeoutMs);
     const signal = AbortSignal.any([deadline.signal, ...(outer ? [outer] : [])]);
+    const file = first.pathname.split("/").at(-1) ?? "";
     try {
       for (let url = first, hop = 0; hop <= MOST_REDIRECTS; hop++) {
-        const isHome = url.origin === first.origin;
-        const response = await fetch(url, {
-          ...(form && isHome && { method: "POST", body: new URLSearchParams(form) }),
-          headers: {
-            "user-agent": "provider-operator",
-            ...(accept && { accept }),
-            ...(authorization && isHome && { authorization }),
-          },
-          redirect: "manual",
-          dispatcher: this.dispatcher,
-          signal,
-        });
-        const { status, headers } = response;
-        const location = status >= 300 && status < 400 ? headers.get("location") : null;
-        if (location === null)
-          return { url: first, status, headers, fromAnotherHost: !isHome, body: await this.readBody(first, response) };
-        await response.body?.cancel();
-        url = new URL(location, url);
+        const fromAnotherHost = url.origin !== first.origin;
+        const response = await this.send(url, fromAnotherHost ? { accept: request.accept } : request, signal);
+        const { statusCode: status = 0, headers } = response;
+        if (status < 300 || status >= 400 || !headers.location) {
+          const body = await readBody(first, response, maxBytes, (bytes) => onProgress?.(file, bytes));
+          signal.throwIfAborted();
+          const secrets = secretsIn(request);
+          return { url: first, status, headers, body, fromAnotherHost, secrets, isWhole: marksItsEnd(response) };
+        }
+        response.destroy();
+        url = new URL(headers.location, url);
         if (url.protocol !== "https:" && url.protocol !== first.protocol)
           throw fetchError(`${shown(first)} redirects to an address without TLS`);
       }
       throw fetchError(`${shown(first)} redirects more than ${MOST_REDIRECTS} times`);
+    } catch (error) {
+      throw signal.aborted ? signal.reason : error;
     } finally {
       clearTimeout(timer);
     }
   }
 
-  /** Counts bytes after any Content-Encoding is undone, so a gzip bomb stops at the limit. */
-  private async readBody(url: URL, response: Response): Promise<Buffer> {
-    const tooLarge = (when?: string): ProviderError => fetchError(`${shown(url)} is ${fileTooLarge(when).message}`);
-    if (Number(response.headers.get("content-length")) > MAX_FILE_BYTES) throw tooLarge();
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    try {
-      for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
-        size += chunk.length;
-        if (size > MAX_FILE_BYTES)
-          throw tooLarge(response.headers.has("content-encoding") ? "after decompression" : "");
-        chunks.push(chunk);
-        this.options.onProgress?.(url.pathname.split("/").at(-1) ?? "", size);
-      }
-    } catch (error) {
-      throw error instanceof ProviderError ? error : new Error(`the reply was cut short (${messageOf(error)})`);
-    }
-    return Buffer.concat(chunks);
+  private async send(url: URL, request: HttpRequest, signal: AbortSignal): Promise<IncomingMessage> {
+    const { method, accept, authorization, body } = request;
+    const headers = {
+      "user-agent": "provider-operator",
+      "accept-encoding": "gzip",
+      accept: accept ?? "*/*",
+      ...(authorization && { authorization }),
+      ...(body && { "content-type": body.type }),
+    };
+    const isSecure = url.protocol === "https:";
+    const agent = await this.agentFor(url);
+    const options = { method, headers, signal, agent, ...(isSecure && { secureContext: this.trust() }) };
+    signal.throwIfAborted();
+    const outgoing = (isSecure ? https : http).request(url, options).end(body?.content);
+    // An error after the response has begun is reported by the response too.
+    outgoing.on("error", () => undefined);
+    // A request that still waits for a proxy has no socket, and would not itself report that it was aborted.
+    const [response] = (await once(outgoing, "response", { signal })) as [IncomingMessage];
+    return response;
   }
+
+  private trust(): SecureContext {
+    return trustingMachine({ ca: this.options.ca });
+  }
+
+  private async agentFor(url: URL): Promise<http.Agent> {
+    let agent = this.agents.get(url.origin);
+    if (agent) return agent;
+    const [proxy, options] = [proxyFor(url), { keepAlive: true }];
+    if (proxy) {
+      const { proxyAgent } = await import("../../util/proxy-agent.js");
+      agent = proxyAgent(proxy, url, options, () => this.trust());
+    } else {
+      agent = new (url.protocol === "https:" ? https : http).Agent(options);
+    }
+    this.agents.set(url.origin, agent);
+    return agent;
+  }
+}
+
+function secretsIn({ authorization = "", secrets = [] }: HttpRequest): string[] {
+  return [authorization.replace(/^\S+ /, ""), ...secrets].filter(Boolean);
+}
+
+function explain(error: unknown, { plainHttpHint }: HttpRequest): string {
+  if (speaksNoTls(error)) return `the server does not speak TLS${plainHttpHint ? `; ${plainHttpHint}` : ""}`;
+  const hint = isUntrusted(error) ? "; name its authority in spec.fetchConfig.caSecret, or in SSL_CERT_FILE" : "";
+  // When every address of a host fails, the error has a code and no message.
+  return (messageOf(error) || codeOf(error)) + hint;
 }

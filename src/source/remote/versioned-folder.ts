@@ -1,5 +1,5 @@
 import { parseVersion } from "../../util/version.js";
-import { refusal, textOf } from "./http.js";
+import { refusal, textOf } from "./reply.js";
 import { credential, type Remote, type RemoteContext } from "./remote.js";
 
 /**
@@ -16,6 +16,9 @@ export function versionedFolder(url: URL, isGitLab: boolean, { credentials, http
     const reply = await http.request(address, { authorization: token && `Bearer ${token}` });
     if (isGitLab && [401, 403].includes(reply.status))
       throw refusal(reply, "check gitlab-access-token in the configSecret");
+    // GitLab hides a private project behind a 404.
+    if (isGitLab && reply.status === 404 && !token)
+      throw refusal(reply, "a private project needs a gitlab-access-token in the configSecret");
     return textOf(reply);
   }
 

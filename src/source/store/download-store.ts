@@ -35,6 +35,9 @@ export async function storeDownload(
     if (existing.some((configMap) => configMap && !isDownloadOf(configMap, provider))) continue;
     for (const [index, configMap] of configMaps.entries())
       await client[existing[index] ? "update" : "create"](ownedBy(configMap, provider), METADATA_ONLY);
+    // The download that was replaced may have had more parts.
+    const replaced = existing.at(-1);
+    if (replaced) await deleteParts(client, provider, replaced, configMaps.length);
     return configMaps.map(refOf);
   }
   return [];
@@ -51,19 +54,25 @@ export async function recordSource(
   await client.mergePatch(refOf(configMap), { metadata: { annotations: { [SOURCE]: location } } }, METADATA_ONLY);
 }
 
-/** Deletes the Provider's stored downloads of all versions but these. One that has another owner too is left. */
+/** Deletes the Provider's stored downloads of all versions but these. */
 export async function trimDownloads(client: KubeClient, provider: Provider, keep: readonly string[]): Promise<void> {
-  const isOnlyOurs = (configMap: KubeObject): boolean =>
-    isDownloadOf(configMap, provider) && mapsIn(metadataOf(configMap).ownerReferences).length === 1;
   // A selector may pick ConfigMaps that were once downloads. They are the user's source now.
   if (provider.spec?.fetchConfig?.selector) return;
   for (const main of await listStored(provider, clusterReader(client))) {
-    if (!isOnlyOurs(main) || keep.some((version) => sameVersion(version, versionOf(main)))) continue;
+    if (!isOwnedOnlyBy(main, provider) || keep.some((version) => sameVersion(version, versionOf(main)))) continue;
     // The labelled ConfigMap goes last, because only it leads to the parts if this is interrupted.
-    for (const name of configMapNames(main).slice(1)) {
-      const part = await client.get({ ...refOf(main), name }, METADATA_ONLY);
-      if (part && isOnlyOurs(part)) await client.delete(part);
-    }
+    await deleteParts(client, provider, main, 1);
     await client.delete(main);
   }
+}
+
+async function deleteParts(client: KubeClient, provider: Provider, main: KubeObject, first: number): Promise<void> {
+  for (const name of configMapNames(main).slice(first)) {
+    const part = await client.get({ ...refOf(main), name }, METADATA_ONLY);
+    if (part && isOwnedOnlyBy(part, provider)) await client.delete(part);
+  }
+}
+
+function isOwnedOnlyBy(configMap: KubeObject, provider: Provider): boolean {
+  return isDownloadOf(configMap, provider) && mapsIn(metadataOf(configMap).ownerReferences).length === 1;
 }

@@ -6,6 +6,7 @@ import { InputError, messageOf, within } from "../../util/errors.js";
 import { fileTooLarge, MAX_FILE_BYTES } from "../../manifest/limits.js";
 import { decodeText, listSome } from "../../util/text.js";
 import { compareVersions, newestFirst, parseVersion, sameVersion } from "../../util/version.js";
+import { checkDigests } from "../verify.js";
 
 function fromDisk<T>(path: string, read: () => T): T {
   return within(path, () => {
@@ -53,9 +54,11 @@ export function localRelease(repository: string, provider: Provider, wanted: str
       : candidates.find((name) => name === `${KINDS[provider.kind].type}-components.yaml`);
   if (!file)
     throw new InputError(`${folder} needs one file named *components*.yaml; it has ${listSome(candidates) || "none"}`);
-  return {
+  const release = {
     version,
     metadata: readTextFile(join(folder, "metadata.yaml")),
     components: readTextFile(join(folder, file)),
   };
+  within(folder, () => checkDigests(release, provider));
+  return release;
 }

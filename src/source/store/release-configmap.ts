@@ -1,23 +1,27 @@
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { KINDS } from "../../api/kinds.js";
-import type { Provider, Release } from "../../api/provider.js";
+import type { Provider } from "../../api/provider.js";
 import { InputError, within } from "../../util/errors.js";
 import { asText, type JsonMap } from "../../manifest/json.js";
-import { fileTooLarge, MAX_FILE_BYTES } from "../../manifest/limits.js";
-import { annotationOf, labelOf, nameOf, refOf, type KubeObject } from "../../manifest/object.js";
+import { MAX_FILE_BYTES } from "../../manifest/limits.js";
+import { annotationOf, labelOf, nameOf, type KubeObject } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
 import { isLabelValue } from "../../manifest/selector.js";
 import { sha256 } from "../../util/hash.js";
 import { decodeText } from "../../util/text.js";
 import type { ConfigReader } from "../config-reader.js";
-import type { LoadedRelease } from "../release.js";
+import { digestOf } from "../digest.js";
+import { contentDigest, tooLarge, type LoadedRelease } from "../release.js";
 
 const PREFIX = "provider.cluster.x-k8s.io";
 const VERSION = `${PREFIX}/version`;
 const COMPRESSED = `${PREFIX}/compressed`;
 const PARTS = `${PREFIX}/parts`;
 const DIGEST = `${PREFIX}/digest`;
+const CONTENT_DIGEST = `${PREFIX}/content-digest`;
+/** The key that holds the manifests of a pinned OCI artifact, one on each line, in base64. */
+const OCI_MANIFESTS = "oci-manifests";
 /** As an annotation, where a download came from. As a label, `oci`. */
 export const SOURCE = `${PREFIX}/source`;
 
@@ -35,6 +39,8 @@ export const KUBECTL_LIMITS: SizeLimits = { plain: 120_000, part: 180_000 };
 /** More than a release of the largest size needs. */
 const MOST_PARTS = 1000;
 
+const toBase64 = (text: string): string => Buffer.from(text).toString("base64");
+const fromBase64 = (text: string): string => Buffer.from(text, "base64").toString();
 const partName = (name: string, index: number): string => `${name}-part-${index}`;
 
 /** Text that is valid as a name and as a label value. A hash keeps apart texts that only differ in what was replaced. */
@@ -69,14 +75,22 @@ export function configMapNames(main: KubeObject): string[] {
   return [nameOf(main), ...further];
 }
 
-/** A release in upstream's ConfigMap form. The one that the labels find comes last, so that it is written last. */
+/** The `contentDigest` of a download when it was checked and stored. Empty if it was stored without a check. */
+export function recordedDigest(configMap: KubeObject): string {
+  return annotationOf(configMap, CONTENT_DIGEST);
+}
+
+/**
+ * A release as ConfigMaps, in the form that cluster-api-operator uses. The one that the labels find comes last, so that
+ * it is written last. `source` is given for a download. A preload has none, and its owner is free to edit it.
+ */
 export async function toConfigMaps(
   provider: Provider,
-  release: Release,
+  release: LoadedRelease,
   limits: SizeLimits,
   { source, isNameTaken }: { source?: string; isNameTaken?: boolean } = {},
 ): Promise<KubeObject[]> {
-  const { version, metadata, components } = release;
+  const { version, metadata, components, ociManifests } = release;
   const usualName = `${KINDS[provider.kind].type}-${provider.metadata.name}-${version}`;
   const name = fitted(isNameTaken ? `${usualName}-download` : usualName, 240);
   const configMap = (meta: JsonMap, content: JsonMap): KubeObject => ({
@@ -90,62 +104,85 @@ export async function toConfigMaps(
     [VERSION]: asLabel(version),
     ...(provider.spec?.fetchConfig?.oci && { [SOURCE]: "oci" }),
   };
-  const annotations = { ...(source && { [SOURCE]: source }), ...(!isLabelValue(version) && { [VERSION]: version }) };
-  if (Buffer.byteLength(metadata) + Buffer.byteLength(components) <= limits.plain) {
-    return [
-      configMap(
-        { labels, ...(Object.keys(annotations).length > 0 && { annotations }) },
-        { data: { metadata, components } },
-      ),
-    ];
+  const annotations = {
+    ...(source && { [SOURCE]: source, [CONTENT_DIGEST]: contentDigest(release) }),
+    ...(!isLabelValue(version) && { [VERSION]: version }),
+  };
+  const data = { metadata, ...(ociManifests && { [OCI_MANIFESTS]: ociManifests.map(toBase64).join("\n") }) };
+  const dataBytes = Buffer.byteLength(Object.values(data).join(""));
+  if (dataBytes + Buffer.byteLength(components) <= limits.plain) {
+    const meta = { labels, ...(Object.keys(annotations).length > 0 && { annotations }) };
+    return [configMap(meta, { data: { ...data, components } })];
   }
   const packed = await promisify(gzip)(components, { level: 9 });
-  const parts = Array.from({ length: Math.ceil(packed.length / limits.part) }, (_, index) => ({
-    binaryData: { components: packed.subarray(index * limits.part, (index + 1) * limits.part).toString("base64") },
+  const partBytes = Math.max(limits.part - dataBytes, limits.part / 4);
+  const parts = Array.from({ length: Math.ceil(packed.length / partBytes) }, (_, index) => ({
+    binaryData: { components: packed.subarray(index * partBytes, (index + 1) * partBytes).toString("base64") },
   }));
-  const split = parts.length > 1 && { [PARTS]: String(parts.length), [DIGEST]: `sha256:${sha256(packed)}` };
+  const split = parts.length > 1 && { [PARTS]: String(parts.length), [DIGEST]: digestOf(packed) };
   return [
     ...parts.slice(1).map((part, index) => configMap({ name: partName(name, index + 1) }, part)),
-    configMap(
-      { labels, annotations: { ...annotations, [COMPRESSED]: "true", ...split } },
-      { data: { metadata }, ...parts[0] },
-    ),
+    configMap({ labels, annotations: { ...annotations, [COMPRESSED]: "true", ...split } }, { data, ...parts[0] }),
   ];
 }
 
-export async function readRelease(listed: KubeObject, namespace: string, reader: ConfigReader): Promise<LoadedRelease> {
-  const name = nameOf(listed);
-  const fetch = async (wanted: string): Promise<KubeObject> => {
-    const object = await reader.get("ConfigMap", namespace, wanted);
-    if (!object) throw new InputError(`ConfigMap ${wanted} not found`);
+/** Reads the release of a ConfigMap, of which only the name need be known. */
+export async function readRelease(
+  listed: KubeObject,
+  namespace: string,
+  reader: ConfigReader,
+  maxBytes = MAX_FILE_BYTES,
+): Promise<LoadedRelease> {
+  const fetch = async (name: string): Promise<KubeObject> => {
+    const object = await reader.get("ConfigMap", namespace, name);
+    if (!object) throw new InputError(`ConfigMap ${name} not found`);
     return object;
   };
-  const field = (object: KubeObject, path: string[], hint = ""): string => {
-    const text = asText(getAt(object, path));
-    if (!text) throw new InputError(`ConfigMap ${nameOf(object)} has no ${path.join(".")}${hint}`);
-    return text;
+  const main = await fetch(nameOf(listed));
+  const manifests = asText(getAt(main, ["data", OCI_MANIFESTS]));
+  return {
+    version: versionOf(main),
+    metadata: requiredText(main, ["data", "metadata"]),
+    components: annotationOf(main, COMPRESSED) === "true" ? await unpack(main, fetch, maxBytes) : plainComponents(main),
+    sources: configMapNames(main).map((name) => ({ apiVersion: "v1", kind: "ConfigMap", namespace, name })),
+    ...(manifests && { ociManifests: manifests.split("\n").map(fromBase64) }),
   };
-  const main = await fetch(name);
-  const sources = configMapNames(main).map((part) => ({ ...refOf(main), namespace, name: part }));
-  const release = { version: versionOf(main), metadata: field(main, ["data", "metadata"]), sources };
-  if (annotationOf(main, COMPRESSED) !== "true") {
-    const hint = main.binaryData ? `; compressed components need the annotation ${COMPRESSED}: "true"` : "";
-    return { ...release, components: field(main, ["data", "components"], hint) };
+}
+
+function requiredText(configMap: KubeObject, path: string[], hint = ""): string {
+  const text = asText(getAt(configMap, path));
+  if (!text) throw new InputError(`ConfigMap ${nameOf(configMap)} has no ${path.join(".")}${hint}`);
+  return text;
+}
+
+function plainComponents(main: KubeObject): string {
+  const hint = main.binaryData ? `; compressed components need the annotation ${COMPRESSED}: "true"` : "";
+  return requiredText(main, ["data", "components"], hint);
+}
+
+async function unpack(
+  main: KubeObject,
+  fetch: (name: string) => Promise<KubeObject>,
+  maxBytes: number,
+): Promise<string> {
+  const name = nameOf(main);
+  const subject = `ConfigMap ${name}: binaryData.components`;
+  const parts: Buffer[] = [];
+  for (const part of configMapNames(main)) {
+    const configMap = part === name ? main : await fetch(part);
+    parts.push(Buffer.from(requiredText(configMap, ["binaryData", "components"]), "base64"));
+    if (parts.reduce((bytes, { length }) => bytes + length, 0) > maxBytes)
+      throw new InputError(`${subject} is ${tooLarge(maxBytes)}`);
   }
-  const parts = [main];
-  for (const part of sources.slice(1)) parts.push(await fetch(part.name));
-  const packed = Buffer.concat(parts.map((part) => Buffer.from(field(part, ["binaryData", "components"]), "base64")));
-  if (![`sha256:${sha256(packed)}`, ""].includes(annotationOf(main, DIGEST))) {
+  const packed = Buffer.concat(parts);
+  if (![digestOf(packed), ""].includes(annotationOf(main, DIGEST)))
     throw new InputError(`ConfigMap ${name} and its parts do not match their digest`);
-  }
-  const unpacked = await promisify(gunzip)(packed, { maxOutputLength: MAX_FILE_BYTES }).catch(
+  const unpacked = await promisify(gunzip)(packed, { maxOutputLength: maxBytes }).catch(
     (error: NodeJS.ErrnoException) => {
-      const problem =
-        error.code === "ERR_BUFFER_TOO_LARGE"
-          ? fileTooLarge("after decompression").message
-          : `not gzip data (${error.message})`;
-      throw new InputError(`ConfigMap ${name}: binaryData.components is ${problem}`);
+      const isTooLarge = error.code === "ERR_BUFFER_TOO_LARGE";
+      const problem = isTooLarge ? `${tooLarge(maxBytes)} after decompression` : `not gzip data (${error.message})`;
+      throw new InputError(`${subject} is ${problem}`);
     },
   );
-  return { ...release, components: within(`ConfigMap ${name}: binaryData.components`, () => decodeText(unpacked)) };
+  return within(subject, () => decodeText(unpacked));
 }

@@ -7,8 +7,7 @@ import { formatSelector, type LabelSelector } from "../../manifest/selector.js";
 import { listSome } from "../../util/text.js";
 import { newestFirst, sameVersion } from "../../util/version.js";
 import type { ConfigReader } from "../config-reader.js";
-import type { LoadedRelease } from "../release.js";
-import { downloadLabels, readRelease, SOURCE, versionOf } from "./release-configmap.js";
+import { downloadLabels, SOURCE, versionOf } from "./release-configmap.js";
 
 /** The ConfigMap of a version or, without one, of the highest, pre-releases included. Of two alike, the later wins. */
 function choose(configMaps: readonly KubeObject[], version: string | undefined): KubeObject | undefined {
@@ -20,20 +19,20 @@ export function selectorText(selector: LabelSelector): string {
   return within("spec.fetchConfig.selector", () => formatSelector(selector));
 }
 
-/** The release in the user's own ConfigMaps. */
-export async function selectedRelease(
+/** The one of the user's own ConfigMaps that holds the release. */
+export async function selectConfigMap(
   provider: Provider,
   selector: LabelSelector,
   version: string | undefined,
   reader: ConfigReader,
-): Promise<LoadedRelease> {
+): Promise<KubeObject> {
   const { namespace } = provider.metadata;
   const text = selectorText(selector);
   const configMaps = await reader.select(namespace, text);
   if (configMaps.length === 0)
     throw new InputError(`no ConfigMap in ${namespace} matches spec.fetchConfig.selector (${text})`);
   const chosen = choose(configMaps, version);
-  if (chosen) return readRelease(chosen, namespace, reader);
+  if (chosen) return chosen;
   const message =
     `no selected ConfigMap holds ${version ?? "a version"}; found ${listSome(configMaps.map(versionOf))}. ` +
     "A ConfigMap's version is its provider.cluster.x-k8s.io/version label, or else its name";
@@ -43,6 +42,11 @@ export async function selectedRelease(
 /** A download belongs to its Provider; `preload` writes ConfigMaps without an owner. */
 export function isPreloaded(configMap: KubeObject): boolean {
   return !metadataOf(configMap).ownerReferences;
+}
+
+/** Also true of a download that has lost its owner, as happens when a backup is restored. */
+export function wasDownloaded(configMap: KubeObject): boolean {
+  return !isPreloaded(configMap) || annotationOf(configMap, SOURCE) !== "";
 }
 
 /** Whether the Provider owns this ConfigMap. The UID is not compared, because restoring a backup changes it. */
