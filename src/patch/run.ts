@@ -32,8 +32,6 @@ export interface PatchTrace {
   context: { schema: Schema };
 }
 
-export type Application = PatchTrace;
-
 export interface PatchRun {
   outcomes: EntryOutcome[];
   diagnostics: Diagnostic[];

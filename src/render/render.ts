@@ -24,7 +24,6 @@ import { mergeDuplicates, OWNERSHIP, place, settleScope, startHistories } from "
 import type { VariableUse } from "./variables/uses.js";
 
 export interface RenderContext {
-  onApply?: (application: PatchTrace) => void;
   version: string;
   references: References;
   /** From clusterctl.yaml. */
@@ -87,7 +86,6 @@ export function* renderComponents(components: Components, provider: Provider, co
 
   const patches = failingAs("ComponentsPatchError", () => allPatches(spec, references.patchesFrom));
   const run = yield* runPatches(all, patches, { version, defaultType });
-  for (const application of run.applications) context.onApply?.(application);
   if ("error" in run) throw new FailedPatchError(run.error, run.applications);
   failingAs("ComponentsPatchError", () => checkPatched(surviving(all)));
 

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import { parse } from "yaml";
+import { join } from "node:path";
+import { ROOT } from "../../scripts/testbed/programs.js";
 import { InputError } from "../../src/util/errors.js";
 import { printJson } from "../../src/manifest/json-text.js";
 import { parseManifests } from "../../src/manifest/object.js";
@@ -8,39 +9,49 @@ import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
 import { applyPatches } from "../../src/patch/apply-patches.js";
 import { describeWith, shared } from "../support/needs.js";
 
-// An independent parser that keeps 64-bit integers, with Maps so that `__proto__` is an ordinary key.
-const lossless = (json) => parse(json, { schema: "json", intAsBigInt: true, mapAsMap: true, uniqueKeys: false });
+// The cases are read without the product's own parser. A long integer is carried as marked text, so that it stays exact.
+const MARK = "\u0000integer:";
+const STRING_OR_LONG_INTEGER = /"(?:[^"\\]|\\.)*"|(?<![\d.])-?\d{16,}(?![\d.eE])/g;
+const lossless = (json) =>
+  JSON.parse(
+    json.replace(STRING_OR_LONG_INTEGER, (token) => (token[0] === '"' ? token : JSON.stringify(MARK + token))),
+  );
 
-function canonical(value) {
-  if (value instanceof Map) return `{${[...value].map(([k, v]) => `${JSON.stringify(k)}:${canonical(v)}`).sort()}}`;
-  if (Array.isArray(value)) return `[${value.map(canonical)}]`;
-  return typeof value === "string" ? JSON.stringify(value) : String(value);
+function print(value, order = (keys) => keys) {
+  if (typeof value === "string" && value.startsWith(MARK)) return value.slice(MARK.length);
+  if (Array.isArray(value)) return `[${value.map((item) => print(item, order))}]`;
+  if (typeof value !== "object" || value === null) return JSON.stringify(value);
+  return `{${order(Object.keys(value)).map((key) => `${JSON.stringify(key)}: ${print(value[key], order)}`)}}`;
+}
+const canonical = (value) => print(value, (keys) => keys.sort());
+
+function casesIn(folder, suite) {
+  const lines = readFileSync(join(folder, `${suite}.jsonl`), "utf8").trim();
+  return lines.split("\n").map(lossless);
 }
 
-const SUITES = { strategic: 237, "json-patch": 125, merge: 37, targets: 66, paths: 42, yaml: 62 };
+function check({ manifests, spec, error, expect: result }) {
+  const run = () => applyPatches(parseManifests(manifests), readDocument(print(spec))).objects;
+  if (error) return expect(run).toThrow(InputError);
+  const objects = run();
+  expect(canonical(lossless(printJson(objects)))).toBe(canonical(result));
+  expect(canonical(lossless(printJson(parseManifests(printYamlDocuments(objects)))))).toBe(canonical(result));
+}
 
-describeWith("shared")("conformance", () => {
-  describe.each(Object.entries(SUITES))("%s", (suite, atLeast) => {
-    const lines = readFileSync(shared("conformance", `${suite}.jsonl`), "utf8")
-      .trim()
-      .split("\n");
-    const cases = lines.map(lossless).map((one) => [one.get("name"), one]);
+const MODEL_WRITTEN = { strategic: 237, "json-patch": 18, merge: 22, targets: 66, paths: 41, yaml: 62 };
+const THIRD_PARTY = { "json-patch": 107, merge: 15, paths: 1 };
 
-    test("has all its cases", () => expect(cases.length).toBeGreaterThanOrEqual(atLeast));
+describe.each(Object.entries(MODEL_WRITTEN))("model-written cases: %s", (suite, amount) => {
+  const cases = casesIn(join(ROOT, "test/patch/conformance"), suite);
+  test("are all there", () => expect(cases).toHaveLength(amount));
+  test.each(cases)("$name", check);
+});
 
-    test.each(cases)("%s", (_, one) => {
-      const inOrder = (value) =>
-        value instanceof Map
-          ? `{${[...value].map(([k, v]) => `${JSON.stringify(k)}: ${inOrder(v)}`)}}`
-          : Array.isArray(value)
-            ? `[${value.map(inOrder)}]`
-            : canonical(value);
-      const run = () =>
-        applyPatches(parseManifests(one.get("manifests")), readDocument(inOrder(one.get("spec")))).objects;
-      if (one.get("error")) return expect(run).toThrow(InputError);
-      const expected = canonical(one.get("expect"));
-      expect(canonical(lossless(printJson(run())))).toBe(expected);
-      expect(canonical(lossless(printJson(parseManifests(printYamlDocuments(run())))))).toBe(expected);
-    });
+describeWith("shared")("third-party conformance cases", () => {
+  describe.each(Object.entries(THIRD_PARTY))("%s", (suite, atLeast) => {
+    const isTheirs = ({ name }) => /^(?:tests|spec_tests|rfc7396|stork-pr)-/.test(name);
+    const cases = casesIn(shared("conformance"), suite).filter(isTheirs);
+    test("are all there", () => expect(cases.length).toBeGreaterThanOrEqual(atLeast));
+    test.each(cases)("$name", check);
   });
 });

@@ -4,7 +4,7 @@ import { builtin, schemaOf } from "../../manifest/schema/schema.js";
 import { checkSchema } from "../../manifest/schema/check.js";
 import { nearest } from "../../util/suggest.js";
 import { unknownCodeWarnings, withoutAllowed } from "../allow.js";
-import { formatDetail, warning, type Diagnostic } from "../diagnostic.js";
+import { warning, type Diagnostic } from "../diagnostic.js";
 import type { Entry } from "../entries.js";
 import type { PatchStep } from "../entry.js";
 import { patchOrigin } from "../origin.js";
@@ -44,8 +44,6 @@ export function staticChecks(entry: Entry, version = ""): Diagnostic[] {
     ...findings.map(({ code, detail }) => warning(code, patchOrigin(entry), detail)),
   ]);
 }
-
-export const doubtsAbout = (entry: Entry, version = ""): string[] => staticChecks(entry, version).map(formatDetail);
 
 type Finding = Pick<Diagnostic, "code" | "detail">;
 
