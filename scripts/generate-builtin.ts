@@ -13,6 +13,7 @@ interface Definition extends Pick<Schema, "$ref" | "type" | "format" | "required
   items?: Definition;
   "x-kubernetes-patch-strategy"?: string;
   "x-kubernetes-patch-merge-key"?: string;
+  "x-kubernetes-list-type"?: string;
   "x-kubernetes-list-map-keys"?: string[];
   "x-kubernetes-group-version-kind"?: { group: string; version: string; kind: string }[];
 }
@@ -75,6 +76,7 @@ try {
     kinds: {},
     clusterScoped,
     enums: {},
+    applyKeys: {},
     definitions: {},
   };
   for (const [name, definition] of Object.entries(openApi.definitions)) {
@@ -86,10 +88,14 @@ try {
     for (const [field, property] of Object.entries(definition.properties ?? {})) {
       const values = (property.items ?? property).enum;
       if (values) result.enums[`${shortName(name)}.${field}`] = values.map(String);
+      const listType = property["x-kubernetes-list-type"];
+      if (listType === "map" || listType === "set")
+        result.applyKeys[`${shortName(name)}.${field}`] = property["x-kubernetes-list-map-keys"] ?? [];
     }
   }
-  const { definitions, enums, ...head } = result;
-  const text = `${JSON.stringify(head).slice(0, -1)},"enums":${byLine(enums)},"definitions":${byLine(definitions)}}\n`;
+  const { definitions, enums, applyKeys, ...head } = result;
+  const tables = Object.entries({ enums, applyKeys, definitions }).map(([name, table]) => `"${name}":${byLine(table)}`);
+  const text = `${JSON.stringify(head).slice(0, -1)},${tables.join(",")}}\n`;
   writeFileSync(join(ROOT, "src/manifest/generated/builtin.json"), text);
 } finally {
   await plane.stop();

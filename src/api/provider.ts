@@ -72,11 +72,10 @@ export interface References {
   variables: Variables;
   /** From `spec.variables`. They are never masked, and `variables` wins a clash. */
   publicVariables?: Variables;
-  /**
-   * The variables whose values are unknown offline, and which render as placeholders: the keys of an encrypted Secret,
-   * or "missing" for every variable that has neither a value nor a default.
-   */
-  placeholders?: ReadonlySet<string> | "missing";
+  /** The variables whose values are unknown offline, such as the keys of an encrypted Secret. They get placeholders. */
+  placeholders?: ReadonlySet<string>;
+  /** Whether every variable that has neither a value nor a default gets a placeholder too. */
+  placeholdersForMissing?: boolean;
   additionalManifests: string;
   /** The text of each `patchesFrom` list, and how messages name it. */
   patchesFrom: { name: string; text: string }[];

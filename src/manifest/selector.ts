@@ -54,11 +54,17 @@ function requirement(parts: Record<string, string | undefined>): Selector {
   };
 }
 
-function checkKey(key: string): string {
+export function isDnsSubdomain(text: string): boolean {
+  return text.length <= 253 && PREFIX.test(text);
+}
+
+export function isLabelKey(key: string): boolean {
   const slash = key.indexOf("/");
-  const prefixFits = slash === -1 || (slash <= 253 && PREFIX.test(key.slice(0, slash)));
-  if (!prefixFits || !NAME.test(key.slice(slash + 1)))
-    throw new InputError(`${JSON.stringify(key)} is not a valid label key`);
+  return (slash === -1 || isDnsSubdomain(key.slice(0, slash))) && NAME.test(key.slice(slash + 1));
+}
+
+function checkKey(key: string): string {
+  if (!isLabelKey(key)) throw new InputError(`${JSON.stringify(key)} is not a valid label key`);
   return key;
 }
 

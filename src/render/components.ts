@@ -6,6 +6,7 @@ import { fileTooLarge, MAX_FILE_BYTES } from "../manifest/limits.js";
 import { kindOf, nameOf, objectsInDocument, type KubeObject } from "../manifest/object.js";
 import type { Work } from "../util/work.js";
 import { documentsBlamingVariables, traceVariables, usesIn, type VariableUse } from "./variables/uses.js";
+import type { ReleaseVariable } from "./variables/list.js";
 import { fitPlaceholders } from "./variables/placeholders.js";
 import { Substitution } from "./variables/substitution.js";
 
@@ -23,6 +24,8 @@ export interface Components {
   derivedSecrets: string[];
   /** The variables that were rendered as placeholders, sorted. */
   placeholders: string[];
+  /** Every variable that the release and additionalManifests refer to. */
+  variables: ReleaseVariable[];
 }
 
 export const RELEASE = "the release";
@@ -52,7 +55,12 @@ export function* readComponents(release: string, references: Omit<References, "p
       }
       if (items.length === 0) throw new InputError("the release holds no objects");
     }
-    return { items, derivedSecrets: [...substitution.derived], placeholders: [...substitution.unknown].sort() };
+    return {
+      items,
+      derivedSecrets: [...substitution.derived],
+      placeholders: [...substitution.unknown].sort(),
+      variables: substitution.list.sorted(),
+    };
   } catch (error) {
     throw withReason("ComponentsFetchError", error);
   }

@@ -5,10 +5,10 @@ import { finish } from "../../src/util/work.js";
 
 const mapOf = (values = {}) => new Map(Object.entries(values));
 
-function read(text, { secret, open, placeholders } = {}) {
-  const references = { variables: mapOf(secret), publicVariables: mapOf(open), placeholders, additionalManifests: "" };
+function read(text, { secret, open, ...rest } = {}) {
+  const references = { variables: mapOf(secret), publicVariables: mapOf(open), ...rest, additionalManifests: "" };
   const components = finish(readComponents(text, references));
-  return { ...components, ...components.items[0] };
+  return { ...components, ...components.items[0], listed: components.variables };
 }
 
 const configMap = (data) => `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  ${data}\n`;
@@ -36,7 +36,10 @@ describe("spec.variables", () => {
 describe("placeholders", () => {
   test("stand for what has neither a value nor a default", () => {
     const text = configMap("a: ${API_KEY} ${LEVEL:=2} ${REGION} ${API_KEY:=none}");
-    const { object, placeholders, derivedSecrets } = read(text, { open: { REGION: "eu" }, placeholders: "missing" });
+    const { object, placeholders, derivedSecrets } = read(text, {
+      open: { REGION: "eu" },
+      placeholdersForMissing: true,
+    });
     expect(object.data.a).toBe("placeholder-api-key 2 eu placeholder-api-key");
     expect(placeholders).toEqual(["API_KEY"]);
     expect(derivedSecrets).toEqual([]);
@@ -52,7 +55,7 @@ describe("placeholders", () => {
 
   test("are base64 in the data of a Secret", () => {
     const text = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\ndata:\n  key: ${KEY}\n";
-    const { data } = read(text, { placeholders: "missing" }).object;
+    const { data } = read(text, { placeholdersForMissing: true }).object;
     expect(data.key).toBe(Buffer.from("placeholder-key").toString("base64"));
     expect(hasPlaceholder(data.key)).toBe(true);
   });
@@ -60,7 +63,7 @@ describe("placeholders", () => {
   test("take the type of their field", () => {
     const text =
       "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec:\n  replicas: ${N}\n  paused: ${P}\n";
-    expect(read(text, { placeholders: "missing" }).object.spec).toEqual({ replicas: 1, paused: false });
+    expect(read(text, { placeholdersForMissing: true }).object.spec).toEqual({ replicas: 1, paused: false });
   });
 
   test("keep the key that a replaced prefix writes", () => {
@@ -70,6 +73,7 @@ describe("placeholders", () => {
 });
 
 test("a release's variables are listed with their defaults", () => {
+  expect(read(configMap("a: ${A:=x}")).listed).toEqual([{ name: "A", required: false, default: "x" }]);
   expect(listVariables("${B} $${ESCAPED} ${A:=x-${NESTED}} ${B:=late}", "${ C } ${A} ${D/a/b}")).toEqual([
     { name: "A", required: false, default: "x-${NESTED}" },
     { name: "B", required: true, default: "late" },

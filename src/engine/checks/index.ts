@@ -5,9 +5,9 @@ import { distinct, formatDiagnostic, type Diagnostic } from "../../patch/diagnos
 import { InputError } from "../../util/errors.js";
 import type { Check, CheckInput } from "./check.js";
 import { checkEntries } from "./entries.js";
-import { checkFields } from "./fields.js";
 import { checkLostEffects, checkMovedIndexes } from "./upgrade-checks.js";
 import { checkUpstreamDifferences } from "./upstream-differences.js";
+import { checkValidity } from "./validity.js";
 
 export type { Check, CheckInput } from "./check.js";
 
@@ -16,7 +16,7 @@ const CHECKS: Check[] = [
   checkLostEffects,
   checkMovedIndexes,
   ({ rendered }) => rendered?.diagnostics ?? [],
-  checkFields,
+  checkValidity,
   checkEntries,
   checkUpstreamDifferences,
 ];

@@ -34,7 +34,8 @@ export function checkSchema(value: Json, schema: Schema | undefined, path: Index
   return isMap(value) ? checkFields(value, schema, path) : [];
 }
 
-function valueProblem(value: Json, schema: Schema): string | undefined {
+/** Why a value does not fit its schema, whatever its children hold. */
+export function valueProblem(value: Json, schema: Schema): string | undefined {
   if (schema["x-kubernetes-int-or-string"]) {
     const fits = TYPES.string.fits(value) || TYPES.number.fits(value);
     if (!fits) return `expected a number or a string, found ${typeName(value)}`;
@@ -56,14 +57,16 @@ function valueProblem(value: Json, schema: Schema): string | undefined {
   return undefined;
 }
 
-function keyProblem(key: string, schema: Schema): string | undefined {
+/** Why a map that fits the schema cannot have this key. */
+export function keyProblem(key: string, schema: Schema): string | undefined {
+  if (own(schema.properties, key)) return undefined;
   const known = Object.keys(schema.properties ?? {});
   const isOpen =
     known.length === 0 ||
     schema.additionalProperties ||
     schema["x-kubernetes-preserve-unknown-fields"] ||
     schema["x-kubernetes-embedded-resource"];
-  return isOpen || known.includes(key) ? undefined : `unknown field${didYouMean(key, known)}`;
+  return isOpen ? undefined : `unknown field${didYouMean(key, known)}`;
 }
 
 /** Why nothing that fits the schema has a value at `path`. */

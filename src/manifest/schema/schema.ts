@@ -17,6 +17,8 @@ export interface Schema {
   enum?: Json[];
   default?: Json;
   minimum?: number;
+  maximum?: number;
+  minItems?: number;
   minLength?: number;
   maxLength?: number;
   maxItems?: number;
@@ -44,6 +46,8 @@ export interface BuiltinSchemas {
    * CRDs embed some of those, and must go on accepting the values of a newer Kubernetes.
    */
   enums: Record<string, string[]>;
+  /** The fields by which server-side apply tells a list's elements apart, by `<definition>.<field>`; none for a set. */
+  applyKeys: Record<string, string[]>;
   definitions: Record<string, Schema>;
 }
 

@@ -12,34 +12,40 @@ export interface ReleaseVariable {
 /** clusterctl keeps these two keys for its own settings, and always counts them as set. */
 const RESERVED = ["images", "providers"];
 
-/** Whether a variable needs a value, given its first use. As in clusterctl, any argument counts as a default. */
-export function isRequired({ name, args }: VariableForm): boolean {
-  return args.length === 0 && !RESERVED.includes(name);
-}
+export class VariableList {
+  private readonly variables = new Map<string, ReleaseVariable>();
+  private readonly usedAtTopLevel = new Set<string>();
 
-/** The variables of a components file and any additional manifests, sorted by name. */
-export function listVariables(...texts: string[]): ReleaseVariable[] {
-  const variables = new Map<string, ReleaseVariable>();
-  const usedAtTopLevel = new Set<string>();
+  /** As in clusterctl, a name's first use outside other forms decides whether it is required, and any argument excuses it. */
+  add(form: VariableForm): ReleaseVariable {
+    const { name, args } = form;
+    const variable = this.note(form);
+    if (!this.usedAtTopLevel.has(name)) variable.required = args.length === 0 && !RESERVED.includes(name);
+    this.usedAtTopLevel.add(name);
+    return variable;
+  }
 
-  function note({ name, operator, args }: VariableForm): ReleaseVariable {
-    const variable = variables.get(name) ?? { name, required: false };
-    variables.set(name, variable);
+  sorted(): ReleaseVariable[] {
+    return [...this.variables.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  private note({ name, operator, args }: VariableForm): ReleaseVariable {
+    const variable = this.variables.get(name) ?? { name, required: false };
+    this.variables.set(name, variable);
     const parts = args.flat();
     if (isDefaultOperator(operator)) {
       variable.default ??= parts.map((part) => (typeof part === "string" ? part : part.source)).join("");
     }
-    for (const part of parts) if (typeof part !== "string") note(part);
+    for (const part of parts) if (typeof part !== "string") this.note(part);
     return variable;
   }
+}
 
+/** The variables of a components file and any additional manifests, sorted by name. */
+export function listVariables(...texts: string[]): ReleaseVariable[] {
+  const list = new VariableList();
   for (const text of texts) {
-    for (const { form } of tokensIn(withoutLegacySpaces(text))) {
-      if (!form) continue;
-      const variable = note(form);
-      if (!usedAtTopLevel.has(form.name)) variable.required = isRequired(form);
-      usedAtTopLevel.add(form.name);
-    }
+    for (const { form } of tokensIn(withoutLegacySpaces(text))) if (form) list.add(form);
   }
-  return [...variables.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+  return list.sorted();
 }

@@ -2,7 +2,7 @@ import type { References, Variables } from "../../api/provider.js";
 import { InputError } from "../../util/errors.js";
 import { fileTooLarge, MAX_FILE_BYTES } from "../../manifest/limits.js";
 import { VARIABLE_FUNCTIONS } from "./functions.js";
-import { isRequired } from "./list.js";
+import { VariableList } from "./list.js";
 import { placeholderFor } from "./placeholders.js";
 import { atLineOf, tokensIn, withoutLegacySpaces, type VariableForm } from "./syntax.js";
 
@@ -30,8 +30,9 @@ type Source = "secret" | "public" | "placeholder";
 
 /** Substitutes one text after another, and gathers what is missing from all of them. */
 export class Substitution {
-  private readonly seen = new Set<string>();
-  private readonly missing: string[] = [];
+  /** Every variable that the texts refer to. */
+  readonly list = new VariableList();
+  private readonly missing = new Set<string>();
   /** Every text that was made from a secret value, such as its upper case. */
   readonly derived = new Set<string>();
   /** The variables that were given a placeholder. */
@@ -39,7 +40,7 @@ export class Substitution {
 
   constructor(
     private readonly secrets: Variables,
-    private readonly options: Pick<References, "publicVariables" | "placeholders"> = {},
+    private readonly options: Pick<References, "publicVariables" | "placeholders" | "placeholdersForMissing"> = {},
   ) {}
 
   apply(source: string): { text: string; spans: Span[] } {
@@ -65,10 +66,10 @@ export class Substitution {
   }
 
   checkNoneMissing(): void {
-    if (this.missing.length === 0) return;
-    const [noun, them] = this.missing.length === 1 ? ["variable", "it"] : ["variables", "them"];
+    if (this.missing.size === 0) return;
+    const [noun, them] = this.missing.size === 1 ? ["variable", "it"] : ["variables", "them"];
     throw new InputError(
-      `no value for ${noun} ${this.missing.toSorted().join(", ")}; add ${them} to the Secret that spec.configSecret names, or to spec.variables`,
+      `no value for ${noun} ${[...this.missing].sort().join(", ")}; add ${them} to the Secret that spec.configSecret names, or to spec.variables`,
     );
   }
 
@@ -77,8 +78,7 @@ export class Substitution {
   }
 
   private isUnknown(name: string): boolean {
-    const { placeholders } = this.options;
-    return placeholders === "missing" ? this.unknown.has(name) : Boolean(placeholders?.has(name));
+    return this.unknown.has(name) || Boolean(this.options.placeholders?.has(name));
   }
 
   private originOf(name: string, sources: ReadonlySet<Source>): ValueOrigin {
@@ -91,14 +91,11 @@ export class Substitution {
     };
   }
 
-  /** As in clusterctl, only the first use of a name decides whether it is missing. */
   private noteUse(form: VariableForm): void {
     const { name } = form;
-    if (this.seen.has(name)) return;
-    this.seen.add(name);
-    if (!isRequired(form) || this.valueOf(name) !== undefined || this.isUnknown(name)) return;
-    if (this.options.placeholders === "missing") this.unknown.add(name);
-    else this.missing.push(name);
+    if (!this.list.add(form).required || this.valueOf(name) !== undefined || this.isUnknown(name)) return;
+    if (this.options.placeholdersForMissing) this.unknown.add(name);
+    else this.missing.add(name);
   }
 
   /** Adds to `sources` where each value that it reads came from. */

@@ -1,0 +1,36 @@
+import type * as Re2 from "re2js";
+import { lazyModule } from "../../util/lazy.js";
+import type { Json } from "../json.js";
+import type { Schema } from "../schema/schema.js";
+import { base64, between } from "./formats.js";
+
+const re2 = lazyModule<typeof Re2>("re2js");
+const INT32 = between(-(2 ** 31), 2 ** 31 - 1);
+
+/** A CRD's pattern, as Go reads it and in linear time. Undefined when it is not valid. */
+export function compiled(pattern: string): Re2.RE2JS | undefined {
+  try {
+    return re2().RE2JS.compile(pattern);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Why a value of the right type is outside the size, range or format that its schema allows. */
+export function boundsProblem(value: Json, schema: Schema): string | undefined {
+  const { maximum = Infinity, minLength = 0, maxLength = Infinity, minItems = 0, maxItems = Infinity } = schema;
+  if (typeof value === "number" || typeof value === "bigint") {
+    if (value > maximum) return `must be at most ${maximum}`;
+    return schema.format === "int32" ? INT32(value) : undefined;
+  }
+  if (Array.isArray(value)) {
+    if (value.length < minItems) return `must have at least ${minItems} entries`;
+    return value.length > maxItems ? `must have at most ${maxItems} entries` : undefined;
+  }
+  if (typeof value !== "string") return undefined;
+  if (schema.format === "byte") return base64(value);
+  if (value.length < minLength) return `must be at least ${minLength} characters`;
+  if (value.length > maxLength && [...value].length > maxLength) return `must be at most ${maxLength} characters`;
+  const pattern = schema.type === "string" && schema.pattern ? compiled(schema.pattern) : undefined;
+  return pattern && !pattern.matcher(value).find() ? `must match ${schema.pattern}` : undefined;
+}
