@@ -1,13 +1,14 @@
 import { parseReleaseSeries } from "../api/metadata.js";
 import type { Provider, Release, Variables } from "../api/provider.js";
 import { asMap, asText, mapsIn, type Json, type JsonMap } from "../manifest/json.js";
+import { MAX_DEPTH, MAX_FILE_BYTES, tooDeep } from "../manifest/limits.js";
 import { kindOf, nameOf, objectsInDocument } from "../manifest/object.js";
 import { documentsOf } from "../manifest/yaml/read.js";
 import { InputError } from "../util/errors.js";
 import { finishInSlices, type Work } from "../util/work.js";
 import { digestOf, hasDigest } from "./digest.js";
 import { findLayer, layerTitles, parseReference } from "./oci-layout.js";
-import { contentDigest, type LoadedRelease } from "./release.js";
+import { contentDigest, tooLarge, type LoadedRelease } from "./release.js";
 
 /** The `@sha256:` in `spec.fetchConfig.oci`. */
 export function ociPinOf(provider: Provider): string | undefined {
@@ -50,11 +51,8 @@ function layersBelow(pin: string, manifests: readonly string[]): JsonMap[] {
 /** The digests of releases that have passed, so that a stored one is not parsed again at every resync. */
 const parsed = new Set<string>();
 
-/** `$$`, or a `${...}` with no other inside it. */
-const INNERMOST_FORM = /\$\$|\$\{\s*(\w*)([^$}]*(?:\$(?!\{)[^$}]*)*)\}/g;
-const DEEPEST_FORM = 8;
-
-type StandIn = (name: string, rest: string) => string;
+/** Gives the text that replaces a `${...}`, from what stands between its braces. */
+type StandIn = (form: string) => string;
 
 /**
  * Refuses a download that is cut short or is no release at all. The components are YAML only once their variables are
@@ -67,7 +65,10 @@ export async function checkParses(release: Release, variables: Variables): Promi
   if (parsed.has(digest)) return;
   parseReleaseSeries(metadata);
   if (!/["']?kind["']?\s*:/.test(components)) throw new InputError("the components file holds no Kubernetes object");
-  const likelyValue: StandIn = (name, rest) => variables.get(name) || (/^:?[=-](.*)/s.exec(rest)?.[1] ?? "x");
+  const likelyValue: StandIn = (form) => {
+    const [, name = "", fallback = "x"] = /^\s*(\w*)(?::?[=-](.*))?/s.exec(form) ?? [];
+    return variables.get(name) || fallback;
+  };
   const standIns: StandIn[] = components.includes("${") ? [() => "x", likelyValue, () => ""] : [() => ""];
   let firstProblem: string | undefined;
   for (const standIn of standIns) {
@@ -85,15 +86,24 @@ export async function checkParses(release: Release, variables: Variables): Promi
 }
 
 function fill(components: string, standIn: StandIn): string {
-  let text = components;
-  for (let depth = 0; depth < DEEPEST_FORM && text.includes("${"); depth++) {
-    // An escaped "$" becomes a letter, so that the next round does not take "$${" for a form.
-    text = text.replace(INNERMOST_FORM, (form, name: string, rest: string) =>
-      form === "$$" ? "S" : standIn(name, rest).replaceAll("$", "S"),
-    );
+  // Forms nest. This holds the text before each one that is still open.
+  const outer: string[] = [];
+  let [text, at] = ["", 0];
+  for (const { 0: token, index } of components.matchAll(/\$\$|\$\{|\}/g)) {
+    if (token === "}" && outer.length === 0) continue;
+    text += components.slice(at, index);
+    at = index + token.length;
+    if (token === "$$") text += "$";
+    else if (token === "}") text = (outer.pop() ?? "") + standIn(text);
+    else {
+      outer.push(text);
+      text = "";
+    }
+    if (outer.length > MAX_DEPTH) throw tooDeep();
+    if (text.length > MAX_FILE_BYTES) throw new InputError(tooLarge(MAX_FILE_BYTES));
   }
-  if (text.lastIndexOf("${") > text.lastIndexOf("}")) throw new InputError("it ends inside a ${...}");
-  return text;
+  if (outer.length > 0) throw new InputError("it ends inside a ${...}");
+  return text + components.slice(at);
 }
 
 function* parseObjects(text: string): Work<void> {

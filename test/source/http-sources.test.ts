@@ -232,6 +232,8 @@ describe("a mirror", () => {
     ["a file cut inside a string", `${COMPONENTS}\n---\nx: "cut`, "cut short or damaged: line 3"],
     ["a file cut inside an object", `${COMPONENTS}\n---\napiVersion: v1\nkind: Serv`, "a Serv lacks"],
     ["a file cut inside a variable", "apiVersion: v1\nkind: A\nmetadata:\n  name: ${NA", "it ends inside a ${...}"],
+    ["variables that nest without end", `kind: ${"${".repeat(1e6)}`, "nested deeper than the limit"],
+    ["a variable that never ends", `kind: \${${"a$".repeat(1e6)}`, "it ends inside a ${...}"],
     ["S3's message", answer(403, {}, "<Error><Message>Request has expired</Message></Error>"), "Request has expired"],
     ["a plain message, on one line", answer(451, {}, "Blocked\r\n\x1bby policy"), '451: "Blocked by policy"'],
     ["a redirect loop", redirect("/demo/v1.0.0/c.yaml"), "redirects more than 10 times"],

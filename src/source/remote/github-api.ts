@@ -5,6 +5,7 @@ import { fetchError, headerOf, quotedMessage, retryAfterMs, serverMessage, type 
 
 /** What GitHub asks for when a secondary limit names no wait. */
 const SECONDARY_WAIT_MS = 60_000;
+const DAY_MS = 86_400_000;
 
 /**
  * GITHUB_TOKEN, if it is meant for this host. A Provider may name any host, so the token goes only to github.com or, as
@@ -77,7 +78,9 @@ export class GitHubApi {
     const problem = isPrimary
       ? `the rate limit of ${this.site.host} is used up${remedy}`
       : `${this.site.host} applies a secondary rate limit`;
-    const wait = waitMs > 120_000 ? `${Math.ceil(waitMs / 60_000)} minutes` : `${Math.ceil(waitMs / 1000)} s`;
+    // The message stands in the status for the whole wait, so a long one is given as the time that it ends.
+    const end = new Date(Date.now() + Math.min(waitMs, DAY_MS)).toISOString().replace(/\.\d+/, "");
+    const wait = waitMs > 120_000 ? `until ${end}` : `${Math.ceil(waitMs / 1000)} s`;
     throw fetchError(`${problem}. Wait ${wait}. The server answered ${reply.status}${quotedMessage(reply)}`, {
       retryAfterMs: waitMs,
     });
