@@ -4,13 +4,15 @@ import { EXECUTABLE } from "../scripts/testbed/operator.js";
 import { program } from "../scripts/testbed/programs.js";
 import { asProvider } from "../src/api/provider.js";
 import type { JsonMap } from "../src/manifest/json.js";
-import { printYaml } from "../src/manifest/yaml/write.js";
+import { printYaml, printYamlDocuments } from "../src/manifest/yaml/write.js";
+import { listVariables } from "../src/render/variables/list.js";
 import { Substitution } from "../src/render/variables/substitution.js";
 import { localRelease } from "../src/source/store/local-repository.js";
 import { repeat, rowOf, timeProcess, type Row } from "./measure.js";
 import { hundredPatches, providerFor, tenTimes, threePatches } from "./workload.js";
 
 const ROUNDS = 15;
+const LINTED = ["cluster-api", "bootstrap-kubeadm", "control-plane-kubeadm", "infrastructure-aws"];
 
 /** Whole processes, with YAML out. */
 export async function* offline(repository: string, scratch: string): AsyncGenerator<Row> {
@@ -32,7 +34,7 @@ export async function* offline(repository: string, scratch: string): AsyncGenera
   );
   const kustomize = (): Promise<number> => timeProcess(program("kustomize"), ["build", base]);
   yield rowOf(
-    "`render`",
+    `\`render\` of cluster-api ${version}`,
     "`kustomize build`",
     0.6,
     await repeat(ROUNDS, async () => [await render(three), await kustomize()]),
@@ -44,6 +46,8 @@ export async function* offline(repository: string, scratch: string): AsyncGenera
     await repeat(ROUNDS, async () => [await render(hundred), await render(three)]),
   );
 
+  yield await lintRow(repository, write);
+
   write(`large/cluster-api/${version}/metadata.yaml`, metadata);
   write(`large/cluster-api/${version}/core-components.yaml`, tenTimes(components));
   yield rowOf(
@@ -52,4 +56,26 @@ export async function* offline(repository: string, scratch: string): AsyncGenera
     11,
     await repeat(5, async () => [await render(three, join(scratch, "large")), await render(three)]),
   );
+}
+
+/** Each side reads the newest release of four providers, and gives each the same three patches. */
+async function lintRow(repository: string, write: (name: string, text: string) => string): Promise<Row> {
+  const spec = { patches: threePatches(), configSecret: { name: "variables" } };
+  const providers = LINTED.map((label) => providerFor(label, spec));
+  const versions = providers.map((provider, index) => {
+    const { version, components } = localRelease(repository, asProvider(provider), undefined);
+    const required = listVariables(components).filter((variable) => variable.required);
+    const values = new Map(required.map(({ name }) => [name, "bWFkZSB1cA=="]));
+    write(`four/${index}.yaml`, new Substitution(values).apply(components).text);
+    return `${LINTED[index]} ${version}`;
+  });
+  const resources = LINTED.map((_, index) => `${index}.yaml`);
+  const base = dirname(write("four/kustomization.yaml", printYaml({ resources, patches: threePatches() })));
+  const file = write("four.yaml", printYamlDocuments(providers));
+  const lint = [EXECUTABLE, "lint", "--no-secrets", "-f", file, "--releases", repository];
+  const pairs = await repeat<[number, number]>(5, async () => [
+    await timeProcess(process.execPath, lint),
+    await timeProcess(program("kustomize"), ["build", base]),
+  ]);
+  return rowOf(`\`lint\` of ${versions.join(", ")}`, "`kustomize build` of them", 1, pairs);
 }

@@ -22,6 +22,7 @@ const CONDA_PACKAGES = {
   kustomize: "kustomize=5.8.1",
   helm: "kubernetes-helm",
   oras: "oras",
+  actionlint: "actionlint",
 };
 
 export const CONTROL_PLANE_PROGRAMS = ["etcd", "kube-apiserver", "kubectl"];

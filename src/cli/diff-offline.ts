@@ -1,5 +1,6 @@
 import { providerKey } from "../api/provider.js";
 import type { Revision } from "../engine/load/renderer.js";
+import { parseVersionTargets } from "../engine/review/version-targets.js";
 import type { Change } from "../apply/change.js";
 import { configDigestOf, configsUsedBy, withConfigRollout } from "../apply/plan/config-rollout.js";
 import { alwaysKeptReason, optedOutReason } from "../apply/prune.js";
@@ -18,8 +19,13 @@ export async function preview(flags: DiffFlags): Promise<Preview[]> {
   const earlier = against ? await Workspace.open(flags, against) : workspace;
   const before: Revision[] = [];
   for (const provider of earlier.providers()) before.push(await about(provider, () => earlier.render(provider)));
+  const providers = workspace.providers();
+  const targets = parseVersionTargets(toVersion ?? [], providers);
   const after = await workspace.renderAll(
-    workspace.providers().map((provider) => (toVersion ? withVersion(provider, toVersion) : provider)),
+    providers.map((provider) => {
+      const version = targets(provider);
+      return version ? withVersion(provider, version) : provider;
+    }),
   );
   const find = (renders: Revision[], key: string): Revision | undefined =>
     renders.find(({ provider }) => providerKey(provider) === key);

@@ -1,10 +1,9 @@
-import { statSync } from "node:fs";
-import { join } from "node:path";
 import { InputError, within } from "../util/errors.js";
 import { fileTooLarge, MAX_FILE_BYTES } from "../manifest/limits.js";
 import { parseManifests, type KubeObject } from "../manifest/object.js";
 import { decodeText } from "../util/text.js";
-import { listFolder, readTextFile } from "../source/store/local-repository.js";
+import { readTextFile } from "../source/store/local-repository.js";
+import { expandFolders } from "./folders.js";
 
 export interface TextFile {
   name: string;
@@ -12,12 +11,11 @@ export interface TextFile {
 }
 
 const STDIN = "standard input";
-let hasReadStdin = false;
 
+/** The path `-` is standard input. */
 export async function readFile(path: string): Promise<TextFile> {
   if (path !== "-") return { name: path, text: readTextFile(path) };
-  if (hasReadStdin) throw new InputError(`${STDIN} can be read only once`);
-  hasReadStdin = true;
+  if (process.stdin.readableEnded) throw new InputError(`${STDIN} can be read only once`);
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
@@ -27,17 +25,12 @@ export async function readFile(path: string): Promise<TextFile> {
   return { name: STDIN, text: within(STDIN, () => decodeText(Buffer.concat(chunks))) };
 }
 
-/** A folder stands for the YAML and JSON files in it, as in kubectl. */
-export function expandFolders(paths: readonly string[]): string[] {
-  return paths.flatMap((path) => {
-    if (path === "-" || !statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
-    return listFolder(path)
-      .filter((name) => /\.(?:ya?ml|json)$/.test(name))
-      .map((name) => join(path, name));
-  });
-}
-
+/** Every document must be an object. For the files of a Git repository, where not all are, see manifest-files.ts. */
 export async function readObjects(paths: readonly string[]): Promise<KubeObject[]> {
-  const files = await Promise.all(expandFolders(paths).map(readFile));
-  return files.flatMap(({ name, text }) => within(name, () => parseManifests(text)));
+  const objects: KubeObject[][] = [];
+  for (const { path } of expandFolders(paths)) {
+    const { name, text } = await readFile(path);
+    objects.push(within(name, () => parseManifests(text)));
+  }
+  return objects.flat();
 }

@@ -13,6 +13,7 @@ export interface GlobalFlags {
 export interface ProviderFlags extends GlobalFlags, RenderSettings {
   defaultPatchType: MapPatchType;
   filename: string[];
+  recursive?: boolean;
   releases?: string;
 }
 
@@ -40,7 +41,20 @@ export function withProviderFiles(command: Command): Command {
       "-f, --filename <file...>",
       "files or folders with Providers and what they name; - is standard input",
     )
+    .option("-R, --recursive", "also read the folders inside those folders")
     .option("--releases <folder>", "a clusterctl local repository, used in place of every source")
     .addOption(clusterctlOption())
     .addOption(patchTypeOption());
+}
+
+export function noSecretsOption(): Option {
+  return new Option("--no-secrets", "go on without a Provider's Secrets, with placeholders for the values");
+}
+
+/** It may be given several times. `parseVersionTargets` reads the values. */
+export function toVersionOption(description: string): Option {
+  return new Option(
+    "--to-version <[label=]version>",
+    `${description}; with a label such as infrastructure-aws, for that provider only; may be repeated`,
+  ).argParser((value, earlier: string[] = []) => [...earlier, value]);
 }

@@ -27,6 +27,19 @@ export function warn(messages: readonly string[]): void {
   for (const message of messages) process.stderr.write(`warning: ${printable(message)}\n`);
 }
 
+export function note(messages: readonly string[]): void {
+  for (const message of messages) process.stderr.write(`note: ${printable(message)}\n`);
+}
+
+/** Pads each column to its widest cell. The first row is the heading. */
+export function printTable(rows: readonly string[][]): void {
+  const cells = rows.map((row) => row.map((cell) => printable(cell).replaceAll("\n", "\\n")));
+  const widthOf = (column: number): number => Math.max(...cells.map((row) => row[column]?.length ?? 0));
+  const widths = (cells[0] ?? []).map((_, column) => widthOf(column));
+  const pad = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("   ");
+  printLines(cells.map((row) => pad(row).trimEnd()));
+}
+
 /** Indents a line of a diff, and colours it by its sign. */
 export function diffLine(line: string): string {
   const style = ({ "+": "green", "-": "red", "~": "yellow", " ": "dim" } as const)[line[0] ?? ""];

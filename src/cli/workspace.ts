@@ -1,44 +1,24 @@
 import { ProviderError } from "../api/errors.js";
-import { API_VERSION, GROUP, isProviderKind, PROVIDER_KINDS } from "../api/kinds.js";
-import { isProviderObject, providerKey, providerTitle, type Provider, type Release } from "../api/provider.js";
+import { providerTitle, type Provider, type Release } from "../api/provider.js";
 import { readProvider, specProblems } from "../api/validate.js";
 import { loadInputs, type Inputs } from "../engine/load/inputs.js";
 import { Renderer, type Revision, type Sources } from "../engine/load/renderer.js";
 import { withoutUid } from "../engine/load/revision.js";
-import { InputError, within } from "../util/errors.js";
-import { asText } from "../manifest/json.js";
-import { displayName, groupOf, kindOf, namespaceOf, type KubeObject } from "../manifest/object.js";
-import { suggestOneOf } from "../util/suggest.js";
+import { identityProblem, lastOfEach, looksLikeProvider, NO_PROVIDER } from "../engine/review/provider-set.js";
+import { placeholderNotes } from "../engine/review/variable-notes.js";
+import { displayName, type KubeObject } from "../manifest/object.js";
+import { formatDiagnostic } from "../patch/diagnostic.js";
 import { warningLines } from "../patch/report.js";
 import type { Rendered } from "../render/render.js";
 import { objectsReader, type ConfigReader } from "../source/config-reader.js";
-import { localRelease } from "../source/store/local-repository.js";
-import { readObjects } from "./files.js";
+import { BadReferenceError } from "../source/references.js";
+import { InputError, within } from "../util/errors.js";
 import type { ProviderFlags } from "./flags.js";
-import { showProgress, warn } from "./output.js";
+import { readManifestFiles } from "./manifest-files.js";
+import { note, warn } from "./output.js";
+import { releaseFor } from "./releases.js";
 
-/** Whether it is meant to be a Provider, even with its kind or apiVersion wrong. */
-export function looksLikeProvider(object: KubeObject): boolean {
-  return groupOf(object) === GROUP || isProviderKind(object.kind);
-}
-
-export function checkProviderIdentity(object: KubeObject, namespace: string | undefined): void {
-  if (!isProviderKind(object.kind))
-    throw new InputError(`unknown kind ${kindOf(object)}${suggestOneOf(kindOf(object), PROVIDER_KINDS)}`);
-  if (!isProviderObject(object))
-    throw new InputError(`apiVersion must be ${API_VERSION}, not ${JSON.stringify(asText(object.apiVersion))}`);
-  if (namespace && ![namespace, ""].includes(namespaceOf(object)))
-    throw new InputError(`its namespace ${namespaceOf(object)} does not match --namespace ${namespace}`);
-}
-
-export const NO_PROVIDER = `the files hold no Provider (${PROVIDER_KINDS.join(", ")})`;
-
-export const givenTwice = (provider: Provider): string =>
-  `${providerTitle(provider)} is given twice, and only the last one counts`;
-
-export function withVersion(provider: Provider, version: string): Provider {
-  return { ...provider, spec: { ...provider.spec, version } };
-}
+export { withVersion } from "../engine/review/provider-set.js";
 
 /** Puts the Provider's name in front of any failure that is about it. */
 export async function about<T>(provider: Provider, action: () => Promise<T>): Promise<T> {
@@ -59,12 +39,6 @@ export function warnAbout(
   warn([...warnings, ...warningLines(report)].map((message) => `${providerTitle(provider)}: ${redact(message)}`));
 }
 
-function hintAtFiles(error: unknown): never {
-  if (error instanceof ProviderError && error.message.endsWith("not found"))
-    error.message += "; give the file that holds it with -f";
-  throw error;
-}
-
 /** The files of one command: Providers, and the Secrets and ConfigMaps that they name. */
 export class Workspace {
   constructor(
@@ -75,48 +49,46 @@ export class Workspace {
   ) {}
 
   static async open(flags: ProviderFlags, paths = flags.filename): Promise<Workspace> {
-    return new Workspace(await readObjects(paths), flags);
+    const files = await readManifestFiles(paths, flags.recursive);
+    for (const { name, error } of files) if (error) throw new InputError(`${name}: ${error.message}`);
+    return new Workspace(
+      files.flatMap(({ documents }) => documents.flatMap(({ objects }) => objects)),
+      flags,
+    );
   }
 
-  /** Of one that is given twice, the last, as applying the files would leave it. */
+  get hasProviders(): boolean {
+    return this.objects.some(looksLikeProvider);
+  }
+
+  /** The Providers as applying the files would leave them. */
   providers(defaultNamespace?: string): Provider[] {
-    const all = this.everyProvider(defaultNamespace);
-    const last = new Map(all.map((provider) => [providerKey(provider), provider]));
-    warn(all.filter((provider) => last.get(providerKey(provider)) !== provider).map(givenTwice));
-    return [...last.values()];
+    const { providers, repeats } = lastOfEach(this.everyProvider(defaultNamespace));
+    warn(repeats.map(formatDiagnostic));
+    return providers;
   }
 
+  /** Includes each copy of a Provider that is given twice. */
   everyProvider(defaultNamespace = this.flags.namespace): Provider[] {
-    const found = this.objects.filter(looksLikeProvider);
-    if (found.length === 0) throw new InputError(NO_PROVIDER);
-    return found.map((object) =>
+    if (!this.hasProviders) throw new InputError(NO_PROVIDER);
+    return this.objects.filter(looksLikeProvider).map((object) =>
       within(displayName(object), () => {
-        checkProviderIdentity(object, this.flags.namespace);
+        const problem = identityProblem(object, this.flags.namespace);
+        if (problem) throw new InputError(formatDiagnostic(problem));
         const provider = readProvider(object, defaultNamespace);
         const problems = specProblems(provider, this.flags.defaultPatchType);
-        if (problems.length > 0) throw new InputError(problems.map(({ message }) => message).join("\n"));
+        if (problems.length > 0) throw new InputError(problems.map(formatDiagnostic).join("\n"));
         return provider;
       }),
     );
   }
 
   inputs(provider: Provider): Promise<Inputs> {
-    return loadInputs(provider, this.sources.openReader(), this.flags).catch(hintAtFiles);
+    return loadInputs(provider, this.sources.openReader(), this.flags).catch(this.addHint);
   }
 
-  async release(provider: Provider, inputs: Inputs, version: string | undefined): Promise<Release> {
-    if (this.flags.releases) return localRelease(this.flags.releases, provider, version);
-    const { variables: credentials, ca } = inputs.references;
-    const onProgress = (file: string, bytes: number): void =>
-      showProgress(`downloading ${file}: ${Math.round(bytes / 1024)} KiB`);
-    const { loadRelease } = await import("../source/resolve.js");
-    return loadRelease(provider, version, {
-      ...inputs,
-      async download(address) {
-        const { download } = await import("../source/remote/download.js");
-        return download({ provider, address, credentials, ca, onProgress }, version).finally(() => showProgress(""));
-      },
-    });
+  release(provider: Provider, inputs: Inputs, version: string | undefined): Promise<Release> {
+    return releaseFor(provider, inputs, version, this.flags);
   }
 
   /** The files, and behind them the fallback, as the engine reads them. */
@@ -127,18 +99,29 @@ export class Workspace {
     };
   }
 
-  render(provider: Provider): Promise<Revision> {
-    return new Renderer(this.flags).load(withoutUid(provider), this.sources).catch(hintAtFiles);
-  }
+  readonly render = (provider: Provider): Promise<Revision> => {
+    return new Renderer(this.flags).load(withoutUid(provider), this.sources).catch(this.addHint);
+  };
 
   /** Renders each in turn, and prints its warnings. */
   async renderAll(providers = this.providers()): Promise<Revision[]> {
-    const renders: Revision[] = [];
+    const revisions: Revision[] = [];
     for (const provider of providers) {
-      const rendered = await about(provider, () => this.render(provider));
-      warnAbout(provider, rendered);
-      renders.push(rendered);
+      const revision = await about(provider, () => this.render(provider));
+      warnAbout(provider, revision);
+      note(placeholderNotes(revision).map((one) => `${providerTitle(provider)}: ${formatDiagnostic(one)}`));
+      revisions.push(revision);
     }
-    return renders;
+    return revisions;
   }
+
+  /** Says how to supply a Secret or ConfigMap that was not found, and throws the error again. */
+  readonly addHint = (error: unknown): never => {
+    if (error instanceof BadReferenceError && error.problem === "absent") {
+      // `secrets` is set only for the commands that have the flag.
+      const canSkip = error.reference.kind === "Secret" && this.flags.secrets;
+      error.message += `; give the file that holds it with -f${canSkip ? ", or go on without it with --no-secrets" : ""}`;
+    }
+    throw error;
+  };
 }

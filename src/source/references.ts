@@ -1,10 +1,17 @@
 import { ProviderError, type Reason } from "../api/errors.js";
 import type { Provider, References } from "../api/provider.js";
+import { ApiError } from "../kube/errors.js";
+import type { KubeObject } from "../manifest/object.js";
+import { formatPath, type IndexPath } from "../manifest/path.js";
 import { didYouMean } from "../util/suggest.js";
-import { dataOf, type ConfigKind, type ConfigReader } from "./config-reader.js";
+import { dataOf } from "./config-data.js";
+import type { ConfigKind, ConfigReader } from "./config-reader.js";
+import { isSopsCiphertext, type OpaqueSecret } from "./opaque-secret.js";
 
 export interface ReferenceOptions {
   noCrossNamespace?: boolean;
+  /** Whether to go on without a Secret that is absent, or that the caller may not read. */
+  withoutSecrets?: boolean;
 }
 
 export interface LoadedReferences extends References {
@@ -12,14 +19,36 @@ export interface LoadedReferences extends References {
   ca: string | undefined;
   /** The keys of the `additionalManifests` ConfigMap, where `manifests` is not among them. */
   strayManifestKeys: string[];
+  /** Set when the files hold the config Secret, but not its values. */
+  opaqueSecret?: OpaqueSecret;
+  /** Whether the Provider names a config Secret of which nothing is known, not even its keys. */
+  isSecretAbsent?: boolean;
 }
 
-interface Reference {
-  field: string;
+/** A field of a Provider that names a Secret or ConfigMap. */
+export interface Reference {
+  path: IndexPath;
   kind: ConfigKind;
   name: string;
   namespace?: string;
   reason?: Reason;
+}
+
+/** A reference that leads to nothing usable. */
+export class BadReferenceError extends ProviderError {
+  constructor(
+    readonly reference: Reference,
+    readonly problem: "absent" | "unusable",
+    detail: string,
+  ) {
+    super(reference.reason ?? "ComponentsFetchError", `${formatPath(reference.path)}: ${reference.kind} ${detail}`);
+  }
+}
+
+/** What a reference leads to. `data` is undefined for a Secret that the caller goes on without. */
+interface Found {
+  data?: Map<string, string>;
+  opaque?: OpaqueSecret;
 }
 
 /** Reads the Secrets and ConfigMaps that a Provider names. Every such reference is resolved here. */
@@ -28,61 +57,84 @@ export async function loadReferences(
   reader: ConfigReader,
   options: ReferenceOptions = {},
 ): Promise<LoadedReferences> {
-  const { configSecret, additionalManifests, patchesFrom = [], fetchConfig } = provider.spec ?? {};
-  const home = provider.metadata.namespace;
+  const { configSecret, variables = {}, additionalManifests, patchesFrom = [], fetchConfig } = provider.spec ?? {};
+  const read = (reference: Reference): Promise<Found> => follow(reference, provider, reader, options);
 
-  async function read({
-    field,
-    kind,
-    name,
-    namespace,
-    reason = "ComponentsFetchError",
-  }: Reference): Promise<Map<string, string>> {
-    const subject = `spec.${field}: ${kind} ${namespace || home}/${name}`;
-    if (options.noCrossNamespace && namespace && namespace !== home) {
-      throw new ProviderError(
-        "CrossNamespaceReference",
-        `${subject} is in another namespace, which --no-cross-namespace-refs forbids`,
-      );
-    }
-    const object = name ? await reader.get(kind, namespace || home, name) : undefined;
-    if (!object) throw new ProviderError(reason, `${subject} not found`);
-    return dataOf(object);
-  }
-
-  async function readKey(reference: Reference, key: string): Promise<string> {
-    const data = await read(reference);
-    const text = data.get(key);
-    if (text !== undefined) return text;
-    const { field, kind, name, reason = "ComponentsFetchError" } = reference;
-    throw new ProviderError(
-      reason,
-      `spec.${field}: ${kind} ${name} has no key ${JSON.stringify(key)}${didYouMean(key, data.keys())}`,
-    );
-  }
-
-  const variables = configSecret
-    ? await read({ ...configSecret, field: "configSecret", kind: "Secret" })
-    : new Map<string, string>();
+  const secret = configSecret && (await read({ ...configSecret, path: ["spec", "configSecret"], kind: "Secret" }));
   const manifests =
-    additionalManifests && (await read({ ...additionalManifests, field: "additionalManifests", kind: "ConfigMap" }));
+    additionalManifests &&
+    (await read({ ...additionalManifests, path: ["spec", "additionalManifests"], kind: "ConfigMap" })).data;
   const lists: References["patchesFrom"] = [];
   for (const [index, { configMap }] of patchesFrom.entries()) {
     const key = configMap.key || "patches";
-    const text = await readKey(
-      { ...configMap, field: `patchesFrom[${index}]`, kind: "ConfigMap", reason: "ComponentsPatchError" },
-      key,
-    );
-    lists.push({ name: `${configMap.name}/${key}`, text });
+    const path = ["spec", "patchesFrom", index];
+    const reference: Reference = { ...configMap, path, kind: "ConfigMap", reason: "ComponentsPatchError" };
+    lists.push({ name: `${configMap.name}/${key}`, text: valueOf(key, reference, await read(reference)) ?? "" });
   }
-  const caSecret = fetchConfig?.caSecret;
-  const ca = caSecret && (await readKey({ ...caSecret, field: "fetchConfig.caSecret", kind: "Secret" }, "ca.crt"));
-  const strayManifestKeys = manifests && !manifests.has("manifests") ? [...manifests.keys()] : [];
+  const caSecret: Reference | undefined = fetchConfig?.caSecret && {
+    ...fetchConfig.caSecret,
+    path: ["spec", "fetchConfig", "caSecret"],
+    kind: "Secret",
+  };
   return {
-    variables,
-    strayManifestKeys,
+    ...variablesIn(secret),
+    publicVariables: new Map(Object.entries(variables)),
+    strayManifestKeys: manifests && !manifests.has("manifests") ? [...manifests.keys()] : [],
     additionalManifests: manifests?.get("manifests") ?? "",
     patchesFrom: lists,
-    ca,
+    ca: caSecret && valueOf("ca.crt", caSecret, await read(caSecret)),
+  };
+}
+
+async function follow(
+  reference: Reference,
+  provider: Provider,
+  reader: ConfigReader,
+  options: ReferenceOptions,
+): Promise<Found> {
+  const { kind, name } = reference;
+  const home = provider.metadata.namespace;
+  const namespace = reference.namespace || home;
+  if (options.noCrossNamespace && namespace !== home) {
+    const detail = `${namespace}/${name} is in another namespace, which --no-cross-namespace-refs forbids`;
+    throw new BadReferenceError({ ...reference, reason: "CrossNamespaceReference" }, "unusable", detail);
+  }
+  const opaque = kind === "Secret" ? reader.findOpaque?.(namespace, name) : undefined;
+  const isOptional = kind === "Secret" && Boolean(opaque ?? options.withoutSecrets);
+  let object: KubeObject | undefined;
+  try {
+    object = name ? await reader.get(kind, namespace, name) : undefined;
+  } catch (error) {
+    if (!(isOptional && error instanceof ApiError && error.isMissingPermission)) throw error;
+  }
+  if (!object && !isOptional) throw new BadReferenceError(reference, "absent", `${namespace}/${name} not found`);
+  const data = object && dataOf(object);
+  if (kind === "ConfigMap" && object?.sops && [...(data?.values() ?? [])].some(isSopsCiphertext))
+    throw new BadReferenceError(reference, "unusable", `${namespace}/${name} is encrypted with SOPS; decrypt it first`);
+  return { data, opaque };
+}
+
+function valueOf(key: string, reference: Reference, { data, opaque }: Found): string | undefined {
+  const text = opaque?.plain.get(key) ?? data?.get(key);
+  if (text !== undefined || !data) return text;
+  const detail = `${reference.name} has no key ${JSON.stringify(key)}${didYouMean(key, data.keys())}`;
+  throw new BadReferenceError(reference, "unusable", detail);
+}
+
+type SecretVariables = Omit<LoadedReferences, "ca" | "strayManifestKeys" | "additionalManifests" | "patchesFrom">;
+
+/** The file of an opaque Secret says which keys there will be. Their values come from the cluster, where there is one. */
+function variablesIn(secret: Found | undefined): SecretVariables {
+  if (!secret) return { variables: new Map() };
+  const { data, opaque } = secret;
+  if (!opaque)
+    return data ? { variables: data } : { variables: new Map(), placeholdersForMissing: true, isSecretAbsent: true };
+  const live = [...(data ?? [])].filter(([key]) => opaque.hasMoreKeys || opaque.hidden.has(key));
+  const variables = new Map([...live, ...opaque.plain]);
+  return {
+    variables,
+    placeholders: new Set([...opaque.hidden.keys()].filter((key) => !variables.has(key))),
+    placeholdersForMissing: opaque.hasMoreKeys && !data,
+    opaqueSecret: opaque,
   };
 }

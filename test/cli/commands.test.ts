@@ -1,19 +1,18 @@
 import { EXECUTABLE } from "../../scripts/testbed/operator.js";
+import { createProgram } from "../../src/cli/program.js";
 import { parseManifests, printManifests } from "../../src/index.js";
 import { cli, exec, folderWith } from "../support/cli.js";
 import { configMap, labelPatch, sampleObjects, sampleProvider } from "../support/cluster.js";
-import { onFiles, release } from "../support/files.js";
+import { release } from "../support/files.js";
+import { onFiles, run } from "./in-process.js";
 
 describe("every command", () => {
-  test.each("run patch render lint diff explain make-patch preload status".split(" "))(
-    "%s has help with examples",
-    async (name) => {
-      expect(await cli([name, "--help"])).toMatchObject({
-        code: 0,
-        stdout: expect.stringContaining(`Examples:\n  provider-operator ${name} `),
-      });
-    },
-  );
+  test.each(createProgram().commands.map((command) => command.name()))("%s has help with examples", async (name) => {
+    expect(await run([name, "--help"])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(`Examples:\n  provider-operator ${name} `),
+    });
+  });
 
   test("--version", async () => expect((await cli("--version")).stdout).toMatch(/^\d+\.\d+\.\d+\n$/));
 
@@ -59,7 +58,7 @@ describe("patch", () => {
       ],
     ],
   ])("takes %s, and manifests from standard input", async (_, spec) => {
-    const { stdout, stderr } = await cli("patch --patches s.yaml -o json -", {
+    const { stdout, stderr } = await run("patch --patches s.yaml -o json -", {
       files: { "s.yaml": spec },
       input: printManifests(sampleObjects("demo")),
     });
@@ -70,7 +69,7 @@ describe("patch", () => {
   });
 
   test("warns on standard error", async () => {
-    const { code, stdout, stderr } = await cli("patch --patches s.yaml m.yaml", {
+    const { code, stdout, stderr } = await run("patch --patches s.yaml m.yaml", {
       files: { "s.yaml": [[entry]], "m.yaml": [configMap("a", {})] },
     });
     expect([code, parseManifests(stdout), stderr]).toEqual([
@@ -104,7 +103,7 @@ describe("patch", () => {
 
 test("render takes a folder, and -n for a Provider without a namespace", async () => {
   const provider = { ...sampleProvider("demo"), metadata: { name: "demo" } };
-  const { stdout } = await cli("-n demo render -f dir", {
+  const { stdout } = await run("-n demo render -f dir", {
     files: { "dir/a.yaml": [provider], "dir/b.json": JSON.stringify(release()), "dir/README": "[" },
   });
   expect(parseManifests(stdout).map(({ metadata }) => [metadata.namespace, metadata.ownerReferences])).toEqual(

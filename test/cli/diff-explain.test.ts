@@ -1,6 +1,7 @@
 import { cli } from "../support/cli.js";
 import { configMap, deployment, releaseConfigMap, sampleProvider, secret } from "../support/cluster.js";
-import { onFiles, release } from "../support/files.js";
+import { release } from "../support/files.js";
+import { onFiles, run } from "./in-process.js";
 
 describe("offline diff and explain", () => {
   const objects = [
@@ -16,8 +17,8 @@ describe("offline diff and explain", () => {
 
   test("mask secrets, and say what a changed Secret rolls", async () => {
     const files = { "old.yaml": file("first-secret"), "new.yaml": file("second-secret") };
-    const diff = await cli("diff -f new.yaml --against old.yaml --full", { files });
-    const explained = await cli("explain -f new.yaml deployment/demo /spec/template/spec/containers/0/args/0", {
+    const diff = await run("diff -f new.yaml --against old.yaml --full", { files });
+    const explained = await run("explain -f new.yaml deployment/demo /spec/template/spec/containers/0/args/0", {
       files,
     });
     expect([diff.code, diff.stdout]).toEqual([1, expect.stringContaining("2 workloads will roll out")]);
@@ -46,13 +47,13 @@ describe("offline diff and explain", () => {
         "p.yaml": withSecret(secret("vars", { TOKEN })),
         "other.yaml": [release([configMap("a", { key: "plain" })]), sampleProvider("demo")],
       };
-      expect((await cli("render -f p.yaml", { files })).stdout).toContain(parsed);
+      expect((await run("render -f p.yaml", { files })).stdout).toContain(parsed);
       for (const command of [
         "explain -f p.yaml ConfigMap/a data",
         "diff -f p.yaml --against other.yaml",
         "diff -f other.yaml --against p.yaml",
       ]) {
-        const { stdout } = await cli(command, { files });
+        const { stdout } = await run(command, { files });
         expect([stdout.includes("***"), stdout.includes(parsed)]).toEqual([true, false]);
       }
     });
@@ -76,7 +77,7 @@ describe("offline diff and explain", () => {
         "old.yaml": [...stays, release([kept, configMap("b", {})]), sampleProvider("demo", spec)],
         "new.yaml": stays,
       };
-      return (await cli("diff -f new.yaml --against old.yaml", { files })).stdout.match(/^(?:keep|delete) \S+/gm);
+      return (await run("diff -f new.yaml --against old.yaml", { files })).stdout.match(/^(?:keep|delete) \S+/gm);
     };
     expect(await removing({})).toEqual(["keep ConfigMap/kept", "delete ConfigMap/b"]);
     expect(await removing({ deletionPolicy: "Orphan" })).toEqual(["keep ConfigMap/kept", "keep ConfigMap/b"]);
@@ -96,8 +97,8 @@ describe("offline diff and explain", () => {
       return [...releases, sampleProvider("demo", { version, patches: [{ target: { kind: "Deployment" }, patch }] })];
     };
     const files = { "old.yaml": file("v1.0.0", 0), "bumped.yaml": file("v1.1.0", 0), "fixed.yaml": file("v1.1.0", 1) };
-    expect((await cli("diff -f bumped.yaml --against old.yaml", { files })).stderr).toContain("has moved to index 1");
-    expect((await cli("diff -f fixed.yaml --against old.yaml", { files })).stderr).toBe("");
+    expect((await run("diff -f bumped.yaml --against old.yaml", { files })).stderr).toContain("has moved to index 1");
+    expect((await run("diff -f fixed.yaml --against old.yaml", { files })).stderr).toBe("");
   });
 
   test("explain suggests the nearest object and shows what a path does have", async () => {
@@ -112,15 +113,17 @@ describe("offline diff and explain", () => {
   test("colour only on a terminal, and not with NO_COLOR", async () => {
     const terminal = "data:text/javascript,process.stdout.isTTY=true";
     const files = { "old.yaml": file("1"), "new.yaml": file("2") };
-    const run = async (node, NO_COLOR) =>
+    const isColoured = async (node, NO_COLOR) =>
       (
         await cli("diff -f new.yaml --against old.yaml", { files, node, env: { TERM: "xterm", NO_COLOR } })
       ).stdout.includes("\x1b[");
-    expect([await run(["--import", terminal], ""), await run(["--import", terminal], "1"), await run([], "")]).toEqual([
-      true,
-      false,
-      false,
-    ]);
+    expect(
+      await Promise.all([
+        isColoured(["--import", terminal], ""),
+        isColoured(["--import", terminal], "1"),
+        isColoured([], ""),
+      ]),
+    ).toEqual([true, false, false]);
   });
 
   test("a large CRD change is summarised unless asked for", async () => {

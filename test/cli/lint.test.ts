@@ -1,13 +1,14 @@
-import { resolve } from "node:path";
-import { cli } from "../support/cli.js";
+import { join } from "node:path";
+import { ROOT } from "../../scripts/testbed/programs.js";
 import { deployment, labelPatch, managerPatch, sampleProvider } from "../support/cluster.js";
-import { onFiles, release } from "../support/files.js";
+import { release } from "../support/files.js";
+import { onFiles, run } from "./in-process.js";
 
 describe("lint", () => {
   const HEAD =
     "apiVersion: operator.cluster.x-k8s.io/v1alpha2\nkind: CoreProvider\nmetadata: {name: cluster-api}\nspec:\n  version: v1.0.0\n";
   const lint = (text, ...flags) =>
-    cli(["lint", "-f", "p.yaml", "--releases", resolve("examples/repository"), ...flags], {
+    run(["lint", "-f", "p.yaml", "--releases", join(ROOT, "examples/repository"), ...flags], {
       files: { "p.yaml": text },
     });
   const found = async (text, ...flags) =>
@@ -66,7 +67,7 @@ describe("lint", () => {
       "{target: {kind: Nope}, patch: 'a: b'}",
       "{patch: {metadata: {labels: {a: b, c: null}}}}",
     ].map((entry) => `${HEAD}  patches: [${entry}]\n`);
-    const codes = await Promise.all([lint(warned), lint(warned, "--strict"), lint(noted, "--strict")]);
+    const codes = [await lint(warned), await lint(warned, "--strict"), await lint(noted, "--strict")];
     expect(codes.map(({ code }) => code)).toEqual([0, 1, 0]);
     expect(await found(noted)).toEqual(["6 note untargeted", "6 note fragile-null"]);
   });

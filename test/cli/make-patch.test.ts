@@ -1,12 +1,12 @@
 import { parseManifests } from "../../src/index.js";
 import { readDocument } from "../../src/manifest/yaml/read.js";
-import { cli } from "../support/cli.js";
 import { configMap, deployment, manager, managerPatch, sampleObjects } from "../support/cluster.js";
+import { run } from "./in-process.js";
 
 describe("make-patch", () => {
   async function make(edit, ...flags) {
     const edited = sampleObjects("demo");
-    const result = await cli(["make-patch", "a.yaml", "b.yaml", ...flags], {
+    const result = await run(["make-patch", "a.yaml", "b.yaml", ...flags], {
       files: { "a.yaml": sampleObjects("demo"), "b.yaml": edit(edited) ?? edited },
     });
     return result.code === 0
@@ -35,8 +35,8 @@ describe("make-patch", () => {
 
   test("takes one flag away without restating the others", async () => {
     const [before, after] = [["--a", "--b"], ["--b"]].map((args) => [deployment("demo", { args })]);
-    const { stdout } = await cli("make-patch a.yaml b.yaml", { files: { "a.yaml": before, "b.yaml": after } });
-    const patched = await cli("patch --patches s.yaml a.yaml", { files: { "a.yaml": before, "s.yaml": stdout } });
+    const { stdout } = await run("make-patch a.yaml b.yaml", { files: { "a.yaml": before, "b.yaml": after } });
+    const patched = await run("patch --patches s.yaml a.yaml", { files: { "a.yaml": before, "s.yaml": stdout } });
     expect([parseManifests(patched.stdout), patched.stderr]).toEqual([after, ""]);
   });
 

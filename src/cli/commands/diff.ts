@@ -12,7 +12,7 @@ import { diffLine, paint, printable, printLines } from "../output.js";
 
 export interface DiffFlags extends ProviderFlags {
   against?: string[];
-  toVersion?: string;
+  toVersion?: string[];
   full?: boolean;
 }
 

@@ -6,7 +6,15 @@ import { maskValue } from "../../diff/mask.js";
 import { InputError } from "../../util/errors.js";
 import type { Json } from "../../manifest/json.js";
 import { displayName, kindOf, nameOf, type KubeObject } from "../../manifest/object.js";
-import { formatPath, getAt, startsWith, toIndexPath, type Path } from "../../manifest/path.js";
+import {
+  beforeWildcard,
+  expandPath,
+  formatPath,
+  getAt,
+  startsWith,
+  toIndexPath,
+  type Path,
+} from "../../manifest/path.js";
 import { schemaOf } from "../../manifest/schema/schema.js";
 import { didYouMean } from "../../util/suggest.js";
 import { listSome } from "../../util/text.js";
@@ -48,7 +56,7 @@ export default async function explain(flags: ProviderFlags, args: string[]): Pro
   }
   for (const { render, history } of matches) {
     const path = pathText && pathReader(pathText.replace(/^\./, ""))(history.current);
-    printLines(path ? explainField(history, path, render) : explainObject(history, render));
+    printLines(path ? explainFields(history, path, render) : explainObject(history, render));
   }
   return 0;
 }
@@ -85,12 +93,20 @@ function explainObject(history: History, { variables, mask, version }: Revision)
   ];
 }
 
+/** A path with `[*]` stands for several fields, and only those that were ever set are shown. */
+function explainFields(history: History, pattern: Path, render: Revision): string[] {
+  const paths = expandPath(history.current, pattern);
+  const known = paths.filter((path) => history.changesAt(path).length > 0);
+  if (known.length > 0) return known.flatMap((path) => explainField(history, path, render));
+  const { current } = history;
+  const [path = beforeWildcard(pattern) ?? pattern] = paths;
+  throw new InputError(`${displayName(current)} never had ${formatPath(pattern)}; ${nearestParent(current, path)}`);
+}
+
 /** The value, and each that it replaced, newest first. */
 function explainField(history: History, path: Path, { variables, mask }: Revision): string[] {
   const { current, revisions, removedBy } = history;
   const changes = history.changesAt(path).reverse();
-  if (changes.length === 0)
-    throw new InputError(`${displayName(current)} never had ${formatPath(path)}; ${nearestParent(current, path)}`);
   const original = toIndexPath(revisions[0]?.object ?? {}, path);
   const uses = (variables.get(history) ?? []).filter((use) => original && startsWith(use.path, original));
   const show = (label: string, value: Json | undefined): string[] => {

@@ -1,4 +1,5 @@
 import { readProvider } from "../../api/validate.js";
+import { looksLikeProvider } from "../../engine/review/provider-set.js";
 import { InputError, within } from "../../util/errors.js";
 import { asList, isMap, typeName, type Json } from "../../manifest/json.js";
 import { objectsIn } from "../../manifest/object.js";
@@ -13,7 +14,6 @@ import { loadReferences } from "../../source/references.js";
 import { readFile, readObjects, type TextFile } from "../files.js";
 import type { GlobalFlags, ObjectFormat } from "../flags.js";
 import { printObjects, warn } from "../output.js";
-import { looksLikeProvider } from "../workspace.js";
 
 interface PatchFlags extends GlobalFlags {
   patches: string;
@@ -49,7 +49,7 @@ async function readSpec({ name, text }: TextFile, namespace: string | undefined)
   return { ...allPatches(spec, patchesFrom), version: spec.version };
 }
 
-/** Several documents follow one another. */
+/** The patches of several documents run in the order of the documents. */
 function joinSpecs(documents: readonly Json[]): VersionedSpec {
   const specs = documents.map((document) => {
     if (Array.isArray(document)) return { patches: document };

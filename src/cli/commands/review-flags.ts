@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
 import { defineCommand } from "../define-command.js";
-import { outputOption, withProviderFiles } from "../flags.js";
+import { noSecretsOption, outputOption, toVersionOption, withProviderFiles } from "../flags.js";
 
 /** The commands that show what Provider files will do, before they are applied. */
 export function addReviewCommands(program: Command): void {
@@ -11,19 +11,26 @@ export function addReviewCommands(program: Command): void {
       load: () => import("./render.js"),
       examples: ["-f provider.yaml", "-f providers/ --releases ./repository -o json"],
     }),
-  ).addOption(outputOption("yaml", "json"));
+  )
+    .addOption(noSecretsOption())
+    .addOption(outputOption("yaml", "json"));
 
   withProviderFiles(
     defineCommand(program, {
       usage: "lint",
       description: "find mistakes in Provider files, with no cluster",
       load: () => import("./lint.js"),
-      examples: ["-f provider.yaml --strict", "-f provider.yaml --to-version v1.12.0 -o github"],
+      examples: [
+        "-f provider.yaml --strict",
+        "-R -f clusters/production --no-secrets -o github",
+        "-f providers/ --to-version cluster-api=v1.12.0 --to-version infrastructure-aws=v2.9.0",
+      ],
     }),
   )
-    .option("--to-version <version>", "also check that the patches survive this upgrade")
+    .addOption(noSecretsOption())
+    .addOption(toVersionOption("also check that the patches survive this upgrade"))
     .option("--strict", "fail on warnings too")
-    .addOption(outputOption("text", "json", "github"));
+    .addOption(outputOption("text", "json", "github", "markdown"));
 
   const against = new Option("--against <file...>", "compare with these earlier files instead of the cluster");
   withProviderFiles(
@@ -35,7 +42,8 @@ export function addReviewCommands(program: Command): void {
     }),
   )
     .addOption(against.conflicts("toVersion"))
-    .option("--to-version <version>", "compare with this version instead of the cluster")
+    .addOption(toVersionOption("compare with this version instead of the cluster"))
+    .addOption(noSecretsOption())
     .option("--full", "show new objects and large CRD changes whole");
 
   withProviderFiles(
@@ -48,5 +56,25 @@ export function addReviewCommands(program: Command): void {
         "-f provider.yaml Deployment/capi-controller-manager 'spec.template.spec.containers[name=manager].image'",
       ],
     }),
-  ).usage("-f FILE... [options] KIND/NAME [PATH]");
+  )
+    .addOption(noSecretsOption())
+    .usage("-f FILE... [options] KIND/NAME [PATH]");
+
+  withProviderFiles(
+    defineCommand(program, {
+      usage: "images",
+      description: "list every image, as the release names it and as the cluster will pull it; needs no Secret",
+      load: () => import("./images.js"),
+      examples: ["-f providers/", "-f providers/ -o name"],
+    }),
+  ).addOption(outputOption("text", "json", "name"));
+
+  withProviderFiles(
+    defineCommand(program, {
+      usage: "variables",
+      description: "list every variable, its default, and where it is set; prints no secret value",
+      load: () => import("./variables.js"),
+      examples: ["-f provider.yaml", "-f providers/ -o json"],
+    }),
+  ).addOption(outputOption("text", "json"));
 }

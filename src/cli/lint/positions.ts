@@ -1,6 +1,6 @@
 import type { Provider } from "../../api/provider.js";
 import { asText } from "../../manifest/json.js";
-import { nameOf, objectsInDocument, type KubeObject } from "../../manifest/object.js";
+import { nameOf, type KubeObject } from "../../manifest/object.js";
 import { getAt, startsWith, toIndexPath, type IndexPath, type Path } from "../../manifest/path.js";
 import { lineAt } from "../../util/text.js";
 import { locateValues, type Location } from "../../manifest/yaml/locate.js";
@@ -11,6 +11,7 @@ import type { Origin } from "../../patch/origin.js";
 import { literalPattern } from "../../patch/target.js";
 import { isFoundIn } from "../../source/config-reader.js";
 import type { TextFile } from "../files.js";
+import type { ManifestFile } from "../manifest-files.js";
 import type { Position } from "./finding.js";
 
 /** An object, and where it is written. */
@@ -23,10 +24,8 @@ export class Written {
     private readonly document: YamlDocument,
   ) {}
 
-  static allIn(file: TextFile): Written[] {
-    return [...documentsOf(file.text)].flatMap((document) =>
-      objectsInDocument(document, file.text).map((object) => new Written(object, file, document)),
-    );
+  static allIn(file: ManifestFile): Written[] {
+    return file.documents.flatMap((document) => document.objects.map((object) => new Written(object, file, document)));
   }
 
   /** The line of `path`, or of the nearest thing around it that is written. */

@@ -1,8 +1,8 @@
 import { getAt } from "../../manifest/path.js";
 import { lineAt } from "../../util/text.js";
 import { locateValues } from "../../manifest/yaml/locate.js";
-import { documentsOf, YamlError } from "../../manifest/yaml/read.js";
-import type { TextFile } from "../files.js";
+import { documentsOf, YamlError, type YamlDocument } from "../../manifest/yaml/read.js";
+import type { ManifestFile } from "../manifest-files.js";
 import type { Finding } from "./finding.js";
 import { lineInString } from "./positions.js";
 
@@ -11,9 +11,9 @@ interface Repeat {
   line: number;
 }
 
-/** Kubernetes keeps the last, so a forgotten `- ` or `---` loses a whole entry or object without a word. */
-export function repeatedKeys({ name, text }: TextFile): Finding[] {
-  return repeatsIn(text).map(({ key, line }) => ({
+/** Of a key that is given twice, Kubernetes keeps the last. So a forgotten `- ` or `---` loses a whole entry or object without a word. */
+export function repeatedKeys({ name, text, documents }: ManifestFile): Finding[] {
+  return repeatsIn(text, documents).map(({ key, line }) => ({
     file: name,
     line,
     severity: "warning",
@@ -22,8 +22,8 @@ export function repeatedKeys({ name, text }: TextFile): Finding[] {
   }));
 }
 
-function repeatsIn(text: string): Repeat[] {
-  return [...documentsOf(text)].flatMap((document) => {
+function repeatsIn(text: string, documents: readonly YamlDocument[]): Repeat[] {
+  return documents.flatMap((document) => {
     const siblings: Set<unknown>[] = [];
     return locateValues(document).flatMap(({ path, offset }): Repeat[] => {
       const key = path.at(-1);
@@ -44,10 +44,10 @@ function repeatsIn(text: string): Repeat[] {
   });
 }
 
-/** One that does not parse gets its error from the patch engine. */
+/** A patch that does not parse gets its error from the patch engine. */
 function repeatsInPatch(text: string): Repeat[] {
   try {
-    return repeatsIn(text);
+    return repeatsIn(text, [...documentsOf(text)]);
   } catch (error) {
     if (error instanceof YamlError) return [];
     throw error;

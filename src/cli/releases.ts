@@ -1,0 +1,26 @@
+import type { Provider, Release } from "../api/provider.js";
+import type { Inputs } from "../engine/load/inputs.js";
+import { localRelease } from "../source/store/local-repository.js";
+import type { ProviderFlags } from "./flags.js";
+import { showProgress } from "./output.js";
+
+/** How the commands get a release: from `--releases`, or else from the Provider's own source. */
+export async function releaseFor(
+  provider: Provider,
+  inputs: Inputs,
+  version: string | undefined,
+  flags: ProviderFlags,
+): Promise<Release> {
+  if (flags.releases) return localRelease(flags.releases, provider, version);
+  const { variables: credentials, ca } = inputs.references;
+  const onProgress = (file: string, bytes: number): void =>
+    showProgress(`downloading ${file}: ${Math.round(bytes / 1024)} KiB`);
+  const { loadRelease } = await import("../source/resolve.js");
+  return loadRelease(provider, version, {
+    ...inputs,
+    async download(address) {
+      const { download } = await import("../source/remote/download.js");
+      return download({ provider, address, credentials, ca, onProgress }, version).finally(() => showProgress(""));
+    },
+  });
+}

@@ -1,0 +1,56 @@
+import { API_VERSION, GROUP, isProviderKind, PROVIDER_KINDS } from "../../api/kinds.js";
+import { isProviderObject, providerKey, providerTitle, type Provider } from "../../api/provider.js";
+import { asText } from "../../manifest/json.js";
+import { groupOf, kindOf, namespaceOf, type KubeObject } from "../../manifest/object.js";
+import type { IndexPath } from "../../manifest/path.js";
+import type { Diagnostic } from "../../patch/diagnostic.js";
+import { settingOrigin } from "../../patch/origin.js";
+import { suggestOneOf } from "../../util/suggest.js";
+
+/** A diagnostic, with the Provider that it is about. */
+export interface ProviderDiagnostic extends Diagnostic {
+  provider: Provider;
+}
+
+export const NO_PROVIDER = `the files hold no Provider (${PROVIDER_KINDS.join(", ")})`;
+
+/** Whether it is meant to be a Provider, even with its kind or apiVersion wrong. */
+export function looksLikeProvider(object: KubeObject): boolean {
+  return groupOf(object) === GROUP || isProviderKind(object.kind);
+}
+
+/** A diagnostic about one field of a Provider, whose text needs nothing in front of it. */
+export function atField(path: IndexPath, severity: Diagnostic["severity"], code: string, detail: string): Diagnostic {
+  return { code, severity, origin: settingOrigin(path), detail, form: "sentence" };
+}
+
+/** Why an object that looks like a Provider would not be applied as one, with `kubectl -n namespace`. */
+export function identityProblem(object: KubeObject, namespace: string | undefined): Diagnostic | undefined {
+  const invalid = (path: IndexPath, detail: string): Diagnostic => atField(path, "error", "invalid-spec", detail);
+  if (!isProviderKind(object.kind))
+    return invalid(["kind"], `unknown kind ${kindOf(object)}${suggestOneOf(kindOf(object), PROVIDER_KINDS)}`);
+  if (!isProviderObject(object)) {
+    const given = JSON.stringify(asText(object.apiVersion));
+    return invalid(["apiVersion"], `apiVersion must be ${API_VERSION}, not ${given}`);
+  }
+  if (!namespace || [namespace, ""].includes(namespaceOf(object))) return undefined;
+  const detail = `its namespace ${namespaceOf(object)} does not match --namespace ${namespace}`;
+  return invalid(["metadata", "namespace"], detail);
+}
+
+/** Of a Provider that is given twice, applying the files leaves the last. Each repeat gets a warning. */
+export function lastOfEach(all: readonly Provider[]): { providers: Provider[]; repeats: ProviderDiagnostic[] } {
+  const last = new Map<string, Provider>();
+  const repeats: ProviderDiagnostic[] = [];
+  for (const provider of all) {
+    const detail = `${providerTitle(provider)} is given twice, and only the last one counts`;
+    if (last.has(providerKey(provider)))
+      repeats.push({ ...atField(["metadata", "name"], "warning", "repeated", detail), provider });
+    last.set(providerKey(provider), provider);
+  }
+  return { providers: [...last.values()], repeats };
+}
+
+export function withVersion(provider: Provider, version: string): Provider {
+  return { ...provider, spec: { ...provider.spec, version } };
+}

@@ -1,0 +1,89 @@
+import { configMap, releaseConfigMap, sampleObjects, sampleProvider } from "../support/cluster.js";
+import { onFiles } from "./in-process.js";
+
+const inNamespace = (object, namespace) => ({ ...object, metadata: { ...object.metadata, namespace } });
+const sample = (name, objects = sampleObjects(name), contract) => [
+  releaseConfigMap(name, objects, "v1.0.0", contract),
+  sampleProvider(name),
+];
+const certificate = (name) => ({
+  apiVersion: "cert-manager.io/v1",
+  kind: "Certificate",
+  metadata: { name },
+  spec: { secretName: "webhook-cert", issuerRef: { name: "a" }, dnsNames: [name] },
+});
+const findings = async (flags, ...objects) =>
+  JSON.parse((await onFiles(`lint -f p.yaml -o json${flags}`, ...objects)).stdout).map(
+    ({ provider, severity, code }) => `${provider.split("/")[1]} ${severity} ${code}`,
+  );
+
+const CLASHES = [
+  [
+    "the same provider twice",
+    [...sample("a"), ...sample("a").map((one) => inNamespace(one, "b"))],
+    "a error duplicate-provider",
+  ],
+  [
+    "a contract that the core does not take",
+    [...sample("a"), ...sample("cluster-api", undefined, "v1beta1")],
+    "a error contract-mismatch",
+  ],
+  ["the same object", [...sample("a"), ...sample("b", sampleObjects("a"))], "b error shared-object"],
+];
+
+test.each(CLASHES)("lint finds %s", async (_, objects, finding) => {
+  expect(await findings("", ...objects)).toEqual([finding]);
+});
+
+test("lint finds Certificates that write one Secret, but only in one namespace", async () => {
+  const both = [...sample("a", [certificate("a")]), ...sample("b", [certificate("b")])];
+  expect(await findings("", ...both)).toEqual([]);
+  expect(await findings("", ...both.map((one) => inNamespace(one, "capi")))).toEqual(["b warning shared-secret"]);
+});
+
+test("a core of the newer contract takes a provider of the older", async () => {
+  expect(await findings("", ...sample("cluster-api"), ...sample("a", undefined, "v1beta1"))).toEqual([]);
+});
+
+describe("--to-version", () => {
+  const versions = (name, ...list) =>
+    list.map((version) => releaseConfigMap(name, [configMap("a", { version })], version));
+  const fleet = (version = "v1.0.0") => [
+    ...versions("cluster-api", "v1.0.0", "v1.1.0", "v1.2.0"),
+    ...versions("a", "v1.0.0", "v1.3.0"),
+    sampleProvider("cluster-api", { version }),
+    sampleProvider("a"),
+  ];
+  const changedTo = async (flags) =>
+    (await onFiles(`diff -f p.yaml ${flags}`, ...fleet())).stdout.match(/(?<=\+ data.version: ).*/g);
+
+  test.each([
+    ["--to-version cluster-api=v1.1.0", ["v1.1.0"]],
+    ["--to-version infrastructure-a=v1.3.0 --to-version cluster-api=v1.2.0", ["v1.2.0", "v1.3.0"]],
+    ["--to-version a=v1.3.0 --to-version v1.1.0", ["v1.1.0", "v1.3.0"]],
+  ])("%s", async (flags, expected) => {
+    expect(await changedTo(flags)).toEqual(expected);
+    expect(await findings(` ${flags}`, ...fleet())).toEqual([]);
+  });
+
+  test.each([
+    ["infrastructure-b=v1.3.0", 'did you mean "infrastructure-a"?'],
+    ["cluster-api=", "expected VERSION or LABEL=VERSION"],
+  ])("refuses %s", async (value, message) => {
+    const { code, stderr } = await onFiles(`lint -f p.yaml --to-version ${value}`, ...fleet());
+    expect([code, stderr]).toEqual([1, expect.stringContaining(message)]);
+  });
+
+  test("a downgrade is only a note", async () => {
+    expect(await findings(" --to-version cluster-api=v1.1.0", ...fleet("v1.2.0"))).toEqual([
+      "cluster-api note downgrade",
+    ]);
+  });
+
+  test("checks the contracts at the new versions too", async () => {
+    const old = [...sample("cluster-api", undefined, "v1beta1"), ...sample("a", undefined, "v1beta1")];
+    const next = ["a", "cluster-api"].map((name) => releaseConfigMap(name, sampleObjects(name), "v1.1.0"));
+    expect(await findings(" --to-version a=v1.1.0", ...old, ...next)).toEqual(["a error contract-mismatch"]);
+    expect(await findings(" --to-version v1.1.0", ...old, ...next)).toEqual([]);
+  });
+});
