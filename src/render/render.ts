@@ -20,6 +20,7 @@ import { overrideImages } from "./image-overrides.js";
 import { secretOverrides, settleImages } from "./images.js";
 import { clusterScopeTest } from "./namespace.js";
 import { allPatches } from "./patch-lists.js";
+import { unknownFieldWarnings } from "./unknown-fields.js";
 import { mergeDuplicates, OWNERSHIP, place, settleScope, startHistories } from "./placement.js";
 import type { VariableUse } from "./variables/uses.js";
 
@@ -103,6 +104,7 @@ export function* renderComponents(components: Components, provider: Provider, co
     ...run.diagnostics.map(asSettingWarning),
     ...fromImages,
     ...fromDuplicates,
+    ...histories.flatMap(unknownFieldWarnings),
     ...failingAs("ComponentsCustomizationError", () => policyWarnings(spec, objects)),
   ]);
   return {
