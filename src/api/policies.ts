@@ -11,7 +11,7 @@ import { warning, type Diagnostic } from "../patch/diagnostic.js";
 import { settingOrigin, type Origin } from "../patch/origin.js";
 import type { ProviderSpec } from "./provider.js";
 
-/** `drift` and `recreate`, as questions about one object. */
+/** What `spec.drift` and `spec.recreate` say about one object. */
 export interface Policies {
   ignoredPaths: (object: KubeObject) => Path[];
   driftMode: (object: KubeObject) => "Repair" | "Report" | "Off";

@@ -34,7 +34,7 @@ const ROOT = struct("", {
   status: { schema: {} },
 }).schema;
 
-/** What the API server would refuse. */
+/** What the Provider CRD's schema would make the API server refuse. */
 export function schemaProblems(object: KubeObject): SpecProblem[] {
   const problems = checkSchema(object, ROOT);
   if (!nameOf(object)) problems.push({ path: ["metadata", "name"], message: "required, but not set" });

@@ -82,7 +82,7 @@ export function isLiveCopy(object: KubeObject): boolean {
   return Boolean(uid ?? resourceVersion ?? managedFields);
 }
 
-/** `edited`, with whatever is not the user's doing put back as `original` has it. */
+/** Undoes in `edited` what the cluster changed, such as defaults and status, so that only the user's edits are left. */
 export function withoutServerNoise(edited: KubeObject, original: KubeObject): KubeObject {
   const restored = SERVER_FIELDS.reduce((object, path) => setAt(object, path, getAt(original, path)), edited);
   const cleaned = isLiveCopy(edited) && !isLiveCopy(original) ? withoutFilledIn(restored, original) : restored;

@@ -48,7 +48,8 @@ export function effectiveEnv(container: JsonMap): JsonMap[] {
 /** The variables that a container has more than once. */
 export function repeatedEnvNames(container: JsonMap): string[] {
   const names = mapsIn(container.env).map(({ name }) => asText(name));
-  return [...new Set(names.filter((name, index) => names.indexOf(name) !== index))];
+  const last = new Map(names.map((name, index) => [name, index]));
+  return [...new Set(names.filter((name, index) => last.get(name) !== index))];
 }
 
 /** The name of the flag that a container's argument starts with: `--v` of `--v=4`. */

@@ -1,7 +1,7 @@
 import { asText, isMap, typeName, type Json } from "../manifest/json.js";
 import { count, listSome } from "../util/text.js";
 
-/** What is at a place, for a message about a path that leads nowhere. It names keys, never values. */
+/** Describes a value, for the message about a path that does not exist. It names keys but no values, which may be secret. */
 export function describeContents(value: Json | undefined): string {
   if (isMap(value)) {
     const keys = Object.keys(value);

@@ -18,7 +18,7 @@ import { labelsTarget, parseTarget, resourceTarget, selfTarget, type Target } fr
 export interface PatchStep {
   target: Target;
   edit: Edit;
-  /** What it was made from, for checks that look inside. */
+  /** The parsed patch behind `edit`, for the checks that read it. */
   body:
     | { type: "strategic" | "merge"; patch: JsonMap; inferred: boolean; identity: JsonMap }
     | { type: "json"; operations: Operation[] }
@@ -88,7 +88,7 @@ function isBareObject(entry: JsonMap): boolean {
 }
 
 function wrapBareObject(object: JsonMap): JsonMap {
-  // A Secret has a `type` of its own.
+  // `type` is the entry's option only if it names a patch type, because a Secret has a `type` field too.
   const options = PATCH_TYPES.includes(object.type as PatchType) ? [...OPTIONS, "type"] : OPTIONS;
   const patch = without(object, ...options);
   for (const key of Object.keys(patch)) {
@@ -152,7 +152,7 @@ function stepsOf(fields: JsonMap, defaultType: "strategic" | "merge"): PatchStep
 
 const parsed = new WeakMap<JsonMap, { patch: Json; documents: Json[] }>();
 
-/** A command checks every entry before it renders, and need not parse a string twice. */
+/** Remembers the parsed text, because a command reads each entry twice: to check the spec, and then to render. */
 function documentsOfEntry(entry: JsonMap, patch: Json): Json[] {
   const known = parsed.get(entry);
   if (typeof patch === "string" && known?.patch === patch) return known.documents;

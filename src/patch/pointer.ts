@@ -36,7 +36,7 @@ export function childAtToken(parent: Json | undefined, token: string): Json | un
   return isMap(parent) ? own(parent, token) : undefined;
 }
 
-/** Tokens as a path. Whether `0` is an index or a key depends on what it meets. */
+/** Turns tokens into a path. The token `0` is an index where `root` has a list, and a key where it has a map. */
 export function pathOfTokens(root: Json, tokens: readonly string[]): IndexPath {
   let value: Json | undefined = root;
   return tokens.map((token) => {

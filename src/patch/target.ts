@@ -22,7 +22,7 @@ export interface Criterion {
   field: string;
   wanted: string;
   matches: (object: KubeObject) => boolean;
-  /** What an object has for this field, where that can be suggested instead. */
+  /** Reads this field of an object, so that a warning can suggest a value that exists. A selector has none. */
   actual?: (object: KubeObject) => string;
 }
 

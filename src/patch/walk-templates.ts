@@ -60,7 +60,7 @@ export function walkTemplates(
         outcome.catch(() => undefined);
         throw new Error("mutate must be synchronous; its later changes would be lost");
       }
-      // Through JSON, as on the wire: a field set to undefined is gone.
+      // The round trip through JSON drops a field that `mutate` set to undefined, as sending the object would.
       const edited = parseJson(printJson(draft)) as KubeObject;
       const patch = createPatch(object, edited, {
         type: format === "JSONPatch" ? "json" : "merge",

@@ -22,7 +22,7 @@ export function withFlag(container: JsonMap, key: string, value: string): JsonMa
   return { ...container, args: args.toSpliced(index === -1 ? args.length : index, 1, `${key}=${value}`) };
 }
 
-/** A fixed order keeps the pod template the same from pass to pass. */
+/** Sorts by key. If the order of flags changed from one render to the next, the pods would restart. */
 export function sortedEntries<T>(map: Readonly<Record<string, T>> = {}): [string, T][] {
   return Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1));
 }
@@ -50,7 +50,7 @@ export function applyDeploymentSettings(deployment: KubeObject, settings: Deploy
 
 function customized(container: JsonMap, { imageUrl, args, env = [], resources, command }: ContainerSettings): JsonMap {
   const flagged = sortedEntries(args).reduce((result, [key, value]) => withFlag(result, key, value), container);
-  // An overridden variable moves to the end, as upstream has it: another order would restart adopted pods.
+  // An overridden variable moves to the end, as in cluster-api-operator. Another order would restart its pods.
   const variables = env.reduce((list, variable) => {
     const index = list.findIndex(({ name }) => name === variable.name);
     return [...list.filter((_, i) => i !== index), variable];

@@ -1,5 +1,5 @@
 import type { ImageOverrides } from "../api/images.js";
-import { hasRegistry, imagesIn, qualifyImage } from "../manifest/images.js";
+import { hasRegistry, imagesIn } from "../manifest/images.js";
 import { asText, own } from "../manifest/json.js";
 import { displayName, kindOf, type KubeObject } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
@@ -84,8 +84,7 @@ export function missedImages(
     if (!repository || (isInReach && hasRegistry(image)) || image.startsWith(`${repository}/`) || isExcused(image))
       return [];
     const why = isInReach ? "images that name their registry" : "the containers of Deployments and DaemonSets";
-    const rule = `{from: ${splitImage(qualifyImage(image)).repository}, to: ${repository}}`;
-    const detail = `${overrides.origin.title} miss ${image} (${JSON.stringify(name)} of ${displayName(object)}), since they reach only ${why}; add ${rule} to spec.imageMirrors`;
+    const detail = `${overrides.origin.title} miss ${image} (${JSON.stringify(name)} of ${displayName(object)}), since they reach only ${why}; add a rule for it to spec.imageMirrors`;
     return [{ code: "image-not-mirrored", severity: "warning", ...placeIn(object, path), detail, form: "sentence" }];
   });
 }

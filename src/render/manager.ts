@@ -48,7 +48,7 @@ function seconds(field: string, duration: string | undefined): string | undefine
   return rounded > 0 ? `${rounded}s` : undefined;
 }
 
-/** In upstream's order, which is that of the appended flags. */
+/** The flags that `manager` sets, in the order in which cluster-api-operator appends them. */
 function flagsOf(manager: ManagerSettings): Flag[] {
   const { controller, health, metrics, webhook, leaderElection } = manager;
   const election = leaderElection?.leaderElect ? leaderElection : undefined;

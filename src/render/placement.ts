@@ -37,8 +37,9 @@ export function place(history: History, provider: Provider, isClusterScoped: boo
 }
 
 /**
- * Patches see the owner reference, but it stays only where it is safe: the garbage collector deletes a dependent in
- * another namespace at once, and in a foreground deletion it would get to an orphan before the finalizer does.
+ * Takes the owner reference, which patches could see, off an object where it is not safe. The garbage collector at once
+ * deletes an object whose owner is in another namespace. And with `deletionPolicy: Orphan`, a foreground deletion
+ * would delete the object before our finalizer could release it.
  */
 export function settleScope(
   object: KubeObject,

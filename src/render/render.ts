@@ -22,6 +22,7 @@ import { clusterScopeTest } from "./namespace.js";
 import { allPatches } from "./patch-lists.js";
 import { unknownFieldWarnings } from "./unknown-fields.js";
 import { mergeDuplicates, OWNERSHIP, place, settleScope, startHistories } from "./placement.js";
+import { variableClashes } from "./variable-clashes.js";
 import type { VariableUse } from "./variables/uses.js";
 
 export interface RenderContext {
@@ -98,6 +99,7 @@ export function* renderComponents(components: Components, provider: Provider, co
   const { histories, warnings: fromDuplicates } = mergeDuplicates(surviving(all));
   const objects = histories.map(({ current }) => current);
   const diagnostics = withoutAllowed([
+    ...variableClashes(references),
     ...fromSecretImages,
     ...fromSettings,
     ...emptyAdditionalManifests(provider, references),

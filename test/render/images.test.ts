@@ -78,14 +78,12 @@ describe("the images that clusterctl's overrides miss", () => {
 
   test.each([{ images }, { variables: { images: JSON.stringify(images) } }])("are named, with %j", (options) => {
     expect(checked(release, {}, options).warnings).toEqual([
-      expect.stringMatching(
-        /^image-not-mirrored: .*someone\/gadget:v1.*{from: docker.io\/someone, to: m.example\/capi}/,
-      ),
+      expect.stringMatching(/^image-not-mirrored: .*someone\/gadget:v1.*images that name their registry/),
       expect.stringMatching(/^image-not-mirrored: .*example.com\/team\/setup:v1 \("main" of Job\/a\)/),
     ]);
   });
 
-  test("are mended by the rules that the warnings give", () => {
+  test("are not named once imageMirrors reaches them", () => {
     const spec = mirrors(["docker.io/someone", "m.example/capi"], ["example.com/team", "m.example/capi"]);
     const result = checked(release, spec, { images });
     expect([pulled(result), result.diagnostics]).toEqual([

@@ -28,6 +28,8 @@ export interface IndexUse {
 }
 
 const KEY_FIELDS = ["name", "key", "type", "mountPath", "containerPort", "port"];
+/** Each operation is applied once more to find its list, so only the first ones of a long entry are followed. */
+const MOST_OPERATIONS = 200;
 const hashOf = (text: string, length = 6): string => sha256(text).slice(0, length);
 
 /** Every list index that the patches of a render use. `redact` keeps secret values out of the record. */
@@ -99,12 +101,14 @@ function indexesIn({ step: { body }, object, context }: PatchTrace): FoundIndex[
     });
   }
   try {
-    for (const [index, operation] of (body.type === "json" ? body.operations : []).entries()) {
+    for (const [index, operation] of (body.type === "json" ? body.operations : [])
+      .slice(0, MOST_OPERATIONS)
+      .entries()) {
       note(`${index}/from`, pathOfTokens(current, operation.from));
       note(`${index}`, pathOfTokens(current, operation.path), ["add", "move", "copy"].includes(operation.op));
       current = jsonPatchEdit([operation])(current, context) ?? current;
     }
-    for (const [index, edit] of (body.type === "paths" ? body.edits : []).entries()) {
+    for (const [index, edit] of (body.type === "paths" ? body.edits : []).slice(0, MOST_OPERATIONS).entries()) {
       note(`${index}`, edit.path);
       current = pathsEdit([edit])(current, context) ?? current;
     }

@@ -5,6 +5,9 @@ import { containersOf } from "../../manifest/workload.js";
 import type { History } from "../history.js";
 import type { Origin } from "../origin.js";
 
+/** How many findings of one check are traced back in one container. Each takes a pass over all its states. */
+export const MOST_TRACED = 20;
+
 /** One container of a rendered object, with every state that it has been in. */
 export interface ContainerHistory {
   object: KubeObject;

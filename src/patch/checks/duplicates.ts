@@ -4,7 +4,7 @@ import { displayName } from "../../manifest/object.js";
 import { flagName } from "../../manifest/workload.js";
 import { placeIn, warning, type Diagnostic } from "../diagnostic.js";
 import { isUsers, type Origin } from "../origin.js";
-import { since, type ContainerHistory } from "./container-history.js";
+import { MOST_TRACED, since, type ContainerHistory } from "./container-history.js";
 
 const variableName = (variable: Json): string | undefined => (isMap(variable) ? asText(variable.name) : undefined);
 
@@ -22,14 +22,14 @@ function hiddenIn(
   const last = new Map(list.map((element) => [nameOf(element), element]));
   const setter = (element: Json): Origin | undefined =>
     since(history, (container) => asList(container[field]).some((other) => equal(other, element)));
-  // One warning for each name is enough, and keeps a long list of repeats cheap.
+  // Only the last few losers of each name are kept, so that a long list of repeats stays cheap.
   const losers = new Map<string, Json[]>();
   for (const element of list) {
     const name = nameOf(element);
     if (name && hides(last.get(name) ?? null, element))
       losers.set(name, [...(losers.get(name) ?? []).slice(-2), element]);
   }
-  return [...losers].flatMap(([name, elements]) => {
+  return [...losers].slice(0, MOST_TRACED).flatMap(([name, elements]) => {
     const origin = elements.map(setter).findLast((one) => one && isUsers(one));
     const undoneBy = setter(last.get(name) ?? null);
     // A step that repeats a flag by itself is building a list.

@@ -3,7 +3,7 @@ import { displayName } from "../../manifest/object.js";
 import { effectiveEnv } from "../../manifest/workload.js";
 import { placeIn, warning, type Diagnostic } from "../diagnostic.js";
 import { isUsers } from "../origin.js";
-import { since, type ContainerHistory } from "./container-history.js";
+import { MOST_TRACED, since, type ContainerHistory } from "./container-history.js";
 
 /** A `$(NAME)` that Kubernetes leaves as it is, because no variable of that name comes before it. */
 interface Unresolved {
@@ -31,15 +31,18 @@ function unresolvedIn(container: JsonMap): Unresolved[] {
   return unresolved;
 }
 
-const defines = (container: JsonMap | undefined, name: string): boolean =>
-  effectiveEnv(container ?? {}).some((variable) => variable.name === name);
+const variablesOf = (container: JsonMap = {}): Set<string> =>
+  new Set(effectiveEnv(container).map(({ name }) => asText(name)));
 
 /** References that the user's steps broke. One to a name that was never a variable may be meant for a shell. */
 export function envOrderWarnings(history: ContainerHistory): Diagnostic[] {
   const { final, states, object, path } = history;
-  return unresolvedIn(final).flatMap(({ holder, name }) => {
-    const isRemoved = !defines(final, name);
-    if (isRemoved && (final.envFrom || !defines(states[0]?.container, name))) return [];
+  const defined = variablesOf(final);
+  // A variable that the release had may now come from `envFrom`, which is read first.
+  const released = variablesOf(final.envFrom ? undefined : states[0]?.container);
+  const broken = unresolvedIn(final).filter(({ name }) => defined.has(name) || released.has(name));
+  return broken.slice(0, MOST_TRACED).flatMap(({ holder, name }) => {
+    const isRemoved = !defined.has(name);
     const isSame = (other: Unresolved): boolean => other.holder === holder && other.name === name;
     const origin = since(history, (container) => unresolvedIn(container).some(isSame));
     if (!origin || !isUsers(origin)) return [];

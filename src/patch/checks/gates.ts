@@ -5,7 +5,7 @@ import { didYouMean } from "../../util/suggest.js";
 import { listSome } from "../../util/text.js";
 import { placeIn, warning, type Diagnostic } from "../diagnostic.js";
 import { isUsers } from "../origin.js";
-import { since, type ContainerHistory } from "./container-history.js";
+import { MOST_TRACED, since, type ContainerHistory } from "./container-history.js";
 
 /** Kubernetes' own libraries give a manager these, and no release lists them. */
 const LIBRARY_GATES = ["AllAlpha", "AllBeta", "ContextualLogging", "LoggingAlphaOptions", "LoggingBetaOptions"];
@@ -22,7 +22,7 @@ export function gateWarnings(history: ContainerHistory): Diagnostic[] {
   if (!released) return [];
   const known = gatesOf(released);
   const unknown = gatesOf(final).filter((gate) => !known.includes(gate) && !LIBRARY_GATES.includes(gate));
-  return [...new Set(unknown)].flatMap((gate): Diagnostic[] => {
+  return [...new Set(unknown)].slice(0, MOST_TRACED).flatMap((gate): Diagnostic[] => {
     const origin = since(history, (container) => gatesOf(container).includes(gate));
     if (!origin || !isUsers(origin)) return [];
     const place = { ...placeIn(object, [...path, "args"]), word: gate };

@@ -1,6 +1,6 @@
 import { isMap, own, type Json } from "../../manifest/json.js";
 
-/** Whether `actual` still has all that `wanted` has. Later additions override nothing. */
+/** Whether `actual` still has all that `wanted` has. It may have more, since an addition overrides nothing. */
 export function holds(actual: Json | undefined, wanted: Json | undefined): boolean {
   if (actual === wanted) return true;
   if (isMap(wanted)) return isMap(actual) && Object.keys(wanted).every((key) => holds(own(actual, key), wanted[key]));

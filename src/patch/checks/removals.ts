@@ -6,7 +6,7 @@ import type { PatchStep } from "../entry.js";
 import { DELETE_FROM } from "../dialects/strategic.js";
 import { flagName } from "../../manifest/workload.js";
 
-/** A suggestion compares every key of a map, and an entry may hold thousands of removals. */
+/** Only the first removals get a suggestion: each compares every key of a map, and an entry may hold thousands. */
 const MOST_CHECKED = 20;
 
 interface Removal {

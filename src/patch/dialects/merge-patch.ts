@@ -10,7 +10,7 @@ const library = lazyModule<typeof JsonMergePatch>("json-merge-patch");
 const shield = (key: string): string => `.${key}`;
 const unshield = (key: string): string => key.slice(1);
 
-/** Renames the keys of the maps that `guide` also has. Other subtrees are shared, so cost follows the patch. */
+/** Renames the keys of the maps that `guide` also has. Other subtrees are shared, so a small patch is cheap on a large object. */
 function rekey(value: Json, guide: Json | undefined, rename: (key: string) => string): Json {
   if (!isMap(value) || !isMap(guide)) return value;
   const entries = Object.entries(value).map(([key, item]) => {

@@ -78,7 +78,7 @@ function readValue(value: Json | undefined, type: string | undefined): Json {
   const read = type === undefined ? undefined : READERS[type];
   if (!read || (type === "slice" && Array.isArray(value)) || (type === "keypair" && isMap(value))) return value;
   if (typeof value === "object") throw new InputError(`type ${type} takes text, not ${typeName(value)}`);
-  // YAML has already turned 1.10 into 1.1 and `on` into true; the text that was meant is gone.
+  // An unquoted value is refused, because YAML has already turned 1.10 into 1.1 and `on` into true.
   if (type === "string" && typeof value !== "string")
     throw new InputError(`value is ${typeName(value)}; put it in quotes`);
   return read(scalarText(value));
@@ -100,7 +100,7 @@ function applyEdit(object: KubeObject, edit: PathEdit, context: EditContext): Ku
   return pathsOf(object, edit).reduceRight((result, path) => editAt(result, path, edit, context), object);
 }
 
-/** Under `[*]`, the elements that lack a list element which the path goes on to pick are passed over, unless all do. */
+/** With `containers[*].ports[name=metrics]`, a container without that port is skipped. If none has it, the edit fails. */
 function pathsOf(object: KubeObject, { path, operation }: PathEdit): Path[] {
   const head = beforeWildcard(path);
   if (!head) return [path];

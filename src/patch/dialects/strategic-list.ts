@@ -74,7 +74,7 @@ function identities(original: Json[], schema: Schema | undefined, path: Path): I
   const defaults = keys.map((key) => fieldSchema(itemSchema(schema), key)?.default);
   const valuesOf = (element: Json): (Json | undefined)[] =>
     keys.map((key, i) => (isMap(element) ? own(element, key) : undefined) ?? defaults[i]);
-  // A merge asks for each element's id many times over.
+  // The ids are cached, because a merge asks for each one many times.
   const ids = new Map<Json, string>();
   function idOf(element: Json): string {
     const id = ids.get(element) ?? printJson(valuesOf(element));
