@@ -8,5 +8,5 @@ import { writeLicences } from "./bundle/licences.js";
 rmSync(OUTPUT, { recursive: true, force: true });
 const { chunks, inputs } = await buildChunks();
 writeLicences(inputs, `${OUTPUT}/THIRD_PARTY_LICENSES.txt`);
-// A cache is twice the size of its chunk, so there is none for what is seldom used, or waits for the network anyway.
-writeCodeCaches(chunks.filter((chunk) => !/^(?:deferred-|selfsigned|undici)/.test(basename(chunk))));
+// A cache is twice the size of its chunk, so there is none for what a usual start does not load.
+writeCodeCaches(chunks.filter((chunk) => !/^(?:deferred-|kubernetes-|selfsigned|socks-)/.test(basename(chunk))));

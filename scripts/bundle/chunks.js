@@ -7,7 +7,7 @@ import { build } from "esbuild";
 export const OUTPUT = "dist/cli";
 
 /** Libraries that get a chunk. Any other is part of the chunk that imports it. */
-const LARGE = /^(?:@kubernetes\/client-node|js-yaml|prom-client|re2js|selfsigned|undici|winston)(?:\/|$)/;
+const LARGE = /^(?:@kubernetes\/client-node|js-yaml|prom-client|re2js|selfsigned|socks-proxy-agent|winston)(?:\/|$)/;
 
 /** What a library imports at once but seldom uses. Each gets a chunk that is loaded when an export is first read. */
 const SELDOM_USED = {

@@ -4,9 +4,10 @@ import { program } from "../../scripts/testbed/programs.js";
 import { parseManifests } from "../../src/manifest/object.js";
 import { folderWith, output } from "../support/cli.js";
 import { eventually, namespace, sampleObjects, sampleProvider } from "../support/cluster.js";
-import { useEmptyCluster } from "../support/install.js";
+import { helm, useEmptyCluster } from "../support/install.js";
 import { describeWith } from "../support/needs.js";
 
+const UPSTREAM_CHART = "{apiVersion: v2, name: upstream, version: 0.28.0}";
 const labels = { "clusterctl.cluster.x-k8s.io/core": "capi-operator" };
 const labelled = (object) => ({ ...object, metadata: { ...object.metadata, labels } });
 const clientConfig = { service: { name: "capi-operator-webhook-service", namespace: "capi-operator-system" } };
@@ -14,7 +15,8 @@ const clientConfig = { service: { name: "capi-operator-webhook-service", namespa
 const upstreamCrds = () =>
   parseManifests(readFileSync("config/chart/crds/providers.yaml", "utf8")).map((crd) => {
     const conversion = { strategy: "Webhook", webhook: { clientConfig, conversionReviewVersions: ["v1"] } };
-    return labelled({ ...crd, spec: { ...crd.spec, conversion } });
+    const versions = crd.spec.versions.map(({ additionalPrinterColumns, ...version }) => version);
+    return labelled({ ...crd, spec: { ...crd.spec, versions, conversion } });
   });
 
 const upstreamWebhook = (type) => ({
@@ -39,8 +41,12 @@ describeWith("helm", "kube-controller-manager")("docs/migration.md", () => {
   /** The shape of upstream's chart with its hooks off, when the release owns the Provider and its Namespace. */
   async function installUpstream() {
     await bed.cluster.installCrds(folderWith({ "crds.yaml": upstreamCrds() }));
+    // As cert-manager does. The API server takes only a real certificate here.
+    const caBundle = readFileSync(bed.cluster.plane.caFile, "base64");
+    const injected = JSON.stringify({ spec: { conversion: { webhook: { clientConfig: { caBundle } } } } });
+    await bed.kubectl(`patch -f crds --field-manager=cainjector --type=merge -p ${injected}`);
     const chart = folderWith({
-      "Chart.yaml": "{apiVersion: v2, name: upstream, version: 0.28.0}",
+      "Chart.yaml": UPSTREAM_CHART,
       "templates/all.yaml": [...sampleObjects("upstream").map(labelled), namespace("cluster-api"), provider],
     });
     await bed.helm(`install capi-operator ${chart} -n capi-operator-system --create-namespace`);
@@ -50,13 +56,17 @@ describeWith("helm", "kube-controller-manager")("docs/migration.md", () => {
     );
   }
 
-  function runStep(number) {
-    const steps = readFileSync("docs/migration.md", "utf8").split(/^\d\. /m);
-    const blocks = [...steps[number].matchAll(/```sh\n(.*?)```/gs)].map(([, commands]) => commands);
+  function commandsOf(section, step) {
+    const [, text] = readFileSync("docs/migration.md", "utf8").split(`## ${section}\n`);
+    const blocks = [...text.split(/^\d\. |^#/m)[step].matchAll(/```sh\n(.*?)```/gs)].map(([, commands]) => commands);
     expect(blocks).not.toEqual([]);
+    return blocks;
+  }
+
+  function runStep(number) {
     const PATH = [dirname(program("kubectl")), process.env.PATH].join(delimiter);
     const env = { PATH, KUBECONFIG: bed.cluster.plane.kubeconfig, KUBECACHEDIR: folderWith() };
-    return output("bash", ["-ec", blocks.join("")], { env });
+    return output("bash", ["-ec", commandsOf("From upstream", number).join("")], { env });
   }
 
   test("its steps replace a Helm release of upstream, and keep the Provider", async () => {
@@ -74,5 +84,22 @@ describeWith("helm", "kube-controller-manager")("docs/migration.md", () => {
     expect((await bed.cluster.until(provider)).metadata).toMatchObject({ uid, generation: 1 });
     expect(await bed.kubectl("get all,serviceaccounts,clusterroles -A -o name")).not.toContain("/upstream");
     expect(await bed.kubectl("get crds -o jsonpath={..conversion.strategy}")).toBe(Array(7).fill("None").join(" "));
+  });
+
+  test("going back, Helm installs upstream over this operator's CRDs, and keeps the Provider", async () => {
+    await installUpstream();
+    const uid = () => bed.kubectl("get coreprovider cluster-api -n cluster-api -o jsonpath={.metadata.uid}");
+    const before = await uid();
+    await runStep(2);
+    await runStep(3);
+
+    const chart = folderWith({ "Chart.yaml": UPSTREAM_CHART, "templates/crds.yaml": upstreamCrds() });
+    const [, command] = commandsOf("Going back to upstream", 4);
+    const isHelm3 = (await helm(["version", "--short"])).startsWith("v3");
+    const words = command.match(/[^\s\\]+/g).filter((word) => !(isHelm3 && word === "--force-conflicts"));
+    await bed.helm(words.slice(1).join(" ").replace("capi-operator/cluster-api-operator", chart));
+
+    expect(await bed.kubectl("get crds -o jsonpath={..conversion.strategy}")).toBe(Array(7).fill("Webhook").join(" "));
+    expect(await uid()).toBe(before);
   });
 });
