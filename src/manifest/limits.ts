@@ -8,8 +8,65 @@ export const MAX_DEPTH = 256;
 export const MAX_PATCH_ENTRIES = 1000;
 export const MAX_OPERATIONS = 10_000;
 
-export function fileTooLarge(when = ""): InputError {
-  return new InputError(`larger than the limit of ${MAX_FILE_BYTES / MIB} MiB${when && ` ${when}`}`);
+/** How large a release may be, together with its additional manifests. */
+export interface Limits {
+  /** After decompression, variable substitution and alias expansion. */
+  bytes: number;
+  /** Map entries and list elements. Parsed, each takes far more memory than its text. */
+  values: number;
+  objects: number;
+  /** Of `${` and `$$`. */
+  variableUses: number;
+}
+
+export const COMMAND_LIMITS: Limits = {
+  bytes: MAX_FILE_BYTES,
+  values: Infinity,
+  objects: Infinity,
+  variableUses: Infinity,
+};
+
+/** Low enough that one release cannot exhaust the memory that the operator is shipped with. */
+export const OPERATOR_LIMITS: Limits = { bytes: 16 * MIB, values: 250_000, objects: 10_000, variableUses: 10_000 };
+
+export function fileTooLarge(when = "", limit = MAX_FILE_BYTES): InputError {
+  return new InputError(`larger than the limit of ${limit / MIB} MiB${when && ` ${when}`}`);
+}
+
+export function tooMany(things: string, limit: number, when = ""): InputError {
+  return new InputError(`holds more than the limit of ${limit.toLocaleString("en")} ${things}${when && ` ${when}`}`);
+}
+
+/** How often `pattern` occurs in `text`. Counting stops once it is past `limit`. */
+export function countUpTo(limit: number, pattern: RegExp, text: string): number {
+  if (limit === Infinity) return 0;
+  const matcher = new RegExp(pattern, "g");
+  let count = 0;
+  while (count <= limit && matcher.test(text)) count++;
+  return count;
+}
+
+/** Each entry or element has such a mark before it. Those in strings count too, since nothing is parsed yet. */
+const VALUE_MARK = /[,[{]|[-:?]\s/;
+
+/** What is left of the limits while a text is read. */
+export class Budget {
+  private bytes = 0;
+  private values = 0;
+
+  constructor(readonly limits = COMMAND_LIMITS) {}
+
+  spendOnText(text: string): void {
+    this.spend({ bytes: Buffer.byteLength(text), values: 0 });
+    this.spend({ bytes: 0, values: countUpTo(this.limits.values, VALUE_MARK, text) });
+  }
+
+  spend({ bytes, values }: Pick<Extent, "bytes" | "values">, when = ""): void {
+    this.bytes += bytes;
+    this.values += values;
+    if (this.bytes > this.limits.bytes) throw fileTooLarge(when, this.limits.bytes);
+    if (this.values > this.limits.values) throw tooMany("values", this.limits.values, when);
+  }
 }
 
 export function tooDeep(): InputError {
@@ -19,6 +76,7 @@ export function tooDeep(): InputError {
 export interface Extent {
   /** About the length of the value as compact JSON. */
   bytes: number;
+  values: number;
   depth: number;
 }
 
@@ -29,7 +87,7 @@ const WORTH_REMEMBERING = 1024;
 
 /** Throws on a value that nests too deeply, which includes one that contains itself. */
 export function measure(value: Json, known: Extents = new WeakMap(), level = 0): Extent {
-  if (typeof value !== "object" || value === null) return { bytes: scalarBytes(value), depth: 0 };
+  if (typeof value !== "object" || value === null) return { bytes: scalarBytes(value), values: 0, depth: 0 };
   const extent = known.get(value) ?? measureChildren(value, known, level);
   if (level + extent.depth > MAX_DEPTH) throw tooDeep();
   return extent;
@@ -41,7 +99,7 @@ function scalarBytes(value: Exclude<Json, object> | undefined): number {
 
 function measureChildren(value: Extract<Json, object>, known: Extents, level: number): Extent {
   if (level >= MAX_DEPTH) throw tooDeep();
-  const extent = { bytes: 2, depth: 1 };
+  const extent = { bytes: 2, values: 0, depth: 1 };
   if (Array.isArray(value)) for (const item of value) grow(extent, 1, item, known, level);
   else for (const key in value) grow(extent, key.length + 4, value[key], known, level);
   if (extent.bytes > WORTH_REMEMBERING) known.set(value, extent);
@@ -49,11 +107,13 @@ function measureChildren(value: Extract<Json, object>, known: Extents, level: nu
 }
 
 function grow(extent: Extent, overhead: number, child: Json | undefined, known: Extents, level: number): void {
+  extent.values++;
   if (typeof child !== "object" || child === null) {
     extent.bytes += overhead + scalarBytes(child);
     return;
   }
-  const { bytes, depth } = measure(child, known, level + 1);
+  const { bytes, values, depth } = measure(child, known, level + 1);
+  extent.values += values;
   extent.bytes += overhead + bytes;
   extent.depth = Math.max(extent.depth, depth + 1);
 }

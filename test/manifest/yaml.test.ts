@@ -4,7 +4,8 @@ import { program } from "../../scripts/testbed/programs.js";
 import { equal } from "../../src/manifest/json.js";
 import { parseJson, printJson } from "../../src/manifest/json-text.js";
 import { parseManifests } from "../../src/manifest/object.js";
-import { readDocument } from "../../src/manifest/yaml/read.js";
+import { locateValues } from "../../src/manifest/yaml/locate.js";
+import { readDocument, readDocuments } from "../../src/manifest/yaml/read.js";
 import { printYaml } from "../../src/manifest/yaml/write.js";
 import { awkwardJson, SEED } from "../support/arbitraries.js";
 
@@ -78,6 +79,50 @@ test.each([
 
 test("an error names the line in the file, and does not quote it", () => {
   const read = () => parseManifests(`${CLEAN}---\nkind: C\npassword: "hunter2\n`);
-  expect(read).toThrow(/^line 1[12]: invalid YAML/);
+  expect(read).toThrow(/^line 11: invalid YAML/);
   expect(read).not.toThrow("hunter2");
+});
+
+// The values are those that sigs.k8s.io/yaml v1.6.0 gives.
+test.each([
+  ["a list that closes under its key", 'a:\n  b: [\n    "x"\n  ]\n  c: 1\n', { a: { b: ["x"], c: 1 } }],
+  [
+    "a map at the margin",
+    "- op: add\n  value: {\nk: v, # note\n\tl: [1,\n2]}\n",
+    [{ op: "add", value: { k: "v", l: [1, 2] } }],
+  ],
+  ["a quote that closes at the margin", "a:\n  note: \"abc\n\"\n  b: 'x\ny'\n", { a: { note: "abc ", b: "x y" } }],
+  ["a tab between brackets", "a:\n  b: {c: \t1}\n", { a: { b: { c: 1 } } }],
+  ["an escaped apostrophe", String.raw`a: "it\'s \\'"`, { a: "it's \\'" }],
+  ["a comment with no space before it", 'a: "x"# one\nb: [1]# two\nc: |-# three\n  y\n', { a: "x", b: [1], c: "y" }],
+  [
+    "slashes that are no comment",
+    '{"a": "x // y", "b": //host/share, "c": http://x}',
+    { a: "x // y", b: "//host/share", c: "http://x" },
+  ],
+])("%s is read", (_, text, value) => {
+  expect(readDocument(text)).toEqual(value);
+  expect(readDocument(text.replaceAll("\n", "\r\n"))).toEqual(value);
+});
+
+test("positions count in the text as it is written", () => {
+  const source = "a:\n  b: [\n  x,\n  ]\n  c: y\n";
+  const { offset } = locateValues({ source, offset: 0 }).at(-1);
+  expect(source.slice(offset)).toBe("c: y\n");
+});
+
+test.each([
+  ['[\n  // add a flag\n  {"op": "add"}\n]', "line 2: JSON has no comments"],
+  ['{"a": 1,\n "b": 2 // two\n}', "line 2: JSON has no comments"],
+  ['{"a": 1,\n\n /* note */ "b": 2}', "line 3: JSON has no comments"],
+  ['// about\n{"a": 1}', "line 1: JSON has no comments"],
+  [
+    'a: 1\nb:\n  c: "open\n  d: 2\n  e: "x"\nf: 3\n',
+    "line 3: invalid YAML: a quote or bracket that opens on this line",
+  ],
+  ["a: 1\nb: [x,\nc: 2\n\n", "line 2: invalid YAML: a quote or bracket that opens on this line"],
+  ["a: [\n]\nb: [\n]\nc: d: e\n", "line 5: invalid YAML"],
+  ['x: 1\n---\na: [\n"b"\n"c"\n]\n', "line 5: invalid YAML: missed comma"],
+])("%j fails at its cause", (text, message) => {
+  expect(() => readDocuments(text)).toThrow(message);
 });

@@ -1,13 +1,9 @@
-import { EVENT_ID, getScalarValue, SCALAR_STYLE, type AliasEvent, type Event, type ScalarEvent } from "js-yaml";
+import { EVENT_ID, SCALAR_STYLE, type AliasEvent, type Event, type ScalarEvent } from "js-yaml";
 import { InputError } from "../../util/errors.js";
 import { isMap, put, type Json, type JsonMap } from "../json.js";
-import { fileTooLarge, MAX_DEPTH, measure, tooDeep, type Extents } from "../limits.js";
+import { MAX_DEPTH, measure, tooDeep, type Budget, type Extents } from "../limits.js";
+import { textOf } from "./events.js";
 import { resolvePlain, resolveTagged } from "./scalar.js";
-
-/** What is left of a file's size limit for aliases to expand into. */
-export interface AliasBudget {
-  bytes: number;
-}
 
 /**
  * Builds values from js-yaml's events by Kubernetes' rules, which its own constructor cannot be set to follow:
@@ -23,7 +19,7 @@ export class Composer {
   constructor(
     private readonly source: string,
     private readonly events: readonly Event[],
-    private readonly budget: AliasBudget,
+    private readonly budget: Budget,
   ) {}
 
   documents(): Json[] {
@@ -56,7 +52,7 @@ export class Composer {
 
   private scalar(event: ScalarEvent): Json {
     if (event.valueStart !== -1) this.offset = event.valueStart;
-    const text = getScalarValue(this.source, event);
+    const text = textOf(this.source, event);
     let value: Json = text;
     if (event.tagStart !== -1) value = resolveTagged(text, this.source.slice(event.tagStart, event.tagEnd));
     else if (event.style === SCALAR_STYLE.PLAIN) value = resolvePlain(text);
@@ -70,8 +66,7 @@ export class Composer {
     if (value === undefined) {
       throw new InputError("the alias names no earlier anchor in this document; quote text that starts with *");
     }
-    this.budget.bytes -= measure(value, this.extents, level).bytes;
-    if (this.budget.bytes < 0) throw fileTooLarge("after alias expansion");
+    this.budget.spend(measure(value, this.extents, level), "after alias expansion");
     return value;
   }
 

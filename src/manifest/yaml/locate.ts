@@ -1,6 +1,15 @@
-import { EVENT_ID, getScalarValue } from "js-yaml";
+import { EVENT_ID, SCALAR_STYLE, type ScalarEvent } from "js-yaml";
 import type { IndexPath } from "../path.js";
-import { eventsOf, type YamlDocument } from "./read.js";
+import { eventsOf, textOf } from "./events.js";
+import type { Chunk } from "./read.js";
+
+export type ScalarStyle = "plain" | "single-quoted" | "double-quoted" | "block";
+
+function styleOf({ style }: ScalarEvent): ScalarStyle {
+  if (style === SCALAR_STYLE.PLAIN) return "plain";
+  if (style === SCALAR_STYLE.SINGLE_QUOTED) return "single-quoted";
+  return style === SCALAR_STYLE.DOUBLE_QUOTED ? "double-quoted" : "block";
+}
 
 /** Where a value is written. Offsets count from the start of the file. */
 export interface Location {
@@ -8,11 +17,11 @@ export interface Location {
   /** The start of its key, or of the value itself where it has no key. */
   offset: number;
   /** The text of a scalar. */
-  scalar?: { start: number; end: number };
+  scalar?: { start: number; end: number; style: ScalarStyle };
 }
 
 /** Every value of a document, parents before children. */
-export function locateValues({ source, offset }: YamlDocument): Location[] {
+export function locateValues({ source, offset }: Chunk): Location[] {
   const events = eventsOf(source);
   const locations: Location[] = [];
   let next = 1;
@@ -23,7 +32,7 @@ export function locateValues({ source, offset }: YamlDocument): Location[] {
     if (event.type === EVENT_ID.ALIAS) {
       locations.push({ path, offset: offset + (keyStart ?? event.anchorStart) });
     } else if (event.type === EVENT_ID.SCALAR) {
-      const scalar = { start: offset + event.valueStart, end: offset + event.valueEnd };
+      const scalar = { start: offset + event.valueStart, end: offset + event.valueEnd, style: styleOf(event) };
       locations.push({ path, offset: offset + (keyStart ?? Math.max(0, event.valueStart)), scalar });
     } else {
       locations.push({ path, offset: offset + (keyStart ?? event.start) });
@@ -37,7 +46,7 @@ export function locateValues({ source, offset }: YamlDocument): Location[] {
 
   function visitPair(path: IndexPath): void {
     const key = events[next++];
-    if (key?.type === EVENT_ID.SCALAR) visit([...path, getScalarValue(source, key)], key.valueStart);
+    if (key?.type === EVENT_ID.SCALAR) visit([...path, textOf(source, key)], key.valueStart);
     else visit([...path, "*"]);
   }
 

@@ -1,10 +1,10 @@
-import { parseEvents, YAMLException, type Event } from "js-yaml";
 import { InputError } from "../../util/errors.js";
 import type { Json } from "../json.js";
-import { fileTooLarge, MAX_DEPTH, MAX_FILE_BYTES, tooDeep } from "../limits.js";
+import { Budget, tooDeep } from "../limits.js";
 import { lineAt } from "../../util/text.js";
 import { readBlockYaml } from "./block.js";
-import { Composer, type AliasBudget } from "./compose.js";
+import { Composer } from "./compose.js";
+import { eventsOf, YamlSyntaxError } from "./events.js";
 
 /** The message never quotes the input, which may hold a secret. */
 export class YamlError extends InputError {
@@ -22,8 +22,12 @@ const PASTING_MISTAKES: [RegExp, string][] = [
   [/^ *(?:- )?(?:[\w./-]+:|-)?\u00a0/m, "this line has a no-break space (U+00A0) where a plain space is needed"],
 ];
 
+const STARTS_AS_JSON = /^\ufeff?(?:---\s)?\s*(?:\/[/*].*\n[^[{]*)?[[{][\s[{]*(?:"|\/[/*])/;
+/** A value such as //host/share or a glob is no comment. */
+const STRING_OR_COMMENT = /"[^"\\]*(?:\\.[^"\\]*)*"|'[^']*'|\s#.*|(?<=^|[\s,[\]{}"\d])(?:\/[/*](?=\s)|(?<!: *)\/[/*])/g;
+
 /** A stretch of a file that parses on its own. */
-interface Chunk {
+export interface Chunk {
   source: string;
   /** Where `source` starts in the file. */
   offset: number;
@@ -34,9 +38,8 @@ export interface YamlDocument extends Chunk {
 }
 
 /** The documents of a YAML or JSON file, one at a time, without the empty ones. */
-export function* documentsOf(text: string): Generator<YamlDocument> {
-  const budget: AliasBudget = { bytes: MAX_FILE_BYTES - Buffer.byteLength(text) };
-  if (budget.bytes < 0) throw fileTooLarge();
+export function* documentsOf(text: string, budget = new Budget()): Generator<YamlDocument> {
+  budget.spendOnText(text);
   for (const chunk of splitAtMarkers(text)) {
     for (const part of splitJsonStream(chunk)) {
       const quick = readBlockYaml(part.source, readFully);
@@ -59,36 +62,40 @@ export function readDocument(text: string): Json {
 
 /** One document, by the full parser alone. */
 export function readFully(source: string): Json {
-  return compose({ source, offset: 0 }, source, { bytes: MAX_FILE_BYTES })[0] ?? null;
+  return compose({ source, offset: 0 }, source, new Budget())[0] ?? null;
 }
 
-export function eventsOf(source: string): Event[] {
-  // js-yaml counts scalars and the document as levels; the Composer applies the exact limit.
-  return parseEvents(source, { maxDepth: MAX_DEPTH + 4 });
-}
-
-function compose({ source, offset }: Chunk, file: string, budget: AliasBudget): Json[] {
+function compose({ source, offset }: Chunk, file: string, budget: Budget): Json[] {
+  const errorAt = (at: number, reason: string): YamlError => new YamlError(lineAt(file, offset + at), reason);
+  const comment = jsonCommentIn(source);
+  if (comment !== undefined) throw errorAt(comment, "JSON has no comments; remove this // or /* comment, or use #");
   let composer: Composer | undefined;
   try {
     composer = new Composer(source, eventsOf(source), budget);
     return composer.documents();
   } catch (error) {
-    if (error instanceof InputError) throw new YamlError(lineAt(file, offset + (composer?.offset ?? 0)), error.message);
-    if (!(error instanceof YAMLException)) throw error;
-    const line = lineAt(file, offset + (error.mark?.position ?? 0));
-    if (error.reason.includes("maxDepth")) throw new YamlError(line, tooDeep().message);
+    if (error instanceof InputError) throw errorAt(composer?.offset ?? 0, error.message);
+    if (!(error instanceof YamlSyntaxError)) throw error;
+    if (error.reason.includes("maxDepth")) throw errorAt(error.offset, tooDeep().message);
     for (const [pattern, cause] of PASTING_MISTAKES) {
       const at = source.search(pattern);
-      if (at !== -1) throw new YamlError(lineAt(file, offset + at), `invalid YAML: ${cause}`);
+      if (at !== -1) throw errorAt(at, `invalid YAML: ${cause}`);
     }
     // Only about tags does the parser quote its input.
     const reason = /\btag\b/.test(error.reason) ? "a tag is malformed; quote text that starts with !" : error.reason;
-    throw new YamlError(line, `invalid YAML: ${reason}`);
+    throw errorAt(Math.min(error.offset, source.trimEnd().length), `invalid YAML: ${reason}`);
   }
 }
 
+/** YAML would read such a comment as part of the next key or of the last value, often without an error. */
+function jsonCommentIn(source: string): number | undefined {
+  if (!STARTS_AS_JSON.test(source.slice(0, 4096))) return undefined;
+  for (const { 0: token, index } of source.matchAll(STRING_OR_COMMENT)) if (token.startsWith("/")) return index;
+  return undefined;
+}
+
 /** Parsing document by document bounds memory, and lets a caller pause in between. */
-function* splitAtMarkers(text: string): Generator<Chunk> {
+export function* splitAtMarkers(text: string): Generator<Chunk> {
   let offset = 0;
   // A byte order mark stands on either side of a marker where files were joined.
   for (const { index } of text.matchAll(/\n(?=\ufeff?(?:---|\.\.\.)(?:\s|$)|\ufeff(?<=(?:^|\n)---\s*\n\ufeff))/g)) {
