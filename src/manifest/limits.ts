@@ -53,12 +53,18 @@ const VALUE_MARK = /[,[{]|[-:?]\s/;
 export class Budget {
   private bytes = 0;
   private values = 0;
+  private objects = 0;
 
   constructor(readonly limits = COMMAND_LIMITS) {}
 
   spendOnText(text: string): void {
     this.spend({ bytes: Buffer.byteLength(text), values: 0 });
     this.spend({ bytes: 0, values: countUpTo(this.limits.values, VALUE_MARK, text) });
+  }
+
+  spendOnObjects(count: number): void {
+    this.objects += count;
+    if (this.objects > this.limits.objects) throw tooMany("objects", this.limits.objects);
   }
 
   spend({ bytes, values }: Pick<Extent, "bytes" | "values">, when = ""): void {

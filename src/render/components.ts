@@ -2,10 +2,11 @@ import { withReason } from "../api/errors.js";
 import type { References } from "../api/provider.js";
 import { InputError, within } from "../util/errors.js";
 import { asText } from "../manifest/json.js";
-import { fileTooLarge, MAX_FILE_BYTES } from "../manifest/limits.js";
+import { Budget, COMMAND_LIMITS } from "../manifest/limits.js";
 import { kindOf, nameOf, objectsInDocument, type KubeObject } from "../manifest/object.js";
 import type { Work } from "../util/work.js";
-import { documentsBlamingVariables, traceVariables, usesIn, type VariableUse } from "./variables/uses.js";
+import { documentsWithValues, traceVariables, usesByObject, type VariableUse } from "./variables/uses.js";
+import { protectValues } from "./variables/whole-values.js";
 import type { ReleaseVariable } from "./variables/list.js";
 import { fitPlaceholders } from "./variables/placeholders.js";
 import { Substitution } from "./variables/substitution.js";
@@ -30,37 +31,38 @@ export interface Components {
 
 export const RELEASE = "the release";
 
-export function* readComponents(release: string, references: Omit<References, "patchesFrom">): Work<Components> {
+export function* readComponents(
+  release: string,
+  references: Omit<References, "patchesFrom">,
+  limits = COMMAND_LIMITS,
+): Work<Components> {
   try {
-    const substitution = new Substitution(references.variables, references);
+    const substitution = new Substitution(references.variables, references, limits);
     const files = Object.entries({ [RELEASE]: release, additionalManifests: references.additionalManifests }).map(
-      ([source, raw]) =>
-        within(source, () => {
-          if (raw.length > MAX_FILE_BYTES) throw fileTooLarge();
-          return { source, ...substitution.apply(raw) };
-        }),
+      ([source, raw]) => ({ source, substituted: within(source, () => substitution.apply(raw)) }),
     );
     substitution.checkNoneMissing();
+    const budget = new Budget(limits);
     const items: Component[] = [];
-    for (const { source, text, spans } of files) {
-      const documents = documentsBlamingVariables(text, spans);
+    for (const { source, substituted } of files) {
+      const file = within(source, () => protectValues(substituted, limits));
+      const documents = documentsWithValues(file, budget);
       for (let next; !(next = within(source, () => documents.next())).done; yield) {
         const document = next.value;
-        const { uses, reshapedSecrets } = traceVariables(document, text, spans);
+        const objects = within(source, () => objectsInDocument(document, file.text).map(checkIdentity));
+        within(source, () => budget.spendOnObjects(objects.length));
+        const { uses, reshapedSecrets } = traceVariables(document, file);
         for (const secret of reshapedSecrets) substitution.derived.add(secret);
-        for (const object of within(source, () => objectsInDocument(document, text).map(checkIdentity))) {
-          const variables = usesIn(object, document, uses);
+        const usesOf = usesByObject(objects, document, uses);
+        for (const object of objects) {
+          const variables = usesOf.get(object) ?? [];
           items.push({ object: fitPlaceholders(object, variables), source, variables });
         }
       }
       if (items.length === 0) throw new InputError("the release holds no objects");
     }
-    return {
-      items,
-      derivedSecrets: [...substitution.derived],
-      placeholders: [...substitution.unknown].sort(),
-      variables: substitution.list.sorted(),
-    };
+    const { derived, unknown, list } = substitution;
+    return { items, derivedSecrets: [...derived], placeholders: [...unknown].sort(), variables: list.sorted() };
   } catch (error) {
     throw withReason("ComponentsFetchError", error);
   }

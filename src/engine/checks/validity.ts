@@ -4,11 +4,12 @@ import { getAt, scalarText, toIndexPath, startsWith, type Path } from "../../man
 import { isCrd } from "../../manifest/schema/schema.js";
 import { placeIn, type Diagnostic } from "../../patch/diagnostic.js";
 import type { History } from "../../patch/history.js";
-import { isUsers, settingOrigin, type Origin } from "../../patch/origin.js";
+import { isUsers, type Origin } from "../../patch/origin.js";
 import { hasPlaceholder } from "../../render/variables/placeholders.js";
 import type { VariableUse } from "../../render/variables/uses.js";
 import { blameProblems, type BlamedProblem } from "./blame.js";
 import type { CheckInput } from "./check.js";
+import { originOfVariable } from "./variable-values.js";
 
 /** What the API server would refuse because of a patch, a setting, a variable or `additionalManifests`. */
 export function checkValidity({ rendered }: Pick<CheckInput, "rendered">): Diagnostic[] {
@@ -33,10 +34,6 @@ function checkObject(history: History, uses: readonly VariableUse[], crds: reado
     if (!use || problem.isUnknownField) return [];
     return [{ ...error, origin: originOfVariable(use), detail: `${message} (the value of variable ${use.name})` }];
   });
-}
-
-export function originOfVariable({ name, isPublic }: VariableUse): Origin {
-  return settingOrigin(isPublic ? ["spec", "variables", name] : ["spec", "configSecret"]);
 }
 
 /** The last key or name on the way to a field that exists, and so may stand in the patch. */

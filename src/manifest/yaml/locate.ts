@@ -1,15 +1,10 @@
-import { EVENT_ID, SCALAR_STYLE, type ScalarEvent } from "js-yaml";
+import { COLLECTION_STYLE, EVENT_ID, SCALAR_STYLE, type ScalarEvent } from "js-yaml";
 import type { IndexPath } from "../path.js";
 import { eventsOf, textOf } from "./events.js";
 import type { Chunk } from "./read.js";
 
-export type ScalarStyle = "plain" | "single-quoted" | "double-quoted" | "block";
-
-function styleOf({ style }: ScalarEvent): ScalarStyle {
-  if (style === SCALAR_STYLE.PLAIN) return "plain";
-  if (style === SCALAR_STYLE.SINGLE_QUOTED) return "single-quoted";
-  return style === SCALAR_STYLE.DOUBLE_QUOTED ? "double-quoted" : "block";
-}
+/** `flow` is a plain scalar between brackets or braces, where a comma ends it. */
+export type ScalarStyle = "plain" | "flow" | "single-quoted" | "double-quoted" | "block";
 
 /** Where a value is written. Offsets count from the start of the file. */
 export interface Location {
@@ -20,36 +15,41 @@ export interface Location {
   scalar?: { start: number; end: number; style: ScalarStyle };
 }
 
-/** Every value of a document, parents before children. */
-export function locateValues({ source, offset }: Chunk): Location[] {
+function styleOf({ style }: ScalarEvent, isInFlow: boolean): ScalarStyle {
+  if (style === SCALAR_STYLE.PLAIN) return isInFlow ? "flow" : "plain";
+  if (style === SCALAR_STYLE.SINGLE_QUOTED) return "single-quoted";
+  return style === SCALAR_STYLE.DOUBLE_QUOTED ? "double-quoted" : "block";
+}
+
+/** Every value of a document, parents before children. With `only`, just the scalars whose text it accepts. */
+export function locateValues({ source, offset }: Chunk, only?: (start: number, end: number) => boolean): Location[] {
   const events = eventsOf(source);
   const locations: Location[] = [];
+  const path: (string | number)[] = [];
   let next = 1;
 
-  function visit(path: IndexPath, keyStart?: number): void {
+  function visit(isInFlow: boolean, keyStart?: number): void {
     const event = events[next++];
     if (!event || event.type === EVENT_ID.POP || event.type === EVENT_ID.DOCUMENT) return;
-    if (event.type === EVENT_ID.ALIAS) {
-      locations.push({ path, offset: offset + (keyStart ?? event.anchorStart) });
-    } else if (event.type === EVENT_ID.SCALAR) {
-      const scalar = { start: offset + event.valueStart, end: offset + event.valueEnd, style: styleOf(event) };
-      locations.push({ path, offset: offset + (keyStart ?? Math.max(0, event.valueStart)), scalar });
-    } else {
-      locations.push({ path, offset: offset + (keyStart ?? event.start) });
-      for (let index = 0; next < events.length && events[next]?.type !== EVENT_ID.POP; index++) {
-        if (event.type === EVENT_ID.SEQUENCE) visit([...path, index]);
-        else visitPair(path);
-      }
-      next++;
+    if (event.type === EVENT_ID.SCALAR) {
+      const scalar = { start: offset + event.valueStart, end: offset + event.valueEnd, style: styleOf(event, isInFlow) };
+      if (only && !only(scalar.start, scalar.end)) return;
+      locations.push({ path: [...path], offset: offset + (keyStart ?? Math.max(0, event.valueStart)), scalar });
+      return;
     }
+    const start = event.type === EVENT_ID.ALIAS ? event.anchorStart : event.start;
+    if (!only) locations.push({ path: [...path], offset: offset + (keyStart ?? start) });
+    if (event.type === EVENT_ID.ALIAS) return;
+    for (let index = 0; next < events.length && events[next]?.type !== EVENT_ID.POP; index++) {
+      const key = event.type === EVENT_ID.MAPPING ? events[next++] : undefined;
+      if (key?.type === EVENT_ID.SCALAR) path.push(textOf(source, key));
+      else path.push(key ? "*" : index);
+      visit(event.style === COLLECTION_STYLE.FLOW, key?.type === EVENT_ID.SCALAR ? key.valueStart : undefined);
+      path.pop();
+    }
+    next++;
   }
 
-  function visitPair(path: IndexPath): void {
-    const key = events[next++];
-    if (key?.type === EVENT_ID.SCALAR) visit([...path, textOf(source, key)], key.valueStart);
-    else visit([...path, "*"]);
-  }
-
-  visit([]);
+  visit(false);
   return locations;
 }

@@ -1,30 +1,11 @@
 import type { References, Variables } from "../../api/provider.js";
 import { InputError } from "../../util/errors.js";
-import { fileTooLarge, MAX_FILE_BYTES } from "../../manifest/limits.js";
+import { COMMAND_LIMITS, countUpTo, fileTooLarge, tooMany } from "../../manifest/limits.js";
 import { VARIABLE_FUNCTIONS } from "./functions.js";
 import { VariableList } from "./list.js";
 import { placeholderFor } from "./placeholders.js";
-import { atLineOf, tokensIn, withoutLegacySpaces, type VariableForm } from "./syntax.js";
-
-/** Where the text of one `${...}` came from. */
-export interface ValueOrigin {
-  name: string;
-  /** False when the variable is unset or empty, so that any text came from the file. */
-  isSet: boolean;
-  /** Whether this variable, or one inside its form, has a value from the config Secret. */
-  isSecret: boolean;
-  /** Whether values were used, and all of them came from `spec.variables`. */
-  isPublic: boolean;
-  /** Whether the text is a placeholder, so that no check may depend on it. */
-  isPlaceholder: boolean;
-}
-
-/** Where a form's value stands in the substituted text. */
-export interface Span {
-  origin: ValueOrigin;
-  start: number;
-  end: number;
-}
+import type { Span, Substituted, ValueOrigin } from "./spans.js";
+import { atLineOf, isDefaultOperator, tokensIn, withoutLegacySpaces, type VariableForm } from "./syntax.js";
 
 type Source = "secret" | "public" | "placeholder";
 
@@ -37,13 +18,21 @@ export class Substitution {
   readonly derived = new Set<string>();
   /** The variables that were given a placeholder. */
   readonly unknown = new Set<string>();
+  private uses = 0;
+  /** The length of all that forms have made, nested ones included. */
+  private made = 0;
 
   constructor(
     private readonly secrets: Variables,
     private readonly options: Pick<References, "publicVariables" | "placeholders" | "placeholdersForMissing"> = {},
+    private readonly limits = COMMAND_LIMITS,
   ) {}
 
-  apply(source: string): { text: string; spans: Span[] } {
+  apply(source: string): Substituted {
+    const { bytes, variableUses } = this.limits;
+    if (source.length > bytes) throw fileTooLarge("", bytes);
+    this.uses += countUpTo(variableUses, /\$[${]/, source);
+    if (this.uses > variableUses) throw tooMany("uses of variables", variableUses);
     const input = withoutLegacySpaces(source);
     const spans: Span[] = [];
     let text = "";
@@ -58,11 +47,13 @@ export class Substitution {
       this.noteUse(form);
       const sources = new Set<Source>();
       const value = atLineOf(input, start, () => this.evaluate(form, sources));
-      spans.push({ origin: this.originOf(form.name, sources), start: text.length, end: text.length + value.length });
+      const origin = this.originOf(form.name, sources);
+spans.push({ origin, start: text.length, end: text.length + value.length, isValueOnly: this.isValueOnly(form) });
       text += value;
-      if (text.length > MAX_FILE_BYTES) throw fileTooLarge("after variable substitution");
     }
-    return { text: text + input.slice(at), spans };
+    text += input.slice(at);
+    this.checkLength(text.length);
+    return { text, spans };
   }
 
   checkNoneMissing(): void {
@@ -79,6 +70,17 @@ export class Substitution {
 
   private isUnknown(name: string): boolean {
     return this.unknown.has(name) || Boolean(this.options.placeholders?.has(name));
+  }
+
+  private isValueOnly({ name, operator, args }: VariableForm): boolean {
+    if (this.isUnknown(name)) return false;
+    if (this.valueOf(name)) return !operator.startsWith("/") && operator !== "length";
+    const [fallback, ...more] = args.flat();
+    return isDefaultOperator(operator) && typeof fallback === "object" && more.length === 0 && this.isValueOnly(fallback);
+  }
+
+  private checkLength(length: number): void {
+    if (length > this.limits.bytes) throw fileTooLarge("after variable substitution", this.limits.bytes);
   }
 
   private originOf(name: string, sources: ReadonlySet<Source>): ValueOrigin {
@@ -111,10 +113,11 @@ export class Substitution {
     const value = this.valueOf(name) ?? "";
     if (value.includes("\ufffd"))
       throw new InputError(`variable ${name} is not text; a Secret takes base64 under data, and text under stringData`);
-    if (operator === "//" && value.length * (texts[1]?.length ?? 0) > MAX_FILE_BYTES)
-      throw fileTooLarge("after variable substitution");
+    if (operator === "//") this.checkLength(value.length * (texts[1]?.length ?? 0));
     const result = VARIABLE_FUNCTIONS[operator]?.(value, ...texts) ?? value;
     if (!value) return result;
+    this.made += result.length;
+    this.checkLength(this.made);
     sources.add(this.secrets.has(name) ? "secret" : "public");
     if (this.secrets.has(name)) this.derived.add(result);
     return result;

@@ -1,8 +1,12 @@
+import type { Json } from "../../manifest/json.js";
+import type { Budget } from "../../manifest/limits.js";
 import type { KubeObject } from "../../manifest/object.js";
-import { getAt, scalarText, type IndexPath } from "../../manifest/path.js";
-import { locateValues } from "../../manifest/yaml/locate.js";
+import { childOf, getAt, scalarText, type IndexPath } from "../../manifest/path.js";
+import { flagName } from "../../manifest/workload.js";
 import { documentsOf, YamlError, type YamlDocument } from "../../manifest/yaml/read.js";
-import type { Span, ValueOrigin } from "./substitution.js";
+import { lineAt } from "../../util/text.js";
+import { filledValues, spansAt, type FilledValue, type Substituted, type ValueOrigin } from "./spans.js";
+import { restoreValues } from "./whole-values.js";
 
 /** A value that a variable fills, wholly or in part. */
 export interface VariableUse extends ValueOrigin {
@@ -11,70 +15,84 @@ export interface VariableUse extends ValueOrigin {
   flag: string | undefined;
 }
 
-/** The line number is that of a text which the user never sees, so the variable on it is the better clue. */
-export function* documentsBlamingVariables(text: string, spans: readonly Span[]): Generator<YamlDocument> {
+/** The documents with their values in place. A syntax error names any variable that stands at its line. */
+export function* documentsWithValues(file: Substituted, budget: Budget): Generator<YamlDocument> {
   try {
-    yield* documentsOf(text);
+    for (const document of documentsOf(file.text, budget)) {
+      const inside = spansAt(file.spans, document.offset, document.offset + document.source.length);
+      const hasTokens = inside.some(({ literal }) => literal !== undefined);
+      yield hasTokens ? { ...document, value: restoreValues(document.value, file.spans) } : document;
+    }
   } catch (error) {
-    if (!(error instanceof YamlError)) throw error;
-    const endOfLine = (line: number): number => text.split("\n", Math.max(0, line)).join("\n").length;
-    const [from, to] = [endOfLine(error.line - 2), endOfLine(error.line)];
-    const suspect = spans.findLast(({ start, end, origin }) => origin.isSet && start <= to && end > from);
-    if (suspect) error.message += `; check the value of variable ${suspect.origin.name}, which stands there`;
-    throw error;
+    throw error instanceof YamlError ? blameVariable(error, file) : error;
   }
 }
 
-/** Where in a document the variables ended up. `text` is the whole file, which `spans` count in. */
+/** Values of several lines have moved the error's line away from the one in the file. */
+function blameVariable({ line, reason }: YamlError, { text, spans }: Substituted): YamlError {
+  const [from, to] = [startOfLine(text, line - 1), startOfLine(text, line + 1) - 1];
+  const suspect = spansAt(spans, from, to).findLast(({ origin, literal }) => origin.isSet && literal === undefined);
+  const lineStart = startOfLine(text, line);
+  const addedLines = spansAt(spans, 0, lineStart).reduce(
+    (sum, { start, end }) => sum + lineAt(text.slice(start, Math.min(end, lineStart)), Infinity) - 1,
+    0,
+  );
+  const hint = suspect ? `; check the value of variable ${suspect.origin.name}, which stands there` : "";
+  return new YamlError(line - addedLines, reason + hint);
+}
+
+function startOfLine(text: string, line: number): number {
+  let start = 0;
+  for (let current = 1; current < line; current++) {
+    const end = text.indexOf("\n", start);
+    if (end === -1) return text.length + 1;
+    start = end + 1;
+  }
+  return start;
+}
+
+/** Where in a document the variables ended up. */
 export function traceVariables(
   document: YamlDocument,
-  text: string,
-  spans: readonly Span[],
+  { text, spans }: Substituted,
 ): { uses: VariableUse[]; reshapedSecrets: string[] } {
   const filled = filledValues(document, spans);
   return {
-    uses: filled.flatMap((value) => variableUses(value, document)),
+    uses: filled.flatMap((value) => variableUses(value, text)),
     reshapedSecrets: filled.flatMap((value) => reshapedSecret(value, document, text)),
   };
 }
 
-/** A scalar, and the variables that have a part in it. */
-interface FilledValue {
-  path: IndexPath;
-  start: number;
-  spans: Span[];
-}
-
-function filledValues(document: YamlDocument, spans: readonly Span[]): FilledValue[] {
-  const inside = spans.filter(
-    ({ start, end }) => end >= document.offset && start < document.offset + document.source.length,
-  );
-  if (inside.length === 0) return [];
-  return locateValues(document).flatMap(({ path, scalar }) => {
-    const overlapping = scalar ? inside.filter(({ start, end }) => start <= scalar.end && end >= scalar.start) : [];
-    return scalar && overlapping.length > 0 ? [{ path, start: scalar.start, spans: overlapping }] : [];
-  });
-}
-
-function variableUses({ path, start, spans }: FilledValue, { source, offset }: YamlDocument): VariableUse[] {
-  const lead = source.slice(start - offset, (spans[0]?.start ?? start) - offset);
-  const flag = /^["']?(--?[\w.-]+=)/.exec(lead)?.[1];
+function variableUses({ path, scalar, spans }: FilledValue, text: string): VariableUse[] {
+  const lead = text.slice(scalar.start, spans[0]?.start);
+  const name = flagName(lead);
+  const flag = name && lead[name.length] === "=" ? `${name}=` : undefined;
   return spans.map(({ origin }) => ({ ...origin, path, flag }));
 }
 
-/** YAML unquotes, unescapes, splits and cuts what is put into it, and a mask cannot know a secret in its new shape. */
+/** YAML unquotes, unescapes and splits a value that is meant as YAML, and a mask must know a secret in its new shape. */
 function reshapedSecret({ path, spans }: FilledValue, document: YamlDocument, text: string): string[] {
   const parsed = scalarText(getAt(document.value, path) ?? "");
   const isReshaped = spans.some(
-    ({ start, end, origin }) => origin.isSecret && !parsed.includes(text.slice(start, end).trim()),
+    ({ start, end, origin, literal }) =>
+      origin.isSecret && literal === undefined && !parsed.includes(text.slice(start, end).trim()),
   );
   return isReshaped ? [parsed] : [];
 }
 
-/** The paths of an item of a List start with its place in the List. */
-export function usesIn(object: KubeObject, document: YamlDocument, uses: VariableUse[]): VariableUse[] {
-  return uses.flatMap((use) => {
-    const depth = use.path.findIndex((_, length) => getAt(document.value, use.path.slice(0, length)) === object);
-    return depth === -1 ? [] : [{ ...use, path: use.path.slice(depth) }];
-  });
+/** Shares the uses out among a document's objects. In a List, their paths start with the place of the item. */
+export function usesByObject(
+  objects: readonly KubeObject[],
+  document: YamlDocument,
+  uses: readonly VariableUse[],
+): Map<Json | undefined, VariableUse[]> {
+  const shared = new Map<Json | undefined, VariableUse[]>(objects.map((object) => [object, []]));
+  for (const use of uses) {
+    let value: Json | undefined = document.value;
+    for (const [depth, step] of use.path.entries()) {
+      shared.get(value)?.push({ ...use, path: use.path.slice(depth) });
+      value = childOf(value, step);
+    }
+  }
+  return shared;
 }
