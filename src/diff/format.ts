@@ -14,6 +14,11 @@ export interface FormatOptions {
   mask?: Mask;
   /** Lines past this many are counted instead of shown, and long values are cut. */
   maxLines?: number;
+  /**
+   * Set when someone else wrote the old values, from secrets that the mask may not know. Old arguments, environment
+   * values, annotations, data and fields of custom kinds are then hidden.
+   */
+  isAdoption?: boolean;
 }
 
 export interface ObjectDiff {
@@ -34,7 +39,7 @@ export function diffObjects(before: KubeObject, after: KubeObject, options: Form
 /** `object` is what the changes are made to. */
 export function formatChanges(changes: readonly FieldChange[], object: KubeObject, options: FormatOptions): string[] {
   if (changes.length === 0) return [];
-  const rows = changes.flatMap((change) => rowsOf(maskChange(change, object, options.mask)));
+  const rows = changes.flatMap((change) => rowsOf(maskChange(change, object, options.mask, options.isAdoption)));
   const { maxLines = Infinity } = options;
   const cut = (text: string): string => (maxLines === Infinity ? text : truncate(text, LONGEST_VALUE));
   const lines = rows.slice(0, maxLines).map(({ sign, path, text }) => `${sign} ${formatPath(path)}: ${cut(text)}`);

@@ -1,16 +1,19 @@
-import { asMap, equal, isMap, mapValues, type Json } from "../manifest/json.js";
+import { asMap, asText, equal, isMap, mapValues, own, type Json } from "../manifest/json.js";
 import { printJson } from "../manifest/json-text.js";
-import { objectKey, type KubeObject } from "../manifest/object.js";
+import { kindOf, objectKey, type KubeObject } from "../manifest/object.js";
 import { formatPath, scalarText, type Path } from "../manifest/path.js";
+import { builtin, isCrd } from "../manifest/schema/schema.js";
 import type { FieldChange } from "./compare.js";
+import { Secrets, SHORTEST_FRAGMENT } from "./secrets.js";
 
 export const HIDDEN = "***";
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 // Hiding these would garble every message, and tell nobody anything.
 const SWITCH = /^(?:true|false|yes|no|on|off|\d{1,3}|.{0,2})$/i;
-const SHORTEST_FRAGMENT = 8;
 const FEATURE_GATE = /(?<=[=,])[A-Z][A-Za-z\d]*(?==(?:true|false)(?:,|$))/g;
+const FLAG = /^--[a-z][a-z\d.-]*(?==|$)/;
+const FREE_FORM_FIELDS = ["args", "command", "annotations", "data", "binaryData", "url", "volumeAttributes"];
 const WORD = /[^\s,=:"']+/g;
 
 /**
@@ -23,33 +26,17 @@ export function variableField(path: Path, flag?: string): string {
 
 /** Keeps secret values out of text and diffs. */
 export class Mask {
-  private readonly secrets = new Set<string>();
+  private readonly secrets = new Secrets();
   private readonly fieldsByObject = new Map<string, Set<string>>();
-  private longestFirst: string[] = [];
 
-  /** Hides each value as it is, line by line, escaped, and base64 encoded or decoded. */
+  /** Hides each value whole and line by line, in any escaping, and base64 encoded or decoded. */
   addSecrets(values: Iterable<string>): this {
-    for (const value of values) {
-      if (SWITCH.test(value.trim())) continue;
-      const decoded = Buffer.from(value, "base64").toString();
-      const plain = /^[\s -~]+$/.test(decoded) ? [value, decoded] : [value];
-      const fragments = plain.flatMap((text) => text.split(/\r?\n|\s=\s/)).map((line) => line.trim());
-      const forms = [
-        value.trim(),
-        printJson(value.trim()).slice(1, -1),
-        encodeURI(Buffer.from(value.trim()).toString()),
-        Buffer.from(value).toString("base64").replace(/=+$/, ""),
-        ...fragments.filter((fragment) => fragment.length >= SHORTEST_FRAGMENT),
-      ];
-      for (const form of forms) this.secrets.add(form);
-    }
-    this.sortSecrets();
+    for (const value of values) if (!SWITCH.test(value.trim())) this.secrets.add(value);
     return this;
   }
 
   addSecretsOf(other: Mask): void {
-    for (const secret of other.secrets) this.secrets.add(secret);
-    this.sortSecrets();
+    this.secrets.addAll(other.secrets);
   }
 
   /** The server quotes what it refuses, so the values of rendered Secrets are hidden wherever they turn up. */
@@ -73,12 +60,14 @@ export class Mask {
   }
 
   readonly redact = (text: string): string => {
-    return this.longestFirst.reduce((result, secret) => result.replaceAll(secret, HIDDEN), text);
+    let result = "";
+    let at = 0;
+    for (const [start, end] of this.secrets.rangesIn(text)) {
+      if (start >= at) result += text.slice(at, start) + HIDDEN;
+      at = Math.max(at, end);
+    }
+    return result + text.slice(at);
   };
-
-  private sortSecrets(): void {
-    this.longestFirst = [...this.secrets].sort((a, b) => b.length - a.length);
-  }
 }
 
 export function isSecretData(object: KubeObject, path: Path): boolean {
@@ -95,23 +84,37 @@ export function maskValue(value: Json, object: KubeObject, path: Path, mask?: Ma
   });
 }
 
-export function maskChange(change: FieldChange, object: KubeObject, mask?: Mask): FieldChange {
+export function maskChange(change: FieldChange, object: KubeObject, mask?: Mask, isAdoption = false): FieldChange {
   const { path } = change;
   const after = change.after === undefined ? undefined : maskValue(change.after, object, path, mask);
   if (change.before === undefined) return { ...change, after };
-  const known = mask && after !== undefined ? new Set(printJson(after).match(WORD)) : new Set<string>();
+  let known: Set<string> | undefined;
   const before = mapLeaves(maskValue(change.before, object, path, mask), path, (leaf, at) => {
-    if (!mask?.isVariableField(object, at, scalarText(leaf))) return leaf;
-    const gates = new Set(scalarText(leaf).match(FEATURE_GATE));
-    const text = scalarText(leaf).replace(WORD, (word) =>
-      known.has(word) || gates.has(word) || SWITCH.test(word) ? word : HIDDEN,
-    );
-    return text === scalarText(leaf) ? leaf : text;
+    const text = scalarText(leaf);
+    const isSuspect = isAdoption && !change.reordered && isFreeForm(object, at);
+    if (!isSuspect && !mask?.isVariableField(object, at, text)) return leaf;
+    known ??= new Set(printJson(after ?? "").match(WORD));
+    const hidden = withoutUnknownWords(text, known, isSuspect && at.includes("args"));
+    return hidden === text ? leaf : hidden;
   });
   // Two secrets look alike once hidden, and the change must still show.
   return equal(before, after)
     ? { path, before: `${HIDDEN} (before)`, after: `${HIDDEN} (after)` }
     : { ...change, before, after };
+}
+
+/** The words that the new value has too are no secret, and neither are the names of feature gates. */
+function withoutUnknownWords(text: string, known: ReadonlySet<string>, keepsFlag: boolean): string {
+  const harmless = new Set([...(text.match(FEATURE_GATE) ?? []), ...((keepsFlag && text.match(FLAG)) || [])]);
+  return text.replace(WORD, (word) => (known.has(word) || harmless.has(word) || SWITCH.test(word) ? word : HIDDEN));
+}
+
+/** Whether a field takes any text, and so is a place where a release may have put a password. */
+function isFreeForm(object: KubeObject, path: Path): boolean {
+  if (isCrd(object)) return path.includes("annotations") && path[0] === "metadata";
+  if (path.some((step) => typeof step === "string" && FREE_FORM_FIELDS.includes(step))) return true;
+  const isCustom = !own(builtin().kinds, `${asText(object.apiVersion)}/${kindOf(object)}`);
+  return (isCustom && path[0] !== "metadata") || (path.at(-1) === "value" && !path.includes("tolerations"));
 }
 
 function mapLeaves(value: Json, path: Path, convert: (leaf: Json, path: Path) => Json): Json {

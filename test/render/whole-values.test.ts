@@ -26,7 +26,19 @@ const SLOTS = [
 ];
 const PASSWORDS = [
   ...["made-up #2", "#made-up", "!made-up", "made: up", "made-up:", "&made up", "*made-up", "@made", "`made", "%made"],
-  ...["- made", "? made", "| made", "{made}", "[made, up]", "made,up}", "'made", '"made', "it's", 'say "a" \\q', "a\u0007b"],
+  ...[
+    "- made",
+    "? made",
+    "| made",
+    "{made}",
+    "[made, up]",
+    "made,up}",
+    "'made",
+    '"made',
+    "it's",
+    'say "a" \\q',
+    "a\u0007b",
+  ],
   ...["012345", "1e3", "yes", "null", "one\ntwo", "one\r\ntwo", "one\n  q: two", "one\n---\nkind: Two", "${V} $& $1"],
 ];
 
@@ -38,8 +50,11 @@ describe.each(SLOTS)("in %j", (body, expected) => {
 
   test("so does any text that is not written as YAML", () => {
     const text = fc.string({ unit: fc.constantFrom(..."a1 #!:&*,[]{}|>%@-?\n\t"), maxLength: 8 });
-    const passwords = text.map((middle) => middle.trim()).filter((one) => one && !/\n {4}|^[|>].*\n |^!!\w+ /.test(one));
-    const arrives = (password) => expect(read("Secret", body, password).stringData).toEqual({ p: expected(password), q: "x" });
+    const passwords = text
+      .map((middle) => middle.trim())
+      .filter((one) => one && !/\n {4}|^[|>].*\n |^!!\w+ /.test(one));
+    const arrives = (password) =>
+      expect(read("Secret", body, password).stringData).toEqual({ p: expected(password), q: "x" });
     fc.assert(fc.property(passwords, arrives), { seed: SEED, numRuns: 150 });
   });
 });
@@ -61,7 +76,12 @@ test.each([
   ["Pod", "spec:\n  hostname: ${V}", "null", { hostname: null }],
   ["Pod", "spec:\n  imagePullSecrets: ${V}", "[{name: a}]", { imagePullSecrets: [{ name: "a" }] }],
   ["Pod", "spec:\n  containers:\n  - args: [${V}]", "a, b", { containers: [{ args: ["a", "b"] }] }],
-  ["Pod", "spec:\n  containers:\n  - args:\n    - --v=${V}", "1\n    - --b", { containers: [{ args: ["--v=1", "--b"] }] }],
+  [
+    "Pod",
+    "spec:\n  containers:\n  - args:\n    - --v=${V}",
+    "1\n    - --b",
+    { containers: [{ args: ["--v=1", "--b"] }] },
+  ],
   ["Widget", "spec:\n  a: ${V}", "3", { a: 3 }],
   ["Widget", "spec:\n  a: ${V}", "[1, b]", { a: [1, "b"] }],
   ["Widget", "spec:\n  a: ${V}", "\n  - b", { a: ["b"] }],
@@ -96,6 +116,8 @@ test.each([
   const context = { version: "v1.0.0", references: referencesWith(value) };
   const parsed = components("Secret", `stringData:\n  ${line}`, value);
   const rendered = finish(renderComponents(parsed, sampleProvider("a"), context));
-  const warnings = said ? [expect.stringContaining(`spec.configSecret: Secret/a: stringData.p: variable V ${said}`)] : [];
+  const warnings = said
+    ? [expect.stringContaining(`spec.configSecret: Secret/a: stringData.p: variable V ${said}`)]
+    : [];
   expect(checkVariableValues({ rendered }).map(formatDiagnostic)).toEqual(warnings);
 });

@@ -2,10 +2,9 @@ import type * as Re2 from "re2js";
 import { lazyModule } from "../../util/lazy.js";
 import type { Json } from "../json.js";
 import type { Schema } from "../schema/schema.js";
-import { base64, between } from "./formats.js";
+import { base64 } from "./formats.js";
 
 const re2 = lazyModule<typeof Re2>("re2js");
-const INT32 = between(-(2 ** 31), 2 ** 31 - 1);
 
 /** A CRD's pattern, as Go reads it and in linear time. Undefined when it is not valid. */
 export function compiled(pattern: string): Re2.RE2JS | undefined {
@@ -20,8 +19,7 @@ export function compiled(pattern: string): Re2.RE2JS | undefined {
 export function boundsProblem(value: Json, schema: Schema): string | undefined {
   const { maximum = Infinity, minLength = 0, maxLength = Infinity, minItems = 0, maxItems = Infinity } = schema;
   if (typeof value === "number" || typeof value === "bigint") {
-    if (value > maximum) return `must be at most ${maximum}`;
-    return schema.format === "int32" ? INT32(value) : undefined;
+    return value > maximum ? `must be at most ${maximum}` : undefined;
   }
   if (Array.isArray(value)) {
     if (value.length < minItems) return `must have at least ${minItems} entries`;

@@ -42,7 +42,8 @@ export const maxItems =
 
 export const notEmpty: Format = (value) => (value === "" ? "must not be empty" : undefined);
 export const nonNegative = atLeast(0);
-export const userId = between(0, 2 ** 31 - 1);
+/** Server-side apply wraps a number that is too large for its field, and so makes it negative. */
+export const nonNegative32: Format = (value) => nonNegative(value) ?? between(0, 2 ** 31 - 1)(value);
 export const portNumber = between(1, 65535);
 export const fileMode: Format = (value) => between(0, 0o777)(value) && "must be from 0 to 0777 in octal, which is 511";
 

@@ -21,8 +21,17 @@ function styleOf({ style }: ScalarEvent, isInFlow: boolean): ScalarStyle {
   return style === SCALAR_STYLE.DOUBLE_QUOTED ? "double-quoted" : "block";
 }
 
-/** Every value of a document, parents before children. With `only`, just the scalars whose text it accepts. */
-export function locateValues({ source, offset }: Chunk, only?: (start: number, end: number) => boolean): Location[] {
+/** Every value of a document, parents before children. */
+export function locateValues(chunk: Chunk): Location[] {
+  return locate(chunk);
+}
+
+/** The scalars whose stretch of the file is wanted. The others cost no memory. */
+export function locateScalars(chunk: Chunk, isWanted: (start: number, end: number) => boolean): Location[] {
+  return locate(chunk, isWanted);
+}
+
+function locate({ source, offset }: Chunk, only?: (start: number, end: number) => boolean): Location[] {
   const events = eventsOf(source);
   const locations: Location[] = [];
   const path: (string | number)[] = [];
@@ -32,7 +41,11 @@ export function locateValues({ source, offset }: Chunk, only?: (start: number, e
     const event = events[next++];
     if (!event || event.type === EVENT_ID.POP || event.type === EVENT_ID.DOCUMENT) return;
     if (event.type === EVENT_ID.SCALAR) {
-      const scalar = { start: offset + event.valueStart, end: offset + event.valueEnd, style: styleOf(event, isInFlow) };
+      const scalar = {
+        start: offset + event.valueStart,
+        end: offset + event.valueEnd,
+        style: styleOf(event, isInFlow),
+      };
       if (only && !only(scalar.start, scalar.end)) return;
       locations.push({ path: [...path], offset: offset + (keyStart ?? Math.max(0, event.valueStart)), scalar });
       return;

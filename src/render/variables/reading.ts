@@ -59,7 +59,8 @@ function fitsBlock(value: string, { before, after }: Slot): boolean {
 
 function quoted(value: string, { style }: Slot): Reading {
   const line = value.trimEnd();
-  const isEscaped = style === "single-quoted" ? !line.replaceAll("''", "").includes("'") : isEscapedInDoubleQuotes(line);
+  const isEscaped =
+    style === "single-quoted" ? !line.replaceAll("''", "").includes("'") : isEscapedInDoubleQuotes(line);
   if (!isEscaped || LINE_BREAK.test(line)) return { literal: value };
   if (LINE_BREAK.test(value)) return { alteration: "line break" };
   // Nobody writes \" or \\ by accident, but DOMAIN\tom holds a tab.

@@ -1,4 +1,4 @@
-import { locateValues, type Location } from "../../manifest/yaml/locate.js";
+import { locateScalars, type Location } from "../../manifest/yaml/locate.js";
 import type { Chunk } from "../../manifest/yaml/read.js";
 
 /** Where the text of one `${...}` came from. */
@@ -54,7 +54,7 @@ export function filledValues(chunk: Chunk, spans: readonly Span[]): FilledValue[
   const inside = spansAt(spans, chunk.offset, chunk.offset + chunk.source.length - 1);
   if (inside.length === 0) return [];
   const isFilled = (start: number, end: number): boolean => spansAt(inside, start, end).length > 0;
-  return locateValues(chunk, isFilled).flatMap(({ scalar, ...location }) =>
+  return locateScalars(chunk, isFilled).flatMap(({ scalar, ...location }) =>
     scalar ? [{ ...location, scalar, spans: spansAt(inside, scalar.start, scalar.end) }] : [],
   );
 }

@@ -48,7 +48,7 @@ export class Substitution {
       const sources = new Set<Source>();
       const value = atLineOf(input, start, () => this.evaluate(form, sources));
       const origin = this.originOf(form.name, sources);
-spans.push({ origin, start: text.length, end: text.length + value.length, isValueOnly: this.isValueOnly(form) });
+      spans.push({ origin, start: text.length, end: text.length + value.length, isValueOnly: this.isValueOnly(form) });
       text += value;
     }
     text += input.slice(at);
@@ -76,7 +76,9 @@ spans.push({ origin, start: text.length, end: text.length + value.length, isValu
     if (this.isUnknown(name)) return false;
     if (this.valueOf(name)) return !operator.startsWith("/") && operator !== "length";
     const [fallback, ...more] = args.flat();
-    return isDefaultOperator(operator) && typeof fallback === "object" && more.length === 0 && this.isValueOnly(fallback);
+    return (
+      isDefaultOperator(operator) && typeof fallback === "object" && more.length === 0 && this.isValueOnly(fallback)
+    );
   }
 
   private checkLength(length: number): void {

@@ -14,6 +14,8 @@ import { filledValues, spansAt, type FilledValue, type Span, type Substituted } 
 
 const TOKEN_PREFIX = `v${randomBytes(8).toString("hex")}x`;
 const TOKEN = new RegExp(`${TOKEN_PREFIX}(\\d+)x`, "g");
+/** How far to look beside a variable. A whole JSON file may be one line. */
+const NEAR = 1024;
 const HARMLESS = /^[\w/][\w./+=@:-]*$(?<!:)/;
 
 /** The same file, with tokens for the values that YAML must not read. */
@@ -27,10 +29,16 @@ export function protectValues(file: Substituted, limits: Limits): Substituted {
   for (const chosen of [atRisk, sharesLine]) {
     const pending = chosen.some((isChosen, index) => isChosen && !readings.has(index));
     if (!pending) continue;
-    const probe = withTokens(file, file.spans.map((span, index) => (chosen[index] ? { literal: valueOf(span) } : undefined)));
+    const probe = withTokens(
+      file,
+      file.spans.map((span, index) => (chosen[index] ? { literal: valueOf(span) } : undefined)),
+    );
     for (const [index, reading] of readingsIn(probe, limits)) if (!readings.has(index)) readings.set(index, reading);
   }
-  return withTokens(file, file.spans.map((_, index) => readings.get(index)));
+  return withTokens(
+    file,
+    file.spans.map((_, index) => readings.get(index)),
+  );
 }
 
 /** A parsed document, with the value of each token in its place. */
@@ -47,7 +55,8 @@ function isAtRisk(value: string, characterBefore = " "): boolean {
 }
 
 function leadOf(text: string, { start }: Span): string {
-  return text.slice(text.lastIndexOf("\n", start - 1) + 1, start);
+  const near = text.slice(Math.max(0, start - NEAR), start);
+  return near.slice(near.lastIndexOf("\n") + 1);
 }
 
 function withTokens({ text, spans }: Substituted, readings: readonly (Reading | undefined)[]): Substituted {
@@ -94,7 +103,7 @@ function slotOf(span: Span, { path, scalar }: FilledValue, document: Json, text:
   return {
     style: scalar.style,
     before: text.slice(scalar.start, span.start),
-    after: text.slice(span.end, scalar.end),
+    after: text.slice(span.end, Math.min(scalar.end, span.end + NEAR)),
     lead: leadOf(text, span),
     isListElement: typeof path.at(-1) === "number",
     isInSecret: asMap(object).kind === "Secret",

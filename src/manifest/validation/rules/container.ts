@@ -8,6 +8,7 @@ import {
   labelKey,
   noBacksteps,
   nonNegative,
+  nonNegative32,
   oneOf,
   portName,
   portNumber,
@@ -119,7 +120,7 @@ export const CONTAINER_RULES: RuleTable = {
   "core.v1.Probe": [
     exactlyOne("exec", "httpGet", "tcpSocket", "grpc"),
     ...["initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold"].map((field) =>
-      optional(field, nonNegative),
+      optional(field, nonNegative32),
     ),
     ifPresent("terminationGracePeriodSeconds", atLeast(1)),
   ],

@@ -76,6 +76,7 @@ const typed = (field: string, type: Schema["type"]): Rule => ifPresent(field, (v
 const ANY_NODE: Rule[] = [
   keywordTypes,
   typed("required.*", "string"),
+  ...JUNCTORS.map((field) => typed(field, "object")),
   typed("properties.*", "object"),
   when(not(is("additionalProperties", true, false)), typed("additionalProperties", "object")),
   ...UNSUPPORTED.map((field) => forbidden(field, "is not supported in a CRD")),
@@ -107,7 +108,7 @@ const STRUCTURAL: Rule[] = [
     has(INT_OR_STRING),
     ...[PRESERVE, EMBEDDED].map((field) => forbidden(field, `cannot be true beside ${INT_OR_STRING}`)),
   ),
-  when(is("type", "array"), required("items")),
+  when(is("type", "array"), required("items"), typed("items", "object")),
   refuse("items", ({ items }) => Array.isArray(items) && items.length > 0, "must be one schema, not a list"),
   refuse(
     "additionalProperties",

@@ -1,5 +1,5 @@
 import { asList } from "../../json.js";
-import { allOf, maxLength, notEmpty, dnsSubdomain, oneOf, relativePath, text, userId } from "../formats.js";
+import { allOf, maxLength, notEmpty, dnsSubdomain, oneOf, relativePath, text, nonNegative32 } from "../formats.js";
 import {
   both,
   ifPresent,
@@ -16,7 +16,7 @@ import {
   type RuleTable,
 } from "../rule.js";
 
-const ids = (...fields: string[]): Rule[] => fields.map((field) => optional(field, userId));
+const ids = (...fields: string[]): Rule[] => fields.map((field) => optional(field, nonNegative32));
 
 const localhostProfile = [
   refuse(

@@ -4,6 +4,7 @@ import {
   countOrPercentTo100,
   dnsLabel,
   nonNegative,
+  nonNegative32,
   oneOf,
   allOf,
   dnsSubdomain,
@@ -48,7 +49,7 @@ const missesTemplate: Condition = (spec) => {
   );
 };
 
-const counts = (...fields: string[]): Rule[] => fields.map((field) => optional(field, nonNegative));
+const counts = (...fields: string[]): Rule[] => fields.map((field) => optional(field, nonNegative32));
 const isNone = (field: string): Condition => is(field, 0, "0%");
 
 const LONG_RUNNING: Rule[] = [
@@ -68,7 +69,7 @@ export const WORKLOAD_RULES: RuleTable = {
   "apps.v1.Deployment": [named(), required("spec")],
   "apps.v1.DeploymentSpec": [
     ...LONG_RUNNING,
-    ...counts("revisionHistoryLimit"),
+    ...counts("revisionHistoryLimit", "progressDeadlineSeconds"),
     refuse(
       "progressDeadlineSeconds",
       (spec) => Number(spec.progressDeadlineSeconds ?? 600) <= Number(spec.minReadySeconds ?? 0),
@@ -117,7 +118,8 @@ export const WORKLOAD_RULES: RuleTable = {
   "batch.v1.Job": [named(allOf(dnsSubdomain, maxLength(63))), required("spec")],
   "batch.v1.JobSpec": [
     mountsHaveVolumes,
-    ...counts("parallelism", "completions", "activeDeadlineSeconds", "backoffLimit", "ttlSecondsAfterFinished"),
+    ...counts("parallelism", "completions", "backoffLimit", "ttlSecondsAfterFinished"),
+    optional("activeDeadlineSeconds", nonNegative),
     required("template.spec.restartPolicy", oneOf("OnFailure", "Never")),
     when(
       not(is("completionMode", "Indexed")),
@@ -134,7 +136,8 @@ export const WORKLOAD_RULES: RuleTable = {
       "schedule",
       text(/^(?:@\w+(?: \S+)?|\s*(?:\S+\s+){4}\S+\s*)$/, 'must be five fields, or a word such as "@daily"'),
     ),
-    ...counts("startingDeadlineSeconds", "successfulJobsHistoryLimit", "failedJobsHistoryLimit"),
+    optional("startingDeadlineSeconds", nonNegative),
+    ...counts("successfulJobsHistoryLimit", "failedJobsHistoryLimit"),
   ],
 
   "policy.v1.PodDisruptionBudgetSpec": [
