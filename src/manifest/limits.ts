@@ -27,7 +27,7 @@ export const COMMAND_LIMITS: Limits = {
 };
 
 /** Low enough that one release cannot exhaust the memory that the operator is shipped with. */
-export const OPERATOR_LIMITS: Limits = { bytes: 16 * MIB, values: 250_000, objects: 10_000, variableUses: 10_000 };
+export const OPERATOR_LIMITS: Limits = { bytes: 12 * MIB, values: 250_000, objects: 2000, variableUses: 10_000 };
 
 export function fileTooLarge(when = "", limit = MAX_FILE_BYTES): InputError {
   return new InputError(`larger than the limit of ${limit / MIB} MiB${when && ` ${when}`}`);
