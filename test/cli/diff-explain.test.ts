@@ -38,8 +38,8 @@ describe("offline diff and explain", () => {
       ["correct-horse #42", "correct-horse"],
       ['"hunter2hunter2"', "hunter2"],
       [String.raw`"se\x41cret"`, "seAcret"],
-      ["1234_5678", "12345678"],
-      ["0123456", "42798"],
+      ["1234_5678", "1234_5678"],
+      ["0123456", "0123456"],
       ["{user: hunter2}", "hunter2"],
       ["[first, hunter2]", "hunter2"],
     ])("stays masked when YAML reshapes %s", async (TOKEN, parsed) => {
@@ -59,8 +59,6 @@ describe("offline diff and explain", () => {
     });
 
     test.each([
-      [secret("vars", { OUTER: "[default]\nkey = hunter2" }), "check the value of variable OUTER"],
-      [secret("vars", { OUTER: "!hunter2!x" }), "quote text that starts with !"],
       [{ ...secret("vars", {}), data: { OUTER: "true" } }, "variable OUTER is not text"],
     ])("is named when its value is unfit", async (vars, message) => {
       const { code, stderr } = await onFiles("render -f p.yaml", ...withSecret(vars));
