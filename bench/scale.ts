@@ -4,7 +4,7 @@ import type { Cluster } from "../scripts/testbed/cluster.js";
 import { namespace, releaseConfigMap, sampleObjects, sampleProvider } from "../scripts/testbed/sample.js";
 import { asProvider } from "../src/api/provider.js";
 import { mapSeveral } from "../src/util/concurrency.js";
-import { isReady } from "../src/engine/guards.js";
+import { isReady } from "../src/engine/status/conditions.js";
 import { nameOf, type KubeObject } from "../src/manifest/object.js";
 import { memoryOf, repeat, rowOf, type Row } from "./measure.js";
 import { onNewCluster, timeUntil } from "./stage.js";

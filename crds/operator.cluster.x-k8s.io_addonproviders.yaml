@@ -1769,7 +1769,10 @@ spec:
                 type: integer
                 format: int64
               installedVersion:
-                description: The version whose objects are applied. Ready says whether its pods are up.
+                description: The version whose workloads are applied. Ready says whether its pods are up.
+                type: string
+              stableVersion:
+                description: The last version that was committed. Until a newer one is, going back to it is allowed.
                 type: string
               resolvedVersion:
                 description: The version chosen for an empty spec.version.
@@ -1818,6 +1821,110 @@ spec:
                       description: When status last changed.
                       type: string
                       format: date-time
+              history:
+                description: The last ten revisions, newest first.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - revision
+                  - version
+                  - startedAt
+                  - outcome
+                  properties:
+                    revision:
+                      description: Counts the Provider's renders.
+                      type: integer
+                    version:
+                      description: The provider's version in this revision.
+                      type: string
+                    startedAt:
+                      description: When its rollout began.
+                      type: string
+                      format: date-time
+                    outcome:
+                      description: Progressing, Stabilizing, Succeeded, Failed, Superseded, or RolledBack for a restored revision.
+                      type: string
+                    message:
+                      description: Why it failed.
+                      type: string
+              rollout:
+                description: What the operator needs to go on with the newest revision after a restart.
+                type: object
+                properties:
+                  digest:
+                    description: Identifies the revision.
+                    type: string
+                  changesVersion:
+                    description: Whether it moves to another version, forward or back.
+                    type: boolean
+                  from:
+                    description: The stable version that it replaces.
+                    type: string
+                  waitingSince:
+                    description: Since when its objects have not been healthy. The timeout counts from here.
+                    type: string
+                    format: date-time
+                  readySince:
+                    description: Since when its pods have been ready with no restart. The stabilization window counts from here.
+                    type: string
+                    format: date-time
+                  wasReady:
+                    description: Whether it has been healthy at all.
+                    type: boolean
+                  restarts:
+                    description: How often its containers had restarted when they were last seen ready.
+                    type: integer
+                  firstCrash:
+                    description: The first crash of its pods. Later ones may only follow from a version no longer being served.
+                    type: string
+                  committing:
+                    description: Whether the commit has begun, after which there is no way back.
+                    type: boolean
+                  rolledBack:
+                    description: The failed revision that this one undoes.
+                    type: object
+                    properties:
+                      digest:
+                        description: Identifies it.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      generation:
+                        description: The generation of the spec that asks for it.
+                        type: integer
+                        format: int64
+                      retry:
+                        description: The value that the retry annotation had.
+                        type: string
+                      message:
+                        description: Why it failed.
+                        type: string
+              applied:
+                description: What the last applied revision was made from.
+                type: object
+                properties:
+                  generation:
+                    description: The generation of its spec.
+                    type: integer
+                    format: int64
+                  releaseDigest:
+                    description: Identifies the text of its release.
+                    type: string
+                  spec:
+                    description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
+                    type: string
+              rollbackDigest:
+                description: "Identifies the revision that is kept in a Secret for onFailure: Rollback."
+                type: string
+              withheldPrune:
+                description: While a prune is withheld, the value of the allow-prune annotation that confirms it.
+                type: string
+              unusedSince:
+                description: Under DeleteIfUnused, since when nothing has needed the deleted Provider.
+                type: string
+                format: date-time
               patches:
                 description: What each patch entry matched and changed in the last render.
                 type: array
@@ -1854,7 +1961,12 @@ spec:
                       items:
                         type: string
               warnings:
-                description: Settings outside the patches that reach nothing, or are overridden.
+                description: Settings that reach nothing or are overridden, and the API server's warnings.
+                type: array
+                items:
+                  type: string
+              movedIndexes:
+                description: Those warnings that are about list indexes which the last upgrade moved.
                 type: array
                 items:
                   type: string
@@ -1886,6 +1998,33 @@ spec:
                     configDigest:
                       description: Identifies the rendered Secrets and ConfigMaps that this workload was last applied with.
                       type: string
+                    externalConfigDigest:
+                      description: The same for those outside the release, under rollout.restartOnConfigChange.
+                      type: string
+                    appliedDigest:
+                      description: Identifies what the server stored of that render, which tells admission's changes from drift.
+                      type: string
+                    sharedListsDigest:
+                      description: Identifies the rendered lists that a platform may append to.
+                      type: string
+                    addedVersions:
+                      description: The API versions that the rollout under way has added to this CRD.
+                      type: array
+                      items:
+                        type: string
+                    withdrawnVersions:
+                      description: The API versions that the way back has yet to drop from this CRD.
+                      type: array
+                      items:
+                        type: string
+                    converters:
+                      description: The workloads that must be able to start for the added versions to be served.
+                      type: array
+                      items:
+                        type: string
+                    hasFinalizer:
+                      description: Whether it is a custom resource with a finalizer, which must go before its controller.
+                      type: boolean
                     ownerLabel:
                       description: Its cluster.x-k8s.io/provider label, where a patch changed that.
                       type: string

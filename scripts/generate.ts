@@ -5,6 +5,7 @@ import { providerCrd } from "../src/api/crd.js";
 import { GROUP, pluralOf, PROVIDER_KINDS } from "../src/api/kinds.js";
 import { printYaml, printYamlDocuments } from "../src/manifest/yaml/write.js";
 import { apiReference } from "./generate/api-reference.js";
+import { chartSchema } from "./generate/chart-schema.js";
 import { commandReference } from "./generate/command-reference.js";
 import { jsonSchema } from "./generate/json-schema.js";
 
@@ -21,6 +22,7 @@ const files = {
   // Helm and kustomize both refuse files from outside their folder.
   "config/chart/crds/providers.yaml": `# ${NOTICE}\n${printYamlDocuments(PROVIDER_KINDS.map(providerCrd))}`,
   "config/provider.schema.json": `${JSON.stringify(jsonSchema(), undefined, 2)}\n`,
+  "config/chart/values.schema.json": `${JSON.stringify(chartSchema(), undefined, 2)}\n`,
   "docs/api.md": markdown(apiReference()),
   "docs/commands.md": markdown(commandReference()),
 };

@@ -28,7 +28,12 @@ export type Reason =
   | "InvalidObject"
   | "ImmutableField"
   | "OwnedByAnotherProvider"
-  | "MissingPermission";
+  | "MissingPermission"
+  | "InputIsRendered"
+  | "PruneWithheld"
+  | "UpgradedByClusterctl"
+  | "RolledBack"
+  | "StatusTooLarge";
 
 /**
  * What clears a failure. `stall`: only a change to a watched input. `retry`: perhaps time, so back off and try again.

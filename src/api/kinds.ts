@@ -23,6 +23,11 @@ export const FINALIZER = "provider.cluster.x-k8s.io";
 export const PROVIDER_LABEL = "cluster.x-k8s.io/provider";
 export const CLUSTERCTL_LABEL = "clusterctl.cluster.x-k8s.io";
 
+/** Annotations by which a user tells the operator to go on. */
+export const RETRY_ANNOTATION = `${GROUP}/retry`;
+export const ALLOW_DOWNGRADE_ANNOTATION = `${GROUP}/allow-downgrade`;
+export const ALLOW_PRUNE_ANNOTATION = `${GROUP}/allow-prune`;
+
 export function isProviderKind(kind: unknown): kind is ProviderKind {
   return PROVIDER_KINDS.includes(kind as ProviderKind);
 }

@@ -1,4 +1,4 @@
-import { choice, flag, listOf, struct, text, whole } from "./schema-builder.js";
+import { choice, flag, listOf, struct, text, whole, type Field } from "./schema-builder.js";
 
 const condition = struct(
   "",
@@ -38,25 +38,81 @@ const inventoryEntry = struct(
     name: text("Its name."),
     digest: text("Identifies the render that was last applied, which tells a new render from drift."),
     configDigest: text("Identifies the rendered Secrets and ConfigMaps that this workload was last applied with."),
+    externalConfigDigest: text("The same for those outside the release, under rollout.restartOnConfigChange."),
+    appliedDigest: text(
+      "Identifies what the server stored of that render, which tells admission's changes from drift.",
+    ),
+    sharedListsDigest: text("Identifies the rendered lists that a platform may append to."),
+    addedVersions: listOf("The API versions that the rollout under way has added to this CRD.", text()),
+    withdrawnVersions: listOf("The API versions that the way back has yet to drop from this CRD.", text()),
+    converters: listOf("The workloads that must be able to start for the added versions to be served.", text()),
+    hasFinalizer: flag("Whether it is a custom resource with a finalizer, which must go before its controller."),
     ownerLabel: text("Its cluster.x-k8s.io/provider label, where a patch changed that."),
     secretFields: listOf("The fields that hold a value of the config Secret, so that diffs mask them.", text()),
   },
   { required: ["apiVersion", "kind", "name"] },
 );
 
+const time = (description: string): Field<string> => text(description, { format: "date-time" });
+
+const historyEntry = struct(
+  "",
+  {
+    revision: whole("Counts the Provider's renders."),
+    version: text("The provider's version in this revision."),
+    startedAt: time("When its rollout began."),
+    outcome: text("Progressing, Stabilizing, Succeeded, Failed, Superseded, or RolledBack for a restored revision."),
+    message: text("Why it failed."),
+  },
+  { required: ["revision", "version", "startedAt", "outcome"] },
+);
+
+const rollout = struct("What the operator needs to go on with the newest revision after a restart.", {
+  digest: text("Identifies the revision."),
+  changesVersion: flag("Whether it moves to another version, forward or back."),
+  from: text("The stable version that it replaces."),
+  waitingSince: time("Since when its objects have not been healthy. The timeout counts from here."),
+  readySince: time("Since when its pods have been ready with no restart. The stabilization window counts from here."),
+  wasReady: flag("Whether it has been healthy at all."),
+  restarts: whole("How often its containers had restarted when they were last seen ready."),
+  firstCrash: text("The first crash of its pods. Later ones may only follow from a version no longer being served."),
+  committing: flag("Whether the commit has begun, after which there is no way back."),
+  rolledBack: struct("The failed revision that this one undoes.", {
+    digest: text("Identifies it."),
+    version: text("Its version."),
+    generation: whole("The generation of the spec that asks for it.", { format: "int64" }),
+    retry: text("The value that the retry annotation had."),
+    message: text("Why it failed."),
+  }),
+});
+
+const applied = struct("What the last applied revision was made from.", {
+  generation: whole("The generation of its spec.", { format: "int64" }),
+  releaseDigest: text("Identifies the text of its release."),
+  spec: text("Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails."),
+});
+
 export const statusSchema = struct(
   "What the operator last did and saw.",
   {
     observedGeneration: whole("The generation of the spec that the conditions describe.", { format: "int64" }),
-    installedVersion: text("The version whose objects are applied. Ready says whether its pods are up."),
+    installedVersion: text("The version whose workloads are applied. Ready says whether its pods are up."),
+    stableVersion: text("The last version that was committed. Until a newer one is, going back to it is allowed."),
     resolvedVersion: text("The version chosen for an empty spec.version."),
     contract: text("The Cluster API contract of the installed version."),
     conditions: listOf("Ready, Reconciling and Stalled follow kstatus.", condition, {
       "x-kubernetes-list-type": "map",
       "x-kubernetes-list-map-keys": ["type"],
     }),
+    history: listOf("The last ten revisions, newest first.", historyEntry),
+    rollout,
+    applied,
+    rollbackDigest: text("Identifies the revision that is kept in a Secret for onFailure: Rollback."),
+    withheldPrune: text("While a prune is withheld, the value of the allow-prune annotation that confirms it."),
+    unusedSince: time("Under DeleteIfUnused, since when nothing has needed the deleted Provider."),
     patches: listOf("What each patch entry matched and changed in the last render.", patchResult),
-    warnings: listOf("Settings outside the patches that reach nothing, or are overridden.", text()),
+    warnings: listOf("Settings that reach nothing or are overridden, and the API server's warnings.", text()),
+    movedIndexes: listOf("Those warnings that are about list indexes which the last upgrade moved.", text()),
     inventory: listOf("Every object that the Provider may have written. Nothing else is ever deleted.", inventoryEntry),
     lastChange: struct("The last write to the provider's objects.", {
       time: text("When it was made.", { format: "date-time" }),

@@ -1,15 +1,10 @@
 import type { FieldChange } from "../diff/compare.js";
-import type { KubeObject, ObjectRef } from "../manifest/object.js";
+import type { KubeObject } from "../manifest/object.js";
 import type { Path } from "../manifest/path.js";
-import type { InventoryEntry, OwnerMark } from "./inventory.js";
+import type { InventoryEntry } from "./inventory.js";
 import type { Takeover } from "./managed-fields/managed-fields.js";
-
-/** What may be deleted, and what must not be touched. */
-export interface Ownership {
-  mark: OwnerMark;
-  /** Names whoever else has the object. */
-  otherOwner: (ref: ObjectRef, live?: KubeObject) => string | undefined;
-}
+import type { Observed } from "./observed.js";
+import type { Ownership } from "./ownership.js";
 
 /** What the cluster should hold, and how firmly. */
 export interface ApplySpec extends Ownership {
@@ -22,7 +17,15 @@ export interface ApplySpec extends Ownership {
   ignoredPaths: (object: KubeObject) => Path[];
   driftMode: (object: KubeObject) => "Repair" | "Report" | "Off";
   mayRecreate: (object: KubeObject) => boolean;
-  /** A preview does not count a missing namespace or kind as a fault: it may come with the same commit. */
+  /** Whether a field that the server does not know may be left out, rather than stop the plan. */
+  mayDropUnknown?: (object: KubeObject, path: Path) => boolean;
+  /** By key, the Secrets and ConfigMaps outside `objects` whose changes restart the pods that read them. */
+  externalConfigs?: ReadonlyMap<string, KubeObject>;
+  /** Sends the objects without their owner reference, which leaves the order of their deletion to the owner. */
+  omitsOwner?: boolean;
+  /** Plans only the objects whose render is the one on record, which is to say that it looks only for drift. */
+  onlyDrift?: boolean;
+  /** A preview does not count a missing namespace, kind or permission as a fault. It says what it could not check. */
   isPreview?: boolean;
 }
 
@@ -34,8 +37,8 @@ export interface Change {
   object: KubeObject;
   /** Its inventory entry once it is written. */
   entry: InventoryEntry;
-  /** What LiveStateCache remember it by. */
-  signature: string;
+  /** The render and the policies that it was planned for. */
+  planCacheKey: string;
   live?: KubeObject;
   fields: FieldChange[];
   takeover?: Takeover;
@@ -43,16 +46,24 @@ export interface Change {
   driftedBy?: string[];
   /** Why the server could not check it in advance. */
   unverified?: string;
+  /** For a CRD, the versions that it drops while objects may be stored in them. Those are migrated first. */
+  migrateFrom?: string[];
+  /** The server's warnings about the body. */
+  warnings?: string[];
 }
 
 export interface Plan {
+  /** Every rendered object, in the form in which it is applied. */
+  objects: KubeObject[];
   changes: Change[];
   /** Drift that the policy says to report and leave. */
   tolerated: Change[];
-  /** Must be on record before the first write. */
+  /** Every object that was or may be written, as it stands before the first write. */
   inventoryBefore: InventoryEntry[];
   /** The rendered objects, once every change is written. */
   inventoryAfter: InventoryEntry[];
   /** No longer rendered. */
   stale: InventoryEntry[];
+  /** By key, the state of each rendered object before the first write. */
+  observed: ReadonlyMap<string, Observed>;
 }

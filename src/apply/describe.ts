@@ -3,6 +3,7 @@ import { formatChanges, type FormatOptions } from "../diff/format.js";
 import { displayName } from "../manifest/object.js";
 import { rollsOut } from "../manifest/workload.js";
 import type { Change } from "./change.js";
+import { isAppliedByUs, managerNames } from "./managed-fields/managed-fields.js";
 import { withoutServerFields } from "./plan/normalize.js";
 
 const isInTemplate = ({ path }: FieldChange): boolean => path[0] === "spec" && path[1] === "template";
@@ -22,6 +23,7 @@ export function headline(change: Change): string {
   const remarks = [
     ...(driftedBy ? [`drift: ${describeDrift(change).replace(displayName(entry), "it")}`] : []),
     ...(causesRollout(change) ? ["its pod template changes, so it will roll out"] : []),
+    ...(change.migrateFrom ? [`its objects are first migrated from ${change.migrateFrom.join(" and ")}`] : []),
     ...(unverified ? [`not verified in advance: ${unverified}`] : []),
   ];
   return `${action} ${displayName(entry)}${remarks.length > 0 ? ` (${remarks.join("; ")})` : ""}`;
@@ -30,5 +32,6 @@ export function headline(change: Change): string {
 /** The changed fields, masked. Those that cause a rollout come first, so that a limit on lines does not hide them. */
 export function diffLines({ fields, object, live }: Change, options: FormatOptions): string[] {
   const ordered = fields.toSorted((a, b) => Number(isInTemplate(b)) - Number(isInTemplate(a)));
-  return formatChanges(ordered, withoutServerFields(live ?? object), options);
+  const isAdoption = live !== undefined && managerNames(live).length > 0 && !isAppliedByUs(live);
+  return formatChanges(ordered, withoutServerFields(live ?? object), { ...options, isAdoption });
 }

@@ -2,10 +2,24 @@ import { keyOf, type ObjectRef } from "../manifest/object.js";
 
 /** An object that may have been written. Only what an inventory lists is ever deleted. */
 export interface InventoryEntry extends ObjectRef {
-  /** The render that was last applied. While it is the same, any difference is drift. */
+  /** The hash of the render that was last applied. A difference is drift only while the render still has this hash. */
   digest?: string;
   /** The rendered Secrets and ConfigMaps that a workload's pods were started with. */
   configDigest?: string;
+  /** The same for those that the release does not contain, where `restartOnConfigChange` asks for it. */
+  externalConfigDigest?: string;
+  /** The values of our fields as the server stored them. While it matches, no other render has been written since. */
+  appliedDigest?: string;
+  /** The rendered lists that a platform may append to. While it matches, what they have gained is the platform's. */
+  sharedListsDigest?: string;
+  /** For a CRD, the API versions that the rollout under way has added. */
+  addedVersions?: string[];
+  /** For a CRD, the API versions that the way back has stopped serving, and has yet to drop. */
+  withdrawnVersions?: string[];
+  /** For a CRD with added versions, the keys of the workloads that convert its objects. */
+  converters?: string[];
+  /** Set on a custom resource that was seen with a finalizer, and so must be deleted before its controller. */
+  hasFinalizer?: boolean;
   /** The value of the owner's label, where it is not the usual one. */
   ownerLabel?: string;
   /** The fields that were given secret values. A later render may no longer know them, and must still mask them. */

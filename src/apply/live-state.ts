@@ -1,77 +1,117 @@
+import type { KubeClient } from "../kube/client.js";
 import { without } from "../manifest/json.js";
-import { metadataOf, objectKey, resourceVersionOf, type KubeObject } from "../manifest/object.js";
+import {
+  keyOf,
+  metadataOf,
+  objectKey,
+  resourceVersionOf,
+  type KubeObject,
+  type ObjectRef,
+} from "../manifest/object.js";
+import type { Change } from "./change.js";
 import { hashOf } from "./hash.js";
-import { ailmentOf, type Ailment } from "./health.js";
+import { isFinishedJob } from "./health.js";
+import { observe, type Observed } from "./observed.js";
 
-interface Observation {
-  /** What the object was found to agree with; absent when it did not agree. */
-  agreesWith?: string;
+/** The outcome of comparing a live object with a render. */
+export interface Comparison {
+  planCacheKey: string;
+  /** Absent when the two agree. */
+  change?: Change;
+  warnings?: string[];
+  /** Why the server could not be asked. */
+  unverified?: string;
+}
+
+interface Known {
   version: bigint;
-  fingerprint: string;
-  ailment: Ailment | undefined;
+  liveHash: string;
+  observed: Observed;
+  comparison?: Comparison;
 }
 
 /** Stays the same through a change of status alone. */
-function fingerprintOf(live: KubeObject): string {
+export function liveHashOf(live: KubeObject): string {
   const metadata = metadataOf(live);
   return metadata.generation
     ? hashOf(without(metadata, "resourceVersion", "managedFields"), 0)
     : resourceVersionOf(live);
 }
 
-/** What is known of live objects without keeping them, so that a pass asks the server only about what has changed. */
+/**
+ * What is known of live objects, so that a reconcile asks the server only about what has changed. An entry is trusted
+ * only while the object has been watched without a gap, and no watch event has been newer than the entry.
+ */
 export class LiveStateCache {
-  private readonly known = new Map<string, Observation>();
-  private readonly announced = new Map<string, bigint>();
+  private readonly known = new Map<string, Known>();
+  private readonly newestEvent = new Map<string, bigint>();
+  private readonly unfinishedJobs = new Set<string>();
+  private watched: ReadonlySet<string> = new Set();
 
-  record(live: KubeObject, agreesWith?: string): void {
-    const version = BigInt(resourceVersionOf(live));
-    this.known.set(objectKey(live), {
-      agreesWith,
-      version,
-      fingerprint: fingerprintOf(live),
-      ailment: ailmentOf(live),
-    });
+  record(live: KubeObject, comparison?: Comparison): Observed {
+    const key = objectKey(live);
+    const observed = { ...observe(live), warnings: comparison?.warnings };
+    this.known.set(key, { version: BigInt(resourceVersionOf(live)), liveHash: liveHashOf(live), observed, comparison });
+    this.unfinishedJobs.delete(key);
+    return observed;
   }
 
-  /** Takes a newer read of an object, which still agrees with what it did if only its status has changed. */
-  refresh(live: KubeObject): void {
+  /** Takes a newer read of an object. An earlier comparison still holds if only the status has changed. */
+  refresh(live: KubeObject): Observed {
     const known = this.known.get(objectKey(live));
-    this.record(live, known?.fingerprint === fingerprintOf(live) ? known.agreesWith : undefined);
+    return this.record(live, known?.liveHash === liveHashOf(live) ? known.comparison : undefined);
   }
 
-  recordMissing(key: string, ailment: Ailment | undefined): void {
-    this.known.set(key, { version: 0n, fingerprint: "", ailment });
+  forget(ref: ObjectRef): void {
+    this.known.delete(keyOf(ref));
   }
 
-  /** Takes word of a change from a watch. Returns whether it is news, and not the echo of a write. */
-  announce(object: KubeObject): boolean {
+  /** Returns whether the event is news, and not the echo of a write. */
+  onWatchEvent(object: KubeObject, deleted: boolean): boolean {
     const key = objectKey(object);
-    this.announced.set(key, BigInt(resourceVersionOf(object)));
-    return !this.isCurrent(key);
+    this.newestEvent.set(key, BigInt(resourceVersionOf(object)));
+    if (deleted && object.kind === "Job" && !isFinishedJob(object)) this.unfinishedJobs.add(key);
+    return !this.isUpToDate(key);
   }
 
-  /** Whether the object was healthy, agreed with `intent`, and has not been touched since. */
-  stillAgrees(key: string, intent: string): boolean {
-    return this.known.get(key)?.agreesWith === intent && this.isCurrent(key) && !this.ailment(key);
+  /** Whether the watch saw this Job deleted before it had finished. */
+  wasDeletedUnfinished(ref: ObjectRef): boolean {
+    return this.unfinishedJobs.has(keyOf(ref));
   }
 
-  /** Whether the object agreed with `intent` and only its status has changed since. */
-  agreesButForStatus(live: KubeObject, intent: string): boolean {
+  /** What is known of an object that was healthy, and that nobody has touched since. */
+  trusted(ref: ObjectRef): Pick<Known, "observed" | "comparison"> | undefined {
+    const known = this.known.get(keyOf(ref));
+    return this.isUpToDate(keyOf(ref)) && known?.observed.health.status === "Current" ? known : undefined;
+  }
+
+  /** The last comparison of an object of which only the status has changed since. */
+  comparisonOf(live: KubeObject): Comparison | undefined {
     const known = this.known.get(objectKey(live));
-    return known?.agreesWith === intent && known.fingerprint === fingerprintOf(live);
+    return known?.liveHash === liveHashOf(live) ? known.comparison : undefined;
   }
 
-  ailment(key: string): Ailment | undefined {
-    return this.known.get(key)?.ailment;
+  /** The state of an object, from the server unless what is known can be trusted. */
+  async read(client: KubeClient, ref: ObjectRef): Promise<Observed | undefined> {
+    const known = this.trusted(ref);
+    if (known) return known.observed;
+    const live = await client.get(ref);
+    return live && this.refresh(live);
   }
 
-  /** An object that is no longer watched may change unseen. */
-  keepOnly(keys: ReadonlySet<string>): void {
-    for (const map of [this.known, this.announced]) for (const key of map.keys()) if (!keys.has(key)) map.delete(key);
+  /** Call with the keys of the objects that are watched now. Any other may have changed unseen, as may a new one. */
+  retainWatched(watched: ReadonlySet<string>): void {
+    for (const map of [this.known, this.newestEvent])
+      for (const key of map.keys()) if (!watched.has(key) || !this.watched.has(key)) map.delete(key);
+    this.watched = watched;
   }
 
-  private isCurrent(key: string): boolean {
-    return (this.known.get(key)?.version ?? -1n) >= (this.announced.get(key) ?? 0n);
+  /** Makes the next `retainWatched` drop everything. Call when a watch may have missed an event. */
+  invalidate(): void {
+    this.watched = new Set();
+  }
+
+  private isUpToDate(key: string): boolean {
+    return (this.known.get(key)?.version ?? -1n) >= (this.newestEvent.get(key) ?? 0n);
   }
 }

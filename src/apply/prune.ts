@@ -1,7 +1,7 @@
 import type { KubeClient } from "../kube/client.js";
 import { annotationOf, CRD_KIND, labelOf, uidOf, type KubeObject, type ObjectRef } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
-import type { Ownership } from "./change.js";
+import type { Ownership } from "./ownership.js";
 import type { InventoryEntry } from "./inventory.js";
 
 export const PRUNE_ANNOTATION = "operator.cluster.x-k8s.io/prune";
@@ -41,10 +41,10 @@ export async function decidePrune(
   );
   const isStillRendered = twins.some((twin) => twin && uidOf(twin) === uidOf(live));
   if (isStillRendered) return { entry, skipReason: "it is still rendered, in another API group" };
-  return { entry, live, skipReason: optedOutReason(live) ?? reasonToSpare(entry, live, ownership) };
+  return { entry, live, skipReason: reasonToKeep(entry, live, ownership) };
 }
 
-export function optedOutReason(object: KubeObject): string | undefined {
+function optedOutReason(object: KubeObject): string | undefined {
   const isDisabled = annotationOf(object, PRUNE_ANNOTATION) === "disabled";
   return isDisabled ? `it has the annotation ${PRUNE_ANNOTATION}: disabled` : undefined;
 }
@@ -54,7 +54,12 @@ export function ownerlessIfOptedOut(object: KubeObject, annotated = object): Kub
   return optedOutReason(annotated) ? setAt(object, ["metadata", "ownerReferences"], undefined) : object;
 }
 
-function reasonToSpare(entry: InventoryEntry, live: KubeObject, { mark, otherOwner }: Ownership): string | undefined {
+export function reasonToKeep(entry: InventoryEntry, live: KubeObject, ownership: Ownership): string | undefined {
+  const { mark, otherOwner, inputField } = ownership;
+  const byKindOrAnnotation = alwaysKeptReason(entry) ?? optedOutReason(live);
+  if (byKindOrAnnotation) return byKindOrAnnotation;
+  const field = inputField?.(entry);
+  if (field) return `${field} reads it`;
   const owner = otherOwner(entry, live);
   if (owner) return `it now belongs to ${owner}`;
   return [mark.value, entry.ownerLabel].includes(labelOf(live, mark.label))

@@ -1,27 +1,42 @@
 import { CRD_KIND, splitApiVersion, type ObjectRef } from "../manifest/object.js";
+import { own } from "../manifest/json.js";
+import { builtin } from "../manifest/schema/schema.js";
 
 const CUSTOM = "custom resources";
 const OTHER = "other kinds";
 
-/** Each stage needs those before it. A webhook goes last: without its backend it would refuse its own release. */
+export const WORKLOAD_KINDS = ["Deployment", "DaemonSet", "StatefulSet", "ReplicaSet", "Job", "CronJob", "Pod"];
+/** The kinds that send requests to a provider's pods, or judge requests by rules that suit its pods. */
+export const ADMISSION_KINDS = [
+  "MutatingWebhookConfiguration",
+  "ValidatingWebhookConfiguration",
+  "ValidatingAdmissionPolicyBinding",
+  "APIService",
+];
+
+/** Each stage needs those before it. Admission goes last, since without its backend it would refuse its own release. */
 const STAGES = [
   [CRD_KIND, "Namespace", "ClusterRole", "Role", "ServiceAccount", "PriorityClass", "StorageClass", "RuntimeClass"],
   [OTHER],
-  ["Deployment", "DaemonSet", "StatefulSet", "ReplicaSet", "Job", "CronJob", "Pod"],
+  WORKLOAD_KINDS,
   [CUSTOM],
-  ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicyBinding", "APIService"],
+  ADMISSION_KINDS,
 ];
 
-function stageOf({ apiVersion, kind }: ObjectRef): number {
+/** Pods wait for their certificates, so cert-manager's objects count as configuration and not as custom resources. */
+export function isCustomResource({ apiVersion, kind }: ObjectRef): boolean {
   const { group } = splitApiVersion(apiVersion);
-  // Pods wait for their certificates, so cert-manager's objects count as configuration.
-  const isCustom = group.includes(".") && !group.endsWith(".k8s.io") && group !== "cert-manager.io";
-  const find = (name: string): number => STAGES.findIndex((stage) => stage.includes(name));
-  if (isCustom) return find(CUSTOM);
-  return find(kind) === -1 ? find(OTHER) : find(kind);
+  const isBuiltIn = !group.includes(".") || own(builtin().kinds, `${apiVersion}/${kind}`) !== undefined;
+  return !isBuiltIn && group !== "cert-manager.io" && !STAGES.flat().includes(kind);
 }
 
-/** In the order of writing. Deletion goes the other way. */
+function stageOf(ref: ObjectRef): number {
+  const find = (name: string): number => STAGES.findIndex((stage) => stage.includes(name));
+  if (isCustomResource(ref)) return find(CUSTOM);
+  return find(ref.kind) === -1 ? find(OTHER) : find(ref.kind);
+}
+
+/** Groups items in the order of writing. Deletion goes the other way. */
 export function inStages<T>(items: readonly T[], refOf: (item: T) => ObjectRef): T[][] {
   const stages = STAGES.map((): T[] => []);
   for (const item of items) stages[stageOf(refOf(item))]?.push(item);

@@ -1,20 +1,14 @@
 import { providerKey, providerTitle, type Provider } from "../api/provider.js";
-import { planChanges } from "../apply/plan/plan.js";
-import { decidePrune } from "../apply/prune.js";
-import { ApplyError } from "../apply/problems.js";
-import { mapSeveral } from "../util/concurrency.js";
+import { Renderer } from "../engine/load/renderer.js";
+import { previewOnCluster, type Preview } from "../engine/preview.js";
 import { ProviderIndex } from "../engine/provider-index.js";
-import { prepare, type Desired } from "../engine/prepare.js";
-import { explainRefused } from "../engine/explain-problems.js";
-import { Renderer } from "../engine/renderer.js";
-import { checkNoBlindUpgrade } from "../engine/safeguards.js";
 import type { KubeClient } from "../kube/client.js";
-import { InputError, messageOf } from "../util/errors.js";
+import { messageOf } from "../util/errors.js";
 import { sameVersion } from "../util/version.js";
 import { clusterReader, objectsReader } from "../source/config-reader.js";
 import { listProviders, withCluster } from "./cluster.js";
 import { warnOfMovedIndexes } from "./diff-indexes.js";
-import type { DiffFlags, Preview } from "./commands/diff.js";
+import type { DiffFlags } from "./commands/diff.js";
 import { warn } from "./output.js";
 import { about, warnAbout, withVersion, Workspace } from "./workspace.js";
 
@@ -44,35 +38,22 @@ export async function preview(flags: DiffFlags): Promise<Preview[]> {
 }
 
 async function plan(provider: Provider, workspace: Workspace, { client, peers, flags }: Context): Promise<Preview> {
-  const renderer = new Renderer(flags);
-  let desired: Desired | undefined;
-  try {
-    desired = await prepare(provider, {
-      client,
-      peers,
-      renderer,
-      isPreview: true,
-      openReader: () => objectsReader(workspace.objects, clusterReader(client)),
-      loadRelease: (inputs, version) => workspace.release(provider, inputs, version),
-    });
-    const { intent, rendered } = desired;
-    warnAbout(provider, rendered, renderer.mask.redact);
-    await checkIndexes(withVersion(provider, desired.version), workspace, { client, peers, flags });
-    const { changes, tolerated, stale, inventoryAfter } = await planChanges(client, intent);
-    checkNoBlindUpgrade(desired, changes);
-    const verdicts = await mapSeveral(stale, (entry) => decidePrune(client, entry, intent, inventoryAfter));
-    return {
-      provider,
-      changes,
-      tolerated,
-      removals: verdicts.filter(({ live, skipReason }) => live ?? skipReason),
-      mask: renderer.mask,
-    };
-  } catch (error) {
-    const explained =
-      error instanceof ApplyError ? explainRefused(error, desired?.rendered.histories ?? [], renderer.mask) : error;
-    throw new InputError(renderer.mask.redact(messageOf(explained)));
-  }
+  const sources = {
+    ...workspace.sources,
+    client,
+    isLocal: Boolean(flags.releases),
+    openReader: () => objectsReader(workspace.objects, clusterReader(client)),
+  };
+  const preview = await previewOnCluster(provider, {
+    client,
+    providers: peers,
+    renderer: new Renderer(flags),
+    sources,
+  });
+  if (!preview.revision) return preview;
+  warnAbout(provider, preview.revision);
+  await checkIndexes(withVersion(provider, preview.revision.version), workspace, { client, peers, flags });
+  return preview;
 }
 
 /** For an upgrade, renders the live Provider too. The plan stands even if its release can no longer be had. */

@@ -1,8 +1,9 @@
-import type { ChangeFeed } from "../kube/change-feed.js";
+import { watchKey, type ChangeFeed } from "../kube/change-feed.js";
 import type { KubeClient } from "../kube/client.js";
 import type { KindRef } from "../kube/discovery.js";
-import { hasCode, UnknownKindError } from "../kube/errors.js";
+import { isMissingPermission } from "../kube/server-wording.js";
 import {
+  CRD_KIND,
   keyOf,
   labelsOf,
   namespaceOf,
@@ -15,11 +16,17 @@ import { parseSelector } from "../manifest/selector.js";
 import { clusterReader, type ConfigReader } from "../source/config-reader.js";
 import { MultiIndex } from "../util/multi-index.js";
 
+export const CRDS = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD_KIND };
+
+type Scope = KindRef & { namespace?: string };
+
 /** Which Providers care about which objects. Each is watched before it is read, so no change falls in between. */
 export class Dependencies {
   private readonly inputs = new MultiIndex();
   private readonly installed = new MultiIndex();
   private readonly groups = new MultiIndex();
+  private readonly inputWatches = new MultiIndex();
+  private readonly installedWatches = new MultiIndex();
   private readonly selectors = new Map<string, (configMap: KubeObject) => boolean>();
 
   constructor(
@@ -33,12 +40,13 @@ export class Dependencies {
   openReader(provider: string): ConfigReader {
     const reader = clusterReader(this.client);
     this.inputs.set(provider, []);
+    this.inputWatches.set(provider, []);
     this.selectors.delete(provider);
     return {
       get: async (kind, namespace, name) => {
         const ref = { apiVersion: "v1", kind, namespace, name };
         this.inputs.add(provider, [keyOf(ref)]);
-        await this.follow(ref);
+        await this.followInput(provider, ref);
         return reader.get(kind, namespace, name);
       },
       select: async (namespace, selector) => {
@@ -47,7 +55,7 @@ export class Dependencies {
           provider,
           (configMap) => namespaceOf(configMap) === namespace && matches(labelsOf(configMap)),
         );
-        await this.follow({ apiVersion: "v1", kind: "ConfigMap", namespace });
+        await this.followInput(provider, { apiVersion: "v1", kind: "ConfigMap", namespace });
         const found = await reader.select(namespace, selector);
         this.inputs.add(provider, found.map(objectKey));
         return found;
@@ -55,33 +63,42 @@ export class Dependencies {
     };
   }
 
-  /** Returns the keys of those objects that are watched now: all but those of a kind that is not served. */
+  /**
+   * Resolves to the keys of the objects that are watched now. A kind that cannot be watched for the moment, as when its
+   * conversion webhook is down, must not keep that webhook's own workload from being repaired.
+   */
   async watchInstalled(
     provider: string,
-    refs: readonly ObjectRef[],
-    otherKinds: readonly KindRef[] = [],
+    required: readonly ObjectRef[],
+    optional: readonly ObjectRef[],
   ): Promise<Set<string>> {
+    const refs = [...required, ...optional];
     this.installed.set(provider, refs.map(keyOf));
+    this.installedWatches.set(
+      provider,
+      refs.map((ref) => this.watchKeyOf(ref)),
+    );
     this.groups.set(
       provider,
-      [...refs, ...otherKinds].map(({ apiVersion }) => splitApiVersion(apiVersion).group),
+      refs.map(({ apiVersion }) => splitApiVersion(apiVersion).group),
     );
-    const watched = refs.map((ref) =>
+    const watched = refs.map((ref, index) =>
       this.follow(ref).then(
         () => [keyOf(ref)],
         (error: unknown) => {
-          // A conversion webhook that is down fails a list, and must not keep its own backend from being repaired.
-          if (
-            error instanceof UnknownKindError ||
-            hasCode(error, 404) ||
-            (hasCode(error, 500) && error.message.includes("conversion webhook"))
-          )
-            return [];
-          throw error;
+          if (index < required.length && isMissingPermission(error)) throw error;
+          return [];
         },
       ),
     );
     return new Set((await Promise.all(watched)).flat());
+  }
+
+  closeUnusedWatches(): void {
+    const isUsed = (key: string): boolean =>
+      key === watchKey(CRDS) ||
+      [this.inputWatches, this.installedWatches].some((index) => index.holdersOf(key).length > 0);
+    this.feed.closeUnless(isUsed);
   }
 
   readersOf(object: KubeObject): string[] {
@@ -98,11 +115,21 @@ export class Dependencies {
   }
 
   forget(provider: string): void {
-    for (const relation of [this.inputs, this.installed, this.groups]) relation.set(provider, []);
+    for (const index of [this.inputs, this.installed, this.groups, this.inputWatches, this.installedWatches])
+      index.set(provider, []);
     this.selectors.delete(provider);
   }
 
-  private follow(ref: KindRef & { namespace?: string }): Promise<void> {
-    return this.feed.follow(ref, this.byNamespace ? ref.namespace : undefined);
+  private followInput(provider: string, ref: Scope): Promise<void> {
+    this.inputWatches.add(provider, [this.watchKeyOf(ref)]);
+    return this.follow(ref);
+  }
+
+  private async follow(ref: Scope): Promise<void> {
+    await this.feed.follow(ref, this.byNamespace ? ref.namespace : undefined);
+  }
+
+  private watchKeyOf(ref: Scope): string {
+    return watchKey(ref, this.byNamespace ? ref.namespace : undefined);
   }
 }

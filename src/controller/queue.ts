@@ -1,8 +1,12 @@
-/** What a pass asks of the queue. With neither field, the key rests until it is added again. */
+import { backoffMs } from "../util/retry.js";
+
+/** What a reconcile asks of the queue. With none of these, the key rests until it is added again. */
 export interface Requeue {
-  /** Back off, unless `afterMs` says how long. */
+  /** Back off, unless `retryAfterMs` says how long to wait. */
   failed?: boolean;
-  afterMs?: number;
+  retryAfterMs?: number;
+  /** Run again after this long at the latest, whatever the backoff. */
+  atMostMs?: number;
 }
 
 export interface QueueOptions {
@@ -17,28 +21,24 @@ export interface QueueListener {
   onStart: (key: string, waitedMs: number) => void;
 }
 
-export function backoffMs(
-  failures: number,
-  { minRetryDelay, maxRetryDelay }: Omit<QueueOptions, "concurrency">,
-): number {
-  return Math.min(minRetryDelay * 2 ** (failures - 1), maxRetryDelay) * (0.95 + Math.random() / 10);
-}
+/** A longer timer would overflow, and fire at once. */
+const LONGEST_TIMER_MS = 2 ** 30;
 
-/** Keys, not events: duplicates merge, a key never runs twice at once, and one added in mid-pass runs once more. */
+/** Holds keys, not events. Duplicates merge, a key never runs twice at once, and one added while it runs runs again. */
 export class WorkQueue {
-  /** When each running pass began. */
+  /** When each running reconcile began. */
   readonly running = new Map<string, number>();
   /** Each holds when its keys were added. */
   private readonly urgent = new Map<string, number>();
   private readonly routine = new Map<string, number>();
   private readonly timers = new Map<string, NodeJS.Timeout>();
   private readonly failures = new Map<string, number>();
-  private readonly passes = new Set<Promise<void>>();
+  private readonly runs = new Set<Promise<void>>();
   private isOpen = false;
 
   constructor(
     /** Must not reject. */
-    private readonly pass: (key: string) => Promise<Requeue>,
+    private readonly reconcile: (key: string, failures: number) => Promise<Requeue>,
     private readonly options: QueueOptions,
     private readonly listener: QueueListener,
   ) {}
@@ -54,7 +54,7 @@ export class WorkQueue {
     if (since === undefined) this.listener.onAdd(key);
     if (priority === "urgent") this.routine.delete(key);
     this[priority].set(key, since ?? performance.now());
-    // Later, so that the other events of the same chunk merge into this pass.
+    // Later, so that the other events of the same chunk merge into this reconcile.
     queueMicrotask(() => this.dispatch());
   }
 
@@ -63,10 +63,10 @@ export class WorkQueue {
     this.dispatch();
   }
 
-  /** Starts no more passes, and resolves when those under way have ended. */
+  /** Starts no more reconciles, and resolves when those under way have ended. */
   async drain(): Promise<void> {
     this.isOpen = false;
-    await Promise.all(this.passes);
+    await Promise.all(this.runs);
     for (const timer of this.timers.values()) clearTimeout(timer);
   }
 
@@ -78,8 +78,8 @@ export class WorkQueue {
         lane.delete(key);
         this.running.set(key, performance.now());
         this.listener.onStart(key, performance.now() - since);
-        const pass = this.run(key).finally(() => this.passes.delete(pass));
-        this.passes.add(pass);
+        const run = this.run(key).finally(() => this.runs.delete(run));
+        this.runs.add(run);
       }
     }
   }
@@ -87,17 +87,22 @@ export class WorkQueue {
   private async run(key: string): Promise<void> {
     clearTimeout(this.timers.get(key));
     this.timers.delete(key);
-    // Not within dispatch: a pass may add keys before it first waits.
-    const { failed, afterMs } = await Promise.resolve(key).then(this.pass);
-    const failures = failed ? (this.failures.get(key) ?? 0) + 1 : 0;
+    const earlier = this.failures.get(key) ?? 0;
+    // Not within dispatch, since a reconcile may add keys before it first waits.
+    const {
+      failed,
+      retryAfterMs,
+      atMostMs = Infinity,
+    } = await Promise.resolve().then(() => this.reconcile(key, earlier));
     if (failed) this.listener.onRetry(key);
-    if (failed) this.failures.set(key, failures);
+    if (failed) this.failures.set(key, earlier + 1);
     else this.failures.delete(key);
-    const delayMs = afterMs ?? (failed ? backoffMs(failures, this.options) : undefined);
-    if (delayMs !== undefined)
+    const backoff = { firstMs: this.options.minRetryDelay, longestMs: this.options.maxRetryDelay, jitter: 0.05 };
+    const delayMs = Math.min(atMostMs, failed ? (retryAfterMs ?? backoffMs(earlier + 1, backoff)) : Infinity);
+    if (delayMs < Infinity)
       this.timers.set(
         key,
-        setTimeout(() => this.add(key), delayMs),
+        setTimeout(() => this.add(key), Math.min(delayMs, LONGEST_TIMER_MS)),
       );
     this.running.delete(key);
     this.dispatch();

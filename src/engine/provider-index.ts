@@ -2,19 +2,22 @@ import { CORE_PROVIDER_NAME, manifestLabel } from "../api/kinds.js";
 import { providerKey, type Provider } from "../api/provider.js";
 import { keyOf, type ObjectRef } from "../manifest/object.js";
 import { MultiIndex } from "../util/multi-index.js";
+import { namedInputs } from "./guards/inputs.js";
 
 /** Every Provider in the cluster, and the questions that one must ask about the others. */
 export class ProviderIndex {
   private readonly providers = new Map<string, Provider>();
   private readonly labels = new MultiIndex();
+  private readonly inputs = new MultiIndex();
   private readonly inventories = new MultiIndex();
-  /** Objects that a running pass is about to write, before its status says so. */
+  /** Objects that a running reconcile is about to write, before its status says so. */
   private readonly claims = new MultiIndex();
 
   set(key: string, provider: Provider | undefined): void {
     if (provider) this.providers.set(key, provider);
     else this.providers.delete(key);
     this.labels.set(key, provider ? [manifestLabel(provider)] : []);
+    this.inputs.set(key, provider ? namedInputs(provider).keys() : []);
     this.inventories.set(key, provider?.status?.inventory?.map(keyOf) ?? []);
   }
 
@@ -42,6 +45,11 @@ export class ProviderIndex {
 
   core(): Provider | undefined {
     return this.incumbent({ kind: "CoreProvider", metadata: { name: CORE_PROVIDER_NAME } });
+  }
+
+  /** A Provider that names the object as one of its inputs. */
+  readerOf(ref: ObjectRef): Provider | undefined {
+    return this.get(this.inputs.holdersOf(keyOf(ref))[0] ?? "");
   }
 
   hasObjects(provider: Provider): boolean {

@@ -50,6 +50,7 @@ export function renderProvider(
   if (release.metadata !== undefined && version) contractOf({ version, metadata: release.metadata });
   const references: References = {
     variables: new Map(Object.entries(variables)),
+    publicVariables: new Map(Object.entries(spec.variables ?? {})),
     additionalManifests: additionalManifests ?? "",
     patchesFrom: patchesFrom.map((text, index) => ({ name: `patchesFrom[${index}]`, text })),
   };

@@ -1,14 +1,20 @@
+import { setMaxListeners } from "node:events";
 import { groupKindOf, type KubeObject } from "../manifest/object.js";
 import type { KubeClient } from "./client.js";
 import type { KindRef } from "./discovery.js";
-import { hasCode, UnknownKindError } from "./errors.js";
+import { isNotFound, UnknownKindError } from "./errors.js";
 import { keepWatching, type WatchSettings } from "./watch.js";
 
 export interface FeedListener {
-  /** `object` holds only metadata. */
-  onChange: (object: KubeObject) => void;
+  /** `object` holds only metadata, unless it is a Job. */
+  onChange: (object: KubeObject, deleted: boolean) => void;
   /** Changes may have been missed. */
   onGap: () => void;
+}
+
+/** Names one watch: a kind, in one namespace or in all. */
+export function watchKey(kind: KindRef, namespace = ""): string {
+  return `${groupKindOf(kind)}/${namespace}`;
 }
 
 /**
@@ -16,42 +22,58 @@ export interface FeedListener {
  * cluster's unrelated Secrets cost no memory. Follow a kind before reading from it, and no change is missed.
  */
 export class ChangeFeed {
-  private readonly feeds = new Map<string, Promise<void>>();
+  private readonly watches = new Map<string, { opened: Promise<void>; stop: AbortController }>();
 
   constructor(
     private readonly client: KubeClient,
     private readonly settings: WatchSettings,
     private readonly listener: FeedListener,
-  ) {}
-
-  follow(kind: KindRef, namespace?: string): Promise<void> {
-    const key = `${groupKindOf(kind)}/${namespace ?? ""}`;
-    const feed = this.feeds.get(key) ?? this.open(key, { apiVersion: kind.apiVersion, kind: kind.kind }, namespace);
-    this.feeds.set(key, feed);
-    return feed;
+  ) {
+    client.signal?.addEventListener("abort", () => this.closeUnless(() => false));
   }
 
-  private open(key: string, kind: KindRef, namespace: string | undefined): Promise<void> {
-    const options = { ...this.settings, namespace, metadataOnly: true };
+  follow({ apiVersion, kind }: KindRef, namespace?: string): Promise<void> {
+    this.client.signal?.throwIfAborted();
+    const key = watchKey({ apiVersion, kind }, namespace);
+    const known = this.watches.get(key);
+    if (known) return known.opened;
+    const stop = new AbortController();
+    setMaxListeners(0, stop.signal);
+    const opened = this.open(key, { apiVersion, kind }, namespace, this.client.until(stop.signal));
+    this.watches.set(key, { opened, stop });
+    return opened;
+  }
+
+  closeUnless(isUsed: (key: string) => boolean): void {
+    for (const [key, { stop }] of this.watches) {
+      if (isUsed(key)) continue;
+      this.watches.delete(key);
+      stop.abort();
+    }
+  }
+
+  private open(key: string, kind: KindRef, namespace: string | undefined, client: KubeClient): Promise<void> {
+    // Only its last status tells whether a deleted Job had finished.
+    const options = { ...this.settings, namespace, metadataOnly: kind.kind !== "Job" };
     let isOpen = false;
     return new Promise((opened, failed) => {
       const sync = async (): Promise<string> => {
-        const { resourceVersion } = await this.client.page(kind, options, 1);
+        const { resourceVersion } = await client.page(kind, options, 1);
         if (isOpen) this.listener.onGap();
         isOpen = true;
         opened();
         return resourceVersion;
       };
       const onError = (error: unknown): boolean => {
-        // Whoever still needs a kind that has gone, or moved to another version, follows it again.
-        if (isOpen && !hasCode(error, 404) && !(error instanceof UnknownKindError)) return true;
-        this.feeds.delete(key);
+        // A kind that has gone, or has moved to another version, ends the watch. Whoever needs it follows it again.
+        if (isOpen && !isNotFound(error) && !(error instanceof UnknownKindError)) return true;
+        this.watches.delete(key);
         if (isOpen) this.listener.onGap();
         failed(error instanceof Error ? error : new Error(String(error)));
         return false;
       };
-      void keepWatching(this.client, kind, options, { sync, onError, onEvent: this.listener.onChange }).then(() =>
-        failed(new Error("the operator is stopping")),
+      void keepWatching(client, kind, options, { sync, onError, onEvent: this.listener.onChange }).then(() =>
+        failed(new Error(`the watch of ${kind.kind} was closed`)),
       );
     });
   }

@@ -1,7 +1,15 @@
 import { asText, mapsIn, type JsonMap } from "../manifest/json.js";
-import { metadataOf, refOf, uidOf, type KubeObject, type ObjectRef } from "../manifest/object.js";
+import {
+  metadataOf,
+  refOf,
+  resourceVersionOf,
+  splitApiVersion,
+  uidOf,
+  type KubeObject,
+  type ObjectRef,
+} from "../manifest/object.js";
 import { Discovery, resourcePath, type KindRef, type Resource } from "./discovery.js";
-import { absentOn404, UnknownKindError } from "./errors.js";
+import { absentIfNotFound, hasCode, UnknownKindError } from "./errors.js";
 import type { ApiRequest, Transport } from "./transport.js";
 
 export const FIELD_MANAGER = "provider-operator";
@@ -14,13 +22,15 @@ export interface ReadOptions {
   metadataOnly?: boolean;
 }
 
-export interface WriteOptions extends ReadOptions {
+export interface WriteOptions extends ReadOptions, Pick<ApiRequest, "onWarning"> {
   dryRun?: boolean;
+  subresource?: "status";
 }
 
 export interface ListOptions extends ReadOptions {
   namespace?: string;
   labelSelector?: string;
+  fieldSelector?: string;
 }
 
 export interface Page {
@@ -28,6 +38,8 @@ export interface Page {
   resourceVersion: string;
   next: string;
 }
+
+const isPathSegment = (name: string): boolean => !/[/%]|^\.\.?$/.test(name);
 
 /** The verbs of the Kubernetes API, for objects of any kind. */
 export class KubeClient {
@@ -42,6 +54,13 @@ export class KubeClient {
     return new KubeClient(this.transport, this.discovery, signal);
   }
 
+  /** The same client, with requests that all end after `timeoutMs` at the latest. */
+  within(timeoutMs: number): KubeClient {
+    const deadline = new AbortController();
+    setTimeout(() => deadline.abort(new Error(`no answer in ${timeoutMs / 1000} s`)), timeoutMs).unref();
+    return this.until(AbortSignal.any([deadline.signal, ...(this.signal ? [this.signal] : [])]));
+  }
+
   async resource(ref: KindRef): Promise<Resource> {
     const resource = await this.discovery.find(ref);
     if (!resource) throw new UnknownKindError(`the cluster does not serve ${ref.kind} in ${ref.apiVersion}`);
@@ -49,7 +68,9 @@ export class KubeClient {
   }
 
   get(ref: ObjectRef, options: ReadOptions = {}): Promise<KubeObject | undefined> {
-    return this.call(ref, {}, options).catch(absentOn404);
+    // The server refuses to be asked about such a name, but it would have refused to store the object as well.
+    if (!ref.name || ![ref.name, ref.namespace ?? ""].every(isPathSegment)) return Promise.resolve(undefined);
+    return this.call(ref, {}, options).catch(absentIfNotFound);
   }
 
   async list(kind: KindRef, options: ListOptions = {}): Promise<Omit<Page, "next">> {
@@ -63,11 +84,15 @@ export class KubeClient {
   }
 
   async page(kind: KindRef, options: ListOptions, limit: number, after = ""): Promise<Page> {
-    const reply = await this.transport.request({
+    const reply = await this.request(kind, {
       path: resourcePath(await this.resource(kind), options.namespace),
-      query: { labelSelector: options.labelSelector, limit: String(limit), continue: after },
+      query: {
+        labelSelector: options.labelSelector,
+        fieldSelector: options.fieldSelector,
+        limit: String(limit),
+        continue: after,
+      },
       accept: options.metadataOnly ? METADATA_LIST : undefined,
-      signal: this.signal,
     });
     const metadata = metadataOf(reply);
     const items = mapsIn(reply.items).map((item) => ({ ...item, apiVersion: kind.apiVersion, kind: kind.kind }));
@@ -96,34 +121,30 @@ export class KubeClient {
     return this.call(ref, { method: "PATCH", contentType: "application/merge-patch+json", body: patch }, options);
   }
 
-  /** Replaces the whole status, unless the object has been recreated. A concurrent spec edit is no conflict. */
-  replaceStatus(object: KubeObject, status: JsonMap): Promise<KubeObject> {
+  /** The operations apply only to this version of the object; on any other the server answers 409. */
+  jsonPatch(object: KubeObject, operations: JsonMap[], options: WriteOptions = {}): Promise<KubeObject> {
     const body = [
-      { op: "test", path: "/metadata/uid", value: uidOf(object) },
-      { op: "add", path: "/status", value: status },
+      { op: "replace", path: "/metadata/resourceVersion", value: resourceVersionOf(object) },
+      ...operations,
     ];
-    return this.call(
-      refOf(object),
-      { method: "PATCH", contentType: "application/json-patch+json", body },
-      {},
-      "/status",
-    );
+    return this.call(refOf(object), { method: "PATCH", contentType: "application/json-patch+json", body }, options);
+  }
+
+  /** Replaces the whole status, unless the object has changed since it was read. */
+  replaceStatus(object: KubeObject, status: JsonMap): Promise<KubeObject> {
+    return this.jsonPatch(object, [{ op: "add", path: "/status", value: status }], { subresource: "status" });
   }
 
   /** Deletes exactly this incarnation of the object. */
   async delete(live: KubeObject): Promise<void> {
     const body = { preconditions: { uid: uidOf(live) }, propagationPolicy: "Background" };
-    await this.call(refOf(live), { method: "DELETE", body }, {}).catch(absentOn404);
+    await this.call(refOf(live), { method: "DELETE", body }, {}).catch(absentIfNotFound);
   }
 
-  private async call(
-    ref: ObjectRef,
-    request: Omit<ApiRequest, "path">,
-    options: WriteOptions,
-    subresource = "",
-  ): Promise<KubeObject> {
+  private async call(ref: ObjectRef, request: Omit<ApiRequest, "path">, options: WriteOptions): Promise<KubeObject> {
     const writes = request.method !== undefined && request.method !== "DELETE";
-    const reply = await this.transport.request({
+    const subresource = options.subresource ? `/${options.subresource}` : "";
+    const reply = await this.request(ref, {
       ...request,
       path: resourcePath(await this.resource(ref), ref.namespace, ref.name) + subresource,
       query: {
@@ -132,8 +153,21 @@ export class KubeClient {
         ...(options.dryRun && { dryRun: "All" }),
       },
       accept: options.metadataOnly ? METADATA_ONLY : undefined,
-      signal: this.signal,
+      onWarning: options.onWarning,
     });
     return options.metadataOnly ? { ...reply, apiVersion: ref.apiVersion, kind: ref.kind } : reply;
+  }
+
+  private request(kind: KindRef, request: ApiRequest): Promise<JsonMap> {
+    return this.transport.request({ ...request, signal: this.signal }).catch((error: unknown) => {
+      throw this.explainNotFound(kind, error);
+    });
+  }
+
+  /** The API server's own 404 without a Status means that it has no such path: discovery is out of date. */
+  explainNotFound({ apiVersion, kind }: KindRef, error: unknown): unknown {
+    if (!hasCode(error, 404) || error.isStatus || !error.hasAuditId) return error;
+    this.discovery.forget(splitApiVersion(apiVersion).group);
+    return new UnknownKindError(`the cluster does not serve ${kind} in ${apiVersion}`);
   }
 }

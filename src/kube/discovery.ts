@@ -1,7 +1,6 @@
 import { asText, mapsIn } from "../manifest/json.js";
 import { splitApiVersion, type ObjectRef } from "../manifest/object.js";
-import { getAt } from "../manifest/path.js";
-import { absentOn404 } from "./errors.js";
+import { hasCode } from "./errors.js";
 import type { Transport } from "./transport.js";
 
 export type KindRef = Pick<ObjectRef, "apiVersion" | "kind">;
@@ -47,16 +46,16 @@ export class Discovery {
       : this.find(ref);
   }
 
-  /** The kind at whichever version the server serves now. */
+  /** The kind at whichever version the server serves now. Nothing remembered is trusted, since a prune relies on it. */
   async findAtAnyVersion(ref: KindRef): Promise<Resource | undefined> {
     const { group } = splitApiVersion(ref.apiVersion);
-    const served = group
-      ? await this.transport.request({ path: `/apis/${segment(group)}` }).catch(absentOn404)
-      : undefined;
-    const versions = mapsIn(getAt(served, ["versions"])).map(({ groupVersion }) => asText(groupVersion));
-    for (const apiVersion of new Set([ref.apiVersion, ...versions])) {
-      const resource = await this.find({ apiVersion, kind: ref.kind });
-      if (resource) return resource;
+    const pick = async (apiVersion: string): Promise<Resource | undefined> =>
+      (await this.ask(apiVersion)).find(({ kind }) => kind === ref.kind);
+    const resource = await pick(ref.apiVersion);
+    if (resource || !group) return resource;
+    for (const apiVersion of await this.versionsOf(group)) {
+      const other = await pick(apiVersion);
+      if (other) return other;
     }
     return undefined;
   }
@@ -67,6 +66,12 @@ export class Discovery {
       if ([splitApiVersion(apiVersion).group, undefined].includes(group)) this.known.delete(apiVersion);
   }
 
+  private async versionsOf(group: string): Promise<string[]> {
+    const { groups } = await this.transport.request({ path: "/apis" });
+    const versions = mapsIn(mapsIn(groups).find(({ name }) => name === group)?.versions);
+    return versions.map(({ groupVersion }) => asText(groupVersion));
+  }
+
   private ask(apiVersion: string): Promise<Resource[]> {
     const pending = this.asking.get(apiVersion) ?? this.fetch(apiVersion).finally(() => this.asking.delete(apiVersion));
     this.asking.set(apiVersion, pending);
@@ -74,7 +79,14 @@ export class Discovery {
   }
 
   private async fetch(apiVersion: string): Promise<Resource[]> {
-    const reply = await this.transport.request({ path: groupVersionPath(apiVersion) }).catch(absentOn404);
+    const reply = await this.transport.request({ path: groupVersionPath(apiVersion) }).catch(async (error: unknown) => {
+      if (!hasCode(error, 404)) throw error;
+      // The server's 404 for an unknown group is plain text, like a load balancer's. Its list of groups settles it.
+      const { group } = splitApiVersion(apiVersion);
+      const isServers = error.isStatus || error.hasAuditId;
+      if (!isServers && (!group || (await this.versionsOf(group)).includes(apiVersion))) throw error;
+      return undefined;
+    });
     const resources = mapsIn(reply?.resources)
       .filter(({ name }) => !asText(name).includes("/"))
       .map(({ name, kind, namespaced }) => ({

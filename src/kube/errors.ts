@@ -7,16 +7,23 @@ export interface StatusCause {
   message: string;
 }
 
-/** A refusal by the API server. */
+/** An error reply, from the API server or from something in front of it. */
 export class ApiError extends Error {
   override name = "ApiError";
   readonly causes: StatusCause[];
+  /** Whether the body was a Kubernetes Status. A load balancer with no backend answers 404 too, but not with one. */
+  readonly isStatus: boolean;
 
   constructor(
     readonly code: number,
     status: JsonMap,
+    /** Whether the reply had the Audit-Id header, which the API server adds to all of its own. */
+    readonly hasAuditId = false,
   ) {
-    super(asText(status.message) || `the API server answered ${code}`);
+    const isStatus = status.kind === "Status";
+    const sender = isStatus || hasAuditId ? "the API server" : "something in front of the API server";
+    super((isStatus && asText(status.message)) || `${sender} answered ${code}`);
+    this.isStatus = isStatus;
     this.causes = mapsIn(getAt(status, ["details", "causes"])).map(({ reason, field, message }) => ({
       reason: asText(reason),
       field: asText(field),
@@ -25,7 +32,7 @@ export class ApiError extends Error {
   }
 
   get isMissingPermission(): boolean {
-    return this.code === 403 && /is forbidden: [Uu]ser "/.test(this.message);
+    return this.code === 403;
   }
 }
 
@@ -39,12 +46,29 @@ export class UnknownKindError extends Error {
   override name = "UnknownKindError";
 }
 
+/** An object changed between a read and the write that was based on it. Reading it again clears this. */
+export class ConflictError extends Error {
+  override name = "ConflictError";
+}
+
 export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
-/** For `.catch`: only a 404 means absent. */
-export function absentOn404(error: unknown): undefined {
-  if (hasCode(error, 404)) return undefined;
+export function isConflict(error: unknown): boolean {
+  return error instanceof ConflictError || hasCode(error, 409);
+}
+
+/** Whether the API server itself says that the object does not exist. */
+export function isNotFound(error: unknown): boolean {
+  return hasCode(error, 404) && error.isStatus;
+}
+
+/** For `.catch`. */
+export function absentIfNotFound(error: unknown): undefined {
+  if (isNotFound(error)) return undefined;
   throw error;
 }
+
+/** Options of `retry` for an action that reads an object, and writes it back on condition that it has not changed. */
+export const ON_CONFLICT = { attempts: 5, delayMs: (error: unknown) => (isConflict(error) ? 0 : undefined) };

@@ -1,4 +1,4 @@
-import { objectKey, resourceVersionOf, uidOf, type KubeObject } from "../manifest/object.js";
+import { keyOf, objectKey, resourceVersionOf, uidOf, type KubeObject, type ObjectRef } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
 import type { KubeClient } from "./client.js";
 import type { KindRef } from "./discovery.js";
@@ -36,6 +36,11 @@ export class Informer {
   noteWrite(object: KubeObject): void {
     const known = this.objects.get(objectKey(object));
     if (known && uidOf(known) === uidOf(object)) this.advance(object);
+  }
+
+  /** Takes a direct read that contradicts the cache, which is then behind, or ahead of a restored etcd. */
+  correct(ref: ObjectRef, object: KubeObject | undefined): void {
+    this.store(keyOf(ref), object);
   }
 
   private advance(object: KubeObject): void {

@@ -3,7 +3,7 @@ import { InputError } from "../util/errors.js";
 import { asMap, asText, equal, type JsonMap } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
 import { resourcePath } from "./discovery.js";
-import { absentOn404, hasCode } from "./errors.js";
+import { absentIfNotFound, hasCode } from "./errors.js";
 import type { ApiRequest, Transport } from "./transport.js";
 
 export interface LeaseOptions {
@@ -73,7 +73,7 @@ export class Lease {
     const { name, namespace, identity, durationMs } = this.options;
     const started = performance.now();
     try {
-      const lease = await this.call({ signal }).catch(absentOn404);
+      const lease = await this.call({ signal }).catch(absentIfNotFound);
       const spec = asMap(lease?.spec);
       if (this.isHeldByAnother(spec)) {
         this.renewedAt = -Infinity;

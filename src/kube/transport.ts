@@ -1,11 +1,11 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
-import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../util/errors.js";
 import { asMap, type JsonMap } from "../manifest/json.js";
 import { parseJson, printJson } from "../manifest/json-text.js";
+import { messageOf } from "../util/errors.js";
+import { retry } from "../util/retry.js";
 import type { Connection } from "./connection.js";
-import { ApiError, ConnectionError } from "./errors.js";
+import { ApiError, ConnectionError, hasCode } from "./errors.js";
 
 export interface ApiRequest {
   method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -16,7 +16,11 @@ export interface ApiRequest {
   accept?: string;
   signal?: AbortSignal;
   timeoutMs?: number;
+  /** Given each warning that comes with a successful reply, such as PodSecurity's. */
+  onWarning?: (text: string) => void;
 }
+
+type TimedRequest = ApiRequest & { timeoutMs: number };
 
 export interface TransportOptions {
   timeoutMs?: number;
@@ -25,8 +29,13 @@ export interface TransportOptions {
   onResponse?: (method: string, code: string) => void;
 }
 
-const MOST_RETRIES = 10;
+const ATTEMPTS = 11;
 const LONGEST_RETRY_AFTER_S = 30;
+
+/** An error reply that says when to try again. */
+class RetryLaterError extends ApiError {
+  delayMs = 0;
+}
 
 /** Raw JSON to and from the API server. No body passes through a typed model. */
 export class Transport {
@@ -43,38 +52,48 @@ export class Transport {
   }
 
   /** The body of a successful reply, as it arrives. `timeoutMs` covers one attempt, body included. */
-  async *stream(request: ApiRequest & { timeoutMs: number }): AsyncGenerator<string> {
+  async *stream(request: TimedRequest): AsyncGenerator<string> {
     const { method = "GET", signal } = request;
-    for (let attempt = 0; ; attempt++) {
-      let response: IncomingMessage | undefined;
-      let refusal = "";
-      try {
-        response = await this.send(request);
-        this.options.onResponse?.(method, String(response.statusCode));
-        const chunks = response.setEncoding("utf8") as AsyncIterable<string, void>;
-        if ((response.statusCode ?? 0) < 300) return yield* chunks;
-        for await (const chunk of chunks) refusal += chunk;
-      } catch (error) {
-        signal?.throwIfAborted();
-        if (!isNetworkError(error)) throw error;
-        this.options.onResponse?.(method, "<error>");
-        this.connection.dropIdleSockets();
-        // Only a read is safe to repeat: a write may have landed.
-        if (method === "GET" && !response && attempt === 0 && error.code === "ECONNRESET") continue;
-        throw new ConnectionError(
-          `cannot reach the API server at ${this.connection.server}: ${messageOf(error) || error.code}`,
-        );
-      }
-      const code = response.statusCode ?? 0;
-      const retryAfter = Number(response.headers["retry-after"] ?? (code === 429 ? 1 : NaN));
-      if (code === 401) this.connection.forgetCredentials();
-      if (code === 401 && attempt === 0) continue;
-      if (Number.isNaN(retryAfter) || attempt >= MOST_RETRIES) throw new ApiError(code, statusIn(refusal));
-      await sleep(Math.min(retryAfter, LONGEST_RETRY_AFTER_S) * 1000, undefined, { signal });
+    function delayMs(error: unknown, failures: number): number | undefined {
+      if (error instanceof RetryLaterError) return error.delayMs;
+      // A reset is repeated only for a read, since a write may have landed. A 401 may be a token that has rotated.
+      const isReset = method === "GET" && isNetworkError(error) && error.code === "ECONNRESET";
+      return failures === 1 && (isReset || hasCode(error, 401)) ? 0 : undefined;
+    }
+    try {
+      yield* await retry(() => this.attempt(request), { attempts: ATTEMPTS, delayMs, signal });
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (!isNetworkError(error)) throw error;
+      this.options.onResponse?.(method, "<error>");
+      this.connection.dropIdleSockets();
+      const cause = messageOf(error) || error.code;
+      throw new ConnectionError(`cannot reach the API server at ${this.connection.server}: ${cause}`);
     }
   }
 
-  private async send(request: ApiRequest & { timeoutMs: number }): Promise<IncomingMessage> {
+  private async attempt(request: TimedRequest): Promise<AsyncIterable<string, void>> {
+    const response = await this.send(request).catch((error: unknown) => {
+      this.connection.dropIdleSockets();
+      throw error;
+    });
+    const { statusCode: code = 0, headers } = response;
+    this.options.onResponse?.(request.method ?? "GET", String(code));
+    const chunks = response.setEncoding("utf8") as AsyncIterable<string, void>;
+    if (code < 300) {
+      for (const warning of warningsOf(response)) request.onWarning?.(warning);
+      return chunks;
+    }
+    let body = "";
+    for await (const chunk of chunks) body += chunk;
+    if (code === 401) this.connection.forgetCredentials();
+    const retryAfter = Number(headers["retry-after"] ?? (code === 429 ? 1 : NaN));
+    if (Number.isNaN(retryAfter)) throw new ApiError(code, statusIn(body), "audit-id" in headers);
+    const delayMs = Math.min(retryAfter, LONGEST_RETRY_AFTER_S) * 1000;
+    throw Object.assign(new RetryLaterError(code, statusIn(body), "audit-id" in headers), { delayMs });
+  }
+
+  private async send(request: TimedRequest): Promise<IncomingMessage> {
     const { method = "GET", query = {}, signal, timeoutMs } = request;
     const url = new URL(this.connection.server + request.path);
     for (const [key, value] of Object.entries(query)) if (value) url.searchParams.set(key, value);
@@ -114,4 +133,10 @@ function statusIn(body: string): JsonMap {
   } catch {
     return {};
   }
+}
+
+/** Each header reads `299 - "text"`, with quotes and backslashes in the text escaped. */
+function warningsOf({ headers }: IncomingMessage): string[] {
+  const quoted = (headers.warning ?? "").matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g);
+  return Array.from(quoted, ([, text = ""]) => Buffer.from(text.replace(/\\(.)/g, "$1"), "latin1").toString());
 }

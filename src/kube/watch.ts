@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { asMap, asText } from "../manifest/json.js";
 import { parseJson } from "../manifest/json-text.js";
 import { resourceVersionOf, type KubeObject } from "../manifest/object.js";
+import { backoffMs } from "../util/retry.js";
 import { METADATA_ONLY, type KubeClient, type ListOptions } from "./client.js";
 import { resourcePath, type KindRef } from "./discovery.js";
 import { ApiError, ConnectionError, hasCode } from "./errors.js";
@@ -20,8 +21,9 @@ export interface WatchHandler {
   onError?: (error: unknown) => boolean;
 }
 
-const FIRST_BACKOFF_MS = 800;
-const LONGEST_BACKOFF_MS = 30_000;
+const BACKOFF = { firstMs: 800, longestMs: 30_000, jitter: 0.25 };
+/** How long past its own timeout a watch may stay open before it counts as silent. */
+const LONGEST_GRACE_MS = 10_000;
 
 /** Watches until the client's signal ends, through disconnects and expired history. Never rejects. */
 export async function keepWatching(
@@ -32,10 +34,12 @@ export async function keepWatching(
 ): Promise<void> {
   const { signal } = client;
   let resourceVersion = "";
-  let backoffMs = FIRST_BACKOFF_MS;
+  let failures = 0;
   while (!signal?.aborted) {
     const started = performance.now();
     try {
+      if (failures > 0 && resourceVersion && (await isFromTheFuture(client, kind, options, resourceVersion)))
+        resourceVersion = "";
       resourceVersion ||= await handler.sync();
       let events = 0;
       for await (const { type, object } of watchOnce(client, kind, options, resourceVersion)) {
@@ -45,17 +49,30 @@ export async function keepWatching(
           handler.onEvent({ ...object, apiVersion: kind.apiVersion, kind: kind.kind }, type === "DELETED");
       }
       if (events === 0 && performance.now() - started < 900) throw new ConnectionError("the watch closed at once");
-      backoffMs = FIRST_BACKOFF_MS;
+      failures = 0;
     } catch (error) {
-      if (signal?.aborted || handler.onError?.(error) === false) return;
-      // A 504 here says that the version is from the server's future, as after a restore from backup.
-      if (hasCode(error, 410, 504)) resourceVersion = "";
-      else options.onError(kind, error);
-      if (performance.now() - started > Math.min(options.timeoutMs, LONGEST_BACKOFF_MS)) backoffMs = FIRST_BACKOFF_MS;
-      await sleep(backoffMs * (0.75 + Math.random() / 2), undefined, { signal }).catch(() => undefined);
-      backoffMs = Math.min(backoffMs * 2, LONGEST_BACKOFF_MS);
+      if (signal?.aborted || handler.onError?.(client.explainNotFound(kind, error)) === false) return;
+      const hasLasted = performance.now() - started > Math.min(options.timeoutMs, BACKOFF.longestMs);
+      failures = hasLasted ? 1 : failures + 1;
+      // A 410 or 504 says that the server has no history from this version. A server that stayed away may come back
+      // with a restored etcd, whose versions mean something else.
+      const hasExpired = hasCode(error, 410, 504);
+      if (hasExpired || failures > 1) resourceVersion = "";
+      if (!hasExpired) options.onError(kind, error);
+      await sleep(backoffMs(failures, BACKOFF), undefined, { signal }).catch(() => undefined);
     }
   }
+}
+
+/** After etcd is restored, a watch from a version that it has not reached yet stays silent. */
+async function isFromTheFuture(
+  client: KubeClient,
+  kind: KindRef,
+  { namespace }: ListOptions,
+  resourceVersion: string,
+): Promise<boolean> {
+  const current = await client.page(kind, { namespace, metadataOnly: true }, 1);
+  return BigInt(current.resourceVersion) < BigInt(resourceVersion);
 }
 
 async function* watchOnce(
@@ -69,7 +86,7 @@ async function* watchOnce(
     path: resourcePath(await client.resource(kind), options.namespace),
     query: { watch: "true", allowWatchBookmarks: "true", resourceVersion, timeoutSeconds: String(seconds) },
     accept: options.metadataOnly ? METADATA_ONLY : undefined,
-    timeoutMs: seconds * 1000 + Math.min(options.timeoutMs, 15_000),
+    timeoutMs: seconds * 1000 + Math.min(options.timeoutMs, LONGEST_GRACE_MS),
     signal: client.signal,
   });
   let partial = "";

@@ -2,17 +2,11 @@ import { collectDefaultMetrics, Counter, exponentialBuckets, Gauge, Histogram, R
 import { PROVIDER_KINDS } from "../api/kinds.js";
 import { conditionOf, type Provider } from "../api/provider.js";
 import { patchWarningsOf } from "../engine/status/patch-status.js";
-import { isReady } from "../engine/guards.js";
-import type { QueueListener, WorkQueue } from "../controller/queue.js";
+import { RECONCILE_RESULTS, type ReconcileMetrics, type ReconcileSample } from "../controller/observability.js";
+import type { WorkQueue } from "../controller/queue.js";
+import { isReady } from "../engine/status/conditions.js";
 
-const RESULTS = ["success", "error", "requeue", "requeue_after"] as const;
 const PROVIDER_LABELS = ["kind", "namespace", "name"];
-
-export interface PassResult {
-  result: (typeof RESULTS)[number];
-  seconds: number;
-  fault?: "terminal" | "panic" | "timeout";
-}
 
 /** Upstream has a controller and a queue for each kind, named after it. */
 const controllerOf = (key: string): string => (key.split("/")[0] ?? "").toLowerCase();
@@ -24,7 +18,7 @@ const labelsOf = ({ kind, metadata }: Provider): Record<string, string> => ({
 });
 
 /** controller-runtime's names, so that existing dashboards and alerts keep working, and ours for each Provider. */
-export class Metrics implements QueueListener {
+export class Metrics implements ReconcileMetrics {
   readonly registry = new Registry();
   readonly leader = this.gauge("leader_election_master_status", "Whether this replica holds the Lease.", ["name"]);
   readonly requests = this.counter("rest_client_requests_total", "Requests to the API server.", [
@@ -32,11 +26,11 @@ export class Metrics implements QueueListener {
     "method",
     "host",
   ]);
-  private readonly passes = this.counter("controller_runtime_reconcile_total", "Passes, by result.", [
+  private readonly reconciles = this.counter("controller_runtime_reconcile_total", "Reconciles, by result.", [
     "controller",
     "result",
   ]);
-  private readonly errors = this.counter("controller_runtime_reconcile_errors_total", "Passes that failed.", [
+  private readonly errors = this.counter("controller_runtime_reconcile_errors_total", "Reconciles that failed.", [
     "controller",
   ]);
   private readonly faults = {
@@ -46,13 +40,15 @@ export class Metrics implements QueueListener {
     panic: this.counter("controller_runtime_reconcile_panics_total", "Failures from a fault in the operator.", [
       "controller",
     ]),
-    timeout: this.counter("controller_runtime_reconcile_timeouts_total", "Passes that ran out of time.", [
+    timeout: this.counter("controller_runtime_reconcile_timeouts_total", "Reconciles that ran out of time.", [
       "controller",
     ]),
   };
-  private readonly passTime = this.histogram("controller_runtime_reconcile_time_seconds", "How long a pass takes.", [
-    "controller",
-  ]);
+  private readonly reconcileTime = this.histogram(
+    "controller_runtime_reconcile_time_seconds",
+    "How long a reconcile takes.",
+    ["controller"],
+  );
   private readonly adds = this.counter("workqueue_adds_total", "Keys added to the queue.");
   private readonly retries = this.counter("workqueue_retries_total", "Keys put back after a failure.");
   private readonly waitTime = this.histogram("workqueue_queue_duration_seconds", "How long a key waits.");
@@ -69,11 +65,11 @@ export class Metrics implements QueueListener {
       this.registry.removeSingleMetric(`nodejs_active_${name}_total`);
     for (const kind of PROVIDER_KINDS) {
       const controller = controllerOf(kind);
-      for (const result of RESULTS) this.passes.inc({ controller, result }, 0);
+      for (const result of RECONCILE_RESULTS) this.reconciles.inc({ controller, result }, 0);
       for (const counter of [this.errors, ...Object.values(this.faults)]) counter.inc({ controller }, 0);
       for (const counter of [this.adds, this.retries]) counter.inc(queueOf(kind), 0);
       for (const histogram of [this.waitTime, this.workTime]) histogram.zero(queueOf(kind));
-      this.passTime.zero({ controller });
+      this.reconcileTime.zero({ controller });
     }
   }
 
@@ -81,12 +77,12 @@ export class Metrics implements QueueListener {
   readonly onRetry = (key: string): void => this.retries.inc(queueOf(key));
   readonly onStart = (key: string, waitedMs: number): void => this.waitTime.observe(queueOf(key), waitedMs / 1000);
 
-  onPass(key: string, { result, seconds, fault }: PassResult): void {
+  onReconcile(key: string, { result, seconds, fault }: ReconcileSample): void {
     const controller = controllerOf(key);
-    this.passes.inc({ controller, result });
+    this.reconciles.inc({ controller, result });
     if (result === "error") this.errors.inc({ controller });
     if (fault) this.faults[fault].inc({ controller });
-    this.passTime.observe({ controller }, seconds);
+    this.reconcileTime.observe({ controller }, seconds);
     this.workTime.observe(queueOf(key), seconds);
   }
 
@@ -109,17 +105,17 @@ export class Metrics implements QueueListener {
         name.startsWith("workqueue") ? queueOf(kind) : { controller: controllerOf(kind) };
       this.gauge(name, help, Object.keys(labels("")), () => PROVIDER_KINDS.map((kind) => [labels(kind), read(kind)]));
     };
-    perKind("controller_runtime_active_workers", "Passes under way.", (kind) => ages(kind).length);
-    perKind("controller_runtime_max_concurrent_reconciles", "The most passes at once.", () => concurrency);
+    perKind("controller_runtime_active_workers", "Reconciles under way.", (kind) => ages(kind).length);
+    perKind("controller_runtime_max_concurrent_reconciles", "The most reconciles at once.", () => concurrency);
     perKind(
       "workqueue_depth",
       "Keys waiting.",
       (kind) => queue.waiting.filter((key) => key.startsWith(`${kind}/`)).length,
     );
-    perKind("workqueue_unfinished_work_seconds", "Time spent in passes under way.", (kind) =>
+    perKind("workqueue_unfinished_work_seconds", "Time spent in reconciles under way.", (kind) =>
       ages(kind).reduce((sum, age) => sum + age, 0),
     );
-    perKind("workqueue_longest_running_processor_seconds", "Age of the oldest pass under way.", (kind) =>
+    perKind("workqueue_longest_running_processor_seconds", "Age of the oldest reconcile under way.", (kind) =>
       Math.max(0, ...ages(kind)),
     );
     const perProvider = (name: string, help: string, read: (provider: Provider) => number | boolean): void => {

@@ -1,4 +1,4 @@
-import type { RenderSettings } from "../engine/load/inputs.js";
+import type { ControllerOptions } from "../controller/controller.js";
 import type { MapPatchType } from "../patch/entries.js";
 
 export interface Endpoint {
@@ -7,19 +7,11 @@ export interface Endpoint {
 }
 
 /** The flags of `run`. Durations are in milliseconds. */
-export interface OperatorOptions extends RenderSettings {
+export interface OperatorOptions extends ControllerOptions {
   defaultPatchType: MapPatchType;
   kubeconfig?: string;
   context?: string;
-  namespace?: string;
-  watchFilter?: string;
-  concurrency: number;
-  syncPeriod: number;
-  minRetryDelay: number;
-  maxRetryDelay: number;
   requestTimeout: number;
-  watchTimeout: number;
-  fetchTimeout: number;
   leaderElect: boolean;
   leaderElectNamespace?: string;
   leaderElectLeaseDuration: number;

@@ -50,12 +50,31 @@ export function partition(
 }
 
 /** Whether the set holds the field at `path` of `value`, part of it, or an indivisible whole that it is in. */
-export function covers(set: FieldSet, value: Json | undefined, [segment, ...rest]: Path): boolean {
-  if (segment === undefined) return true;
+export function covers(set: FieldSet, value: Json | undefined, path: Path): boolean {
+  return depthHeld(set, value, path) !== undefined;
+}
+
+/** As `covers`, but an indivisible whole around the field does not count. */
+export function names(set: FieldSet, value: Json | undefined, path: Path): boolean {
+  return depthHeld(set, value, path) === path.length;
+}
+
+/** How many segments of `path` the set follows before it holds all that is below. */
+function depthHeld(set: FieldSet, value: Json | undefined, [segment, ...rest]: Path): number | undefined {
+  if (segment === undefined) return 0;
   const position = typeof segment === "object" ? indexIn(Array.isArray(value) ? value : [], segment) : segment;
   const child = childrenOf(set).find(([member]) => positionOf(member, value) === position)?.[1];
-  return (
-    child !== undefined && position !== -1 && (!hasChildren(child) || covers(child, childOf(value, position), rest))
+  if (child === undefined || position === -1) return undefined;
+  const below = hasChildren(child) ? depthHeld(child, childOf(value, position), rest) : 0;
+  return below === undefined ? undefined : below + 1;
+}
+
+/** The set's members, with the value of each. */
+export function valuesIn(set: FieldSet, value: Json | undefined): Json {
+  const children = childrenOf(set);
+  if (children.length === 0) return value ?? null;
+  return Object.fromEntries(
+    children.map(([member, child]) => [member, valuesIn(child, childOf(value, positionOf(member, value)))]),
   );
 }
 

@@ -1,16 +1,19 @@
 import { FIELD_MANAGER } from "../../kube/client.js";
-import { asMap, asText, mapsIn, type JsonMap } from "../../manifest/json.js";
+import { asMap, asText, equal, mapsIn, type JsonMap } from "../../manifest/json.js";
 import { metadataOf, type KubeObject } from "../../manifest/object.js";
-import type { Path } from "../../manifest/path.js";
+import { getAt, type Path } from "../../manifest/path.js";
+import { isCrd } from "../../manifest/schema/schema.js";
+import { containersOf, repeatedEnvNames } from "../../manifest/workload.js";
 import { hasChildren } from "../../manifest/yaml/write.js";
-import { covers, partition, union, withoutFields, type FieldSet } from "./field-sets.js";
+import { covers, names, partition, setOf, union, valuesIn, withoutFields, type FieldSet } from "./field-sets.js";
+import { hashOf } from "../hash.js";
 import { PRUNE_ANNOTATION } from "../prune.js";
 
 /** Whose fields become ours, so that the next apply removes those that it does not send. */
 export interface Takeover {
   managers: string[];
-  /** Defaults that nobody owns, and that stand in the way of the new spec. */
-  unowned?: FieldSet;
+  /** Fields that stand in the way of the new spec. They are taken from whoever holds them, if anyone does. */
+  inTheWay?: string[][];
 }
 
 const FORMER_INSTALLERS = ["capi-operator", "clusterctl", "before-first-apply"];
@@ -28,8 +31,8 @@ export function managerNames(live: KubeObject): string[] {
   return entriesOf(live).map(({ manager }) => asText(manager));
 }
 
-/** An entry's fields that stay with their manager whoever it is, and those that may be taken. */
-function divide(entry: JsonMap, live: KubeObject): [left: FieldSet, taken: FieldSet] {
+/** Splits a manager's fields into those that always stay with it, and those that a takeover may have. */
+function divide(fields: FieldSet, live: KubeObject): [left: FieldSet, taken: FieldSet] {
   const staying = [
     "f:status",
     "f:caBundle",
@@ -39,15 +42,22 @@ function divide(entry: JsonMap, live: KubeObject): [left: FieldSet, taken: Field
     `f:${PRUNE_ANNOTATION}`,
     ...(live.aggregationRule ? ["f:rules"] : []),
   ];
-  return partition(
-    fieldsOf(entry),
-    (members) => staying.includes(members.at(-1) ?? "") && !members.includes("f:data") && !members.includes("f:labels"),
-  );
+  const staysByName = (members: string[]): boolean =>
+    staying.includes(members.at(-1) ?? "") && !members.includes("f:data") && !members.includes("f:labels");
+  return partition(fields, (members) => staysByName(members) || isRepeatedVariable(members, live));
+}
+
+/** Server-side apply cannot send a variable twice, so one that is there twice stays with the manager that wrote it. */
+function isRepeatedVariable(members: readonly string[], live: KubeObject): boolean {
+  const [container, list, variable = ""] = members.slice(-3);
+  const member = (name: string): string => `k:${JSON.stringify({ name })}`;
+  const found = list === "f:env" && containersOf(live).find(({ name }) => member(name) === container);
+  return found ? repeatedEnvNames(found.container).map(member).includes(variable) : false;
 }
 
 function managersWithFields(live: KubeObject, test: (name: string) => boolean): string[] {
   const entries = entriesOf(live).filter((entry) => !entry.subresource && test(asText(entry.manager)));
-  return entries.filter((entry) => hasChildren(divide(entry, live)[1])).map(({ manager }) => asText(manager));
+  return entries.filter((entry) => hasChildren(divide(fieldsOf(entry), live)[1])).map(({ manager }) => asText(manager));
 }
 
 /** Upstream also writes as `manager`, but so do other controllers: that name is taken only while adopting. */
@@ -62,13 +72,22 @@ export function kubectlManagers(live: KubeObject): string[] {
 
 function redistribute(
   live: KubeObject,
-  { managers, unowned = {} }: Takeover,
+  { managers, inTheWay = [] }: Takeover,
 ): { taken: FieldSet; remaining: JsonMap[] } {
-  const taken = [unowned];
+  const taken = inTheWay.map((keys) => setOf(keys, getAt(live, keys) ?? null));
+  const isInTheWay = (members: string[]): boolean =>
+    inTheWay.some((keys) =>
+      equal(
+        keys.map((key) => `f:${key}`),
+        members,
+      ),
+    );
   const remaining = entriesOf(live).flatMap((entry) => {
-    if (entry.subresource || !managers.includes(asText(entry.manager))) return [entry];
-    const [left, gone] = divide(entry, live);
-    taken.push(gone);
+    if (entry.subresource) return [entry];
+    const [seized, rest] = partition(fieldsOf(entry), isInTheWay);
+    const [left, gone] = managers.includes(asText(entry.manager)) ? divide(rest, live) : [rest, {}];
+    if (!hasChildren(seized) && !hasChildren(gone)) return [entry];
+    taken.push(seized, gone);
     return hasChildren(left) ? [{ ...entry, fieldsV1: left }] : [];
   });
   return { taken: union(taken), remaining };
@@ -101,6 +120,26 @@ export function wasAppliedAtAnotherVersion(live: KubeObject): boolean {
 /** The managedFields entries, ours included, that hold the field at `path`. */
 export function holdersOf(live: KubeObject, path: Path): JsonMap[] {
   return entriesOf(live).filter((entry) => covers(fieldsOf(entry), live, path));
+}
+
+/** Whether our last apply set the field, and nobody has changed it since: a change would have taken it from us. */
+export function isOurField(live: KubeObject, path: Path): boolean {
+  return entriesOf(live).some((entry) => isOurs(entry) && covers(fieldsOf(entry), live, path));
+}
+
+/** As `isOurField`, but not for a field that admission may have put into an indivisible list or map of ours. */
+export function wasSentByUs(live: KubeObject, path: Path): boolean {
+  return entriesOf(live).some((entry) => isOurs(entry) && names(fieldsOf(entry), live, path));
+}
+
+/**
+ * Identifies the values of our fields. A CRD's are too large to read back after each write, so its generation stands
+ * for its spec.
+ */
+export function appliedHashOf(live: KubeObject): string {
+  const fields = union(entriesOf(live).filter(isOurs).map(fieldsOf));
+  if (!isCrd(live)) return hashOf([valuesIn(fields, live)]);
+  return hashOf([metadataOf(live).generation ?? 0, valuesIn(asMap(fields["f:metadata"]), metadataOf(live))]);
 }
 
 /** Who else last wrote any of these fields. Nobody is on record for a field that was removed. */

@@ -1,11 +1,13 @@
-import type { KubeClient } from "../../kube/client.js";
 import { asMap, asText, isMap, mapValues, own, type Json } from "../../manifest/json.js";
-import { keyOf, namespaceOf, refOf, type KubeObject } from "../../manifest/object.js";
+import { keyOf, namespaceOf, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { getAt, setAt } from "../../manifest/path.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { hashOf } from "../hash.js";
+import type { InventoryEntry } from "../inventory.js";
 
-const ANNOTATION = ["spec", "template", "metadata", "annotations", "operator.cluster.x-k8s.io/config-digest"];
+const ANNOTATIONS = ["spec", "template", "metadata", "annotations"];
+const RENDERED_CONFIG = [...ANNOTATIONS, "operator.cluster.x-k8s.io/config-digest"];
+const EXTERNAL_CONFIG = [...ANNOTATIONS, "operator.cluster.x-k8s.io/external-config-digest"];
 
 /** The fields of a pod spec that name a Secret or ConfigMap whose content its containers read. */
 const REFERENCES: Record<string, string> = {
@@ -17,22 +19,25 @@ const REFERENCES: Record<string, string> = {
   secretKeyRef: "Secret",
 };
 
-function referencesIn(value: Json | undefined, namespace: string): string[] {
+function referencesIn(value: Json | undefined, namespace: string): ObjectRef[] {
   if (Array.isArray(value)) return value.flatMap((item) => referencesIn(item, namespace));
   return Object.entries(asMap(value)).flatMap(([field, child]) => {
     const kind = own(REFERENCES, field);
     if (!kind || !isMap(child)) return referencesIn(child, namespace);
-    return [keyOf({ apiVersion: "v1", kind, namespace, name: asText(child.secretName ?? child.name) })];
+    return [{ apiVersion: "v1", kind, namespace, name: asText(child.secretName ?? child.name) }];
   });
 }
 
-/** The rendered Secrets and ConfigMaps that a workload's pods use. */
-export function configsUsedBy(workload: KubeObject, rendered: ReadonlyMap<string, KubeObject>): KubeObject[] {
-  if (!rollsOut(workload)) return [];
-  const keys = new Set(referencesIn(getAt(workload, ["spec", "template", "spec"]), namespaceOf(workload)));
-  return [...keys]
+/** The Secrets and ConfigMaps that a workload's pods read. */
+export function configRefsOf(workload: KubeObject): ObjectRef[] {
+  return rollsOut(workload) ? referencesIn(getAt(workload, ["spec", "template", "spec"]), namespaceOf(workload)) : [];
+}
+
+/** Those of `configs`, given by key, that a workload's pods read. */
+export function configsUsedBy(workload: KubeObject, configs: ReadonlyMap<string, KubeObject>): KubeObject[] {
+  return [...new Set(configRefsOf(workload).map(keyOf))]
     .sort()
-    .map((key) => rendered.get(key))
+    .map((key) => configs.get(key))
     .filter(isMap);
 }
 
@@ -45,11 +50,11 @@ export function configDigestOf(configs: readonly KubeObject[]): string | undefin
 
 /** What the pods of an adopted workload were started with, as far as the cluster shows. */
 export async function liveConfigDigest(
-  client: KubeClient,
+  read: (ref: ObjectRef) => Promise<KubeObject | undefined>,
   configs: readonly KubeObject[],
 ): Promise<string | undefined> {
   const contents = configs.map(async (config) => {
-    const live = await client.get(refOf(config));
+    const live = await read(refOf(config));
     const renderedKeys = (field: string): Json =>
       mapValues(asMap(config[field]), (_, key) => getAt(live, [field, key]) ?? null);
     return { data: renderedKeys("data"), binaryData: renderedKeys("binaryData") };
@@ -57,13 +62,22 @@ export async function liveConfigDigest(
   return configDigestOf(await Promise.all(contents));
 }
 
-/** The annotation appears with the first change of configuration, so an install or adoption rolls nothing. */
+type Digests = Pick<InventoryEntry, "configDigest" | "externalConfigDigest">;
+
+/**
+ * Makes a workload roll when its configuration differs from what its pods were started with. Each annotation appears
+ * only with the first such change, so that an install, an adoption or opting in rolls nothing.
+ */
 export function withConfigRollout(
   workload: KubeObject,
   live: KubeObject,
-  wanted?: string,
-  running?: string,
+  wanted: Digests,
+  running: Digests,
 ): KubeObject {
-  const isNeeded = wanted !== undefined && (wanted !== running || getAt(live, ANNOTATION) !== undefined);
-  return isNeeded ? setAt(workload, ANNOTATION, wanted) : workload;
+  const { configDigest, externalConfigDigest } = wanted;
+  const hasChanged = configDigest !== running.configDigest || getAt(live, RENDERED_CONFIG) !== undefined;
+  const annotated = configDigest && hasChanged ? setAt(workload, RENDERED_CONFIG, configDigest) : workload;
+  const isExternalNew = externalConfigDigest !== (running.externalConfigDigest ?? externalConfigDigest);
+  const external = (isExternalNew && externalConfigDigest) || getAt(live, EXTERNAL_CONFIG);
+  return external ? setAt(annotated, EXTERNAL_CONFIG, external) : annotated;
 }

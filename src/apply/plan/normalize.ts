@@ -1,8 +1,8 @@
 import { asList, asMap, asText, isMap, mapsIn, mapValues, without, type Json } from "../../manifest/json.js";
 import { metadataOf, SERVER_METADATA, type KubeObject } from "../../manifest/object.js";
-import { getAt, setAt, updateAt, type IndexPath } from "../../manifest/path.js";
+import { setAt, updateAt, type IndexPath } from "../../manifest/path.js";
 import { isCrd } from "../../manifest/schema/schema.js";
-import { containersOf } from "../../manifest/workload.js";
+import { containersOf, effectiveEnv } from "../../manifest/workload.js";
 import { ownerlessIfOptedOut } from "../prune.js";
 
 /** Where an object holds certificate bundles that an injector may fill. */
@@ -50,9 +50,8 @@ function withoutPlaceholderBundles(object: KubeObject): KubeObject {
 
 /** Of two variables with one name a pod gets the later; server-side apply refuses the pair. */
 function withoutShadowedEnv(object: KubeObject): KubeObject {
-  return containersOf(object).reduce((result, { path }) => {
-    const env = mapsIn(getAt(result, [...path, "env"]));
-    const effective = env.filter((variable) => env.findLast(({ name }) => name === variable.name) === variable);
-    return effective.length === env.length ? result : setAt(result, [...path, "env"], effective);
+  return containersOf(object).reduce((result, { path, container }) => {
+    const effective = effectiveEnv(container);
+    return effective.length === mapsIn(container.env).length ? result : setAt(result, [...path, "env"], effective);
   }, object);
 }

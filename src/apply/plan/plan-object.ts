@@ -1,123 +1,160 @@
-import { compare } from "../../diff/compare.js";
-import type { KubeClient } from "../../kube/client.js";
-import { hasCode } from "../../kube/errors.js";
-import { keyOf, resourceVersionOf, type KubeObject } from "../../manifest/object.js";
-import { isCrd, schemaOf } from "../../manifest/schema/schema.js";
-import type { Change, ApplySpec } from "../change.js";
-import { preserveLiveFields } from "./preserve-live-fields.js";
-import { liveConfigDigest, withConfigRollout } from "./config-rollout.js";
+import { ON_CONFLICT } from "../../kube/errors.js";
+import type { KubeObject } from "../../manifest/object.js";
+import { formatPath, getAt } from "../../manifest/path.js";
+import { isCrd } from "../../manifest/schema/schema.js";
+import { retry } from "../../util/retry.js";
+import type { ApplySpec, Change } from "../change.js";
+import { CURRENT, healthWhenLeftMissing, inProgress } from "../health.js";
+import type { Comparison, LiveStateCache } from "../live-state.js";
+import type { Observed } from "../observed.js";
+import { ApplyError, pathsRefusedAs, problemOf } from "../problems.js";
+import type { ClusterView } from "./cluster-view.js";
+import { liveConfigDigest } from "./config-rollout.js";
 import { crdProblems } from "./crd-checks.js";
-import { ailmentWhenMissing } from "../health.js";
-import type { InventoryEntry } from "../inventory.js";
-import { formerInstallers, isAppliedByUs, kubectlManagers, otherWriters } from "../managed-fields/managed-fields.js";
-import type { LiveStateCache } from "../live-state.js";
-import { changesUnder, checkReplacement, predictUpdate } from "./predict.js";
-import { alwaysKeptReason, ownerlessIfOptedOut } from "../prune.js";
-import { immutablePaths, refusalFor, ApplyError } from "../problems.js";
-import { withoutServerFields } from "./normalize.js";
-
-/** One rendered object on its way through the plan. */
-export interface PlannedObject {
-  object: KubeObject;
-  entry: InventoryEntry;
-  /** Its entry so far. Planning fills in what an adopted workload runs with. */
-  recorded: InventoryEntry | undefined;
-  signature: string;
-  configs: KubeObject[];
-}
+import { decideWrite, type LiveFacts } from "./decide.js";
+import { asDrift } from "./drift.js";
+import { classifyDryRunError, type OwnCrd } from "./dry-run-errors.js";
+import type { PlannedObject } from "./planned-object.js";
+import { differsInReplicas } from "./preserve-live-fields.js";
+import { estimate, verify } from "./verify.js";
 
 export interface Planning {
-  client: KubeClient;
-  intent: ApplySpec;
+  view: ClusterView;
+  spec: ApplySpec;
   liveState: LiveStateCache;
 }
 
-const MOST_READS = 5;
-
-/** Undefined when the object needs no write. */
-export async function planObject(subject: PlannedObject, planning: Planning): Promise<Change | undefined> {
-  for (let reads = 1; ; reads++) {
-    try {
-      return await readAndPlan(subject, planning);
-    } catch (error) {
-      if (!(error instanceof ChangedMeanwhile || hasCode(error, 409)) || reads === MOST_READS) throw error;
-    }
-  }
+export interface ObjectPlan {
+  /** Absent when the object needs no write. */
+  change?: Change;
+  observed: Observed;
+  /** For an adopted workload, the digest of the configuration that its pods were started with. */
+  runningConfig?: string;
 }
 
-class ChangedMeanwhile extends Error {
-  override message = "an object keeps changing while it is being compared";
+const NOT_CREATED = inProgress("is not created yet");
+const MOST_UNKNOWN_FIELDS = 100;
+
+/** Reads one object, decides what to write, and has the server check it. Throws ApplyError if it cannot be written. */
+export function planObject(planned: PlannedObject, planning: Planning, crd?: OwnCrd): Promise<ObjectPlan> {
+  return retry(() => readAndPlan(planned, planning, crd), ON_CONFLICT);
 }
 
-export function baseChange({ object, entry, signature }: PlannedObject): Omit<Change, "action"> {
-  return { object, entry, signature, fields: [] };
-}
-
-async function readAndPlan(subject: PlannedObject, planning: Planning): Promise<Change | undefined> {
-  const { client, intent, liveState } = planning;
-  const { object, entry, recorded, signature } = subject;
-  if (liveState.stillAgrees(keyOf(entry), signature)) return undefined;
-  const live = await client.get(entry);
-  const owner = intent.otherOwner(entry, live);
-  if (owner) throw new ApplyError([{ type: "foreign", object, owner }]);
-
+async function readAndPlan(planned: PlannedObject, planning: Planning, crd?: OwnCrd): Promise<ObjectPlan> {
+  const { view, spec, liveState } = planning;
+  const { object, entry, recorded, planCacheKey } = planned;
   const isSameRender = recorded?.digest === entry.digest;
-  const mode = isSameRender ? intent.driftMode(object) : "Repair";
-  if (!live) {
-    liveState.recordMissing(keyOf(entry), ailmentWhenMissing(object));
-    if (mode === "Off") return undefined;
-    if (mode === "Repair") await client.apply(object, { dryRun: true, metadataOnly: true });
-    return { ...baseChange(subject), action: "create", ...(isSameRender && { driftedBy: [] }) };
+  const classify = (change: Change | undefined): Change | undefined =>
+    change && (isSameRender ? asDrift({ ...change, entry }, recorded) : { ...change, entry });
+
+  const known = liveState.trusted(entry);
+  if (known?.comparison?.planCacheKey === planCacheKey)
+    return { change: classify(known.comparison.change), observed: known.observed };
+
+  let live: KubeObject | undefined;
+  try {
+    live = await view.read(entry);
+  } catch (error) {
+    return planUnreadable(planned, planning, classifyDryRunError(error, object, spec, crd), crd);
   }
-  const isSettled = mode === "Off" || liveState.agreesButForStatus(live, signature);
-  const change = isSettled ? undefined : await planUpdate(subject, live, planning);
-  liveState.record(live, change ? undefined : signature);
-  if (!change || !isSameRender || change.action === "adopt") return change;
+  const owner = spec.otherOwner(entry, live);
+  if (owner) throw new ApplyError([{ type: "foreign", object, owner }]);
+  const mode = isSameRender ? spec.driftMode(object) : "Repair";
+  if (!live) {
+    liveState.forget(entry);
+    if (isSameRender && hasExpired(object) && !liveState.wasDeletedUnfinished(entry))
+      return { observed: { health: CURRENT } };
+    const observed = { health: mode === "Repair" ? NOT_CREATED : healthWhenLeftMissing(object) };
+    if (mode === "Off") return { observed };
+    const facts = { live, unknownFields: [] };
+    const { change } = await compareWithLive(
+      planned,
+      facts,
+      mode === "Repair" ? planning : withoutDryRuns(planning),
+      crd,
+    );
+    return { change: classify(change), observed };
+  }
+  if (mode === "Off") return { observed: liveState.record(live, { planCacheKey }) };
+
+  const earlier = liveState.comparisonOf(live);
+  if (earlier?.planCacheKey === planCacheKey)
+    return { change: classify(earlier.change && { ...earlier.change, live }), observed: liveState.refresh(live) };
+  const facts = await gatherFacts(planned, live, view);
+  const comparison = await compareWithLive(planned, facts, planning, crd);
+  const change = classify(comparison.change);
+  // What stopped a dry run may go away without any event for this object, so that comparison is not kept.
+  const kept = comparison.unverified ? undefined : { ...comparison, change: change && comparison.change };
+  const observed = { ...liveState.record(live, kept), unverified: comparison.unverified };
+  return { change, observed, runningConfig: facts.runningConfig };
+}
+
+/** The change is only a placeholder. The writer plans the object again once what it needs has been written. */
+function planUnreadable(planned: PlannedObject, { spec }: Planning, unverified: string, crd?: OwnCrd): ObjectPlan {
+  const { object, entry, recorded, planCacheKey } = planned;
+  const observed = { health: inProgress(`cannot be read: ${unverified}`), unverified };
+  const isSameRender = recorded?.digest === entry.digest;
+  if (isSameRender && !(crd?.isChanging && spec.driftMode(object) === "Repair")) return { observed };
+  const action = recorded?.digest ? "update" : "create";
+  return { change: { action, object, entry, planCacheKey, fields: [], unverified }, observed };
+}
+
+/** A Job that deletes itself when it has finished is missing by design. */
+function hasExpired(object: KubeObject): boolean {
+  return object.kind === "Job" && getAt(object, ["spec", "ttlSecondsAfterFinished"]) !== undefined;
+}
+
+function withoutDryRuns(planning: Planning): Planning {
+  return { ...planning, view: { ...planning.view, client: undefined } };
+}
+
+async function gatherFacts(planned: PlannedObject, live: KubeObject, view: ClusterView): Promise<LiveFacts> {
+  const { object, recorded, configs } = planned;
+  const fields = isCrd(live) ? crdProblems(object, live) : [];
+  if (fields.length > 0) throw new ApplyError([{ type: "invalid", object, fields }]);
   return {
-    ...change,
-    driftedBy: otherWriters(
-      live,
-      change.fields.map(({ path }) => path),
-    ),
+    live,
+    isAutoscaled: differsInReplicas(object, live) && (await view.isAutoscaled(live)),
+    runningConfig: recorded?.configDigest ?? (await liveConfigDigest(view.read, configs)),
+    unknownFields: [],
   };
 }
 
-async function planUpdate(
-  subject: PlannedObject,
-  live: KubeObject,
-  { client, intent }: Planning,
-): Promise<Change | undefined> {
-  const { entry, configs } = subject;
-  const problems = isCrd(live) ? crdProblems(subject.object, live) : [];
-  if (problems.length > 0) throw new ApplyError([{ type: "invalid", object: subject.object, fields: problems }]);
-  if (configs.length > 0 && !subject.recorded?.configDigest) {
-    const { digest, ...identity } = entry;
-    subject.recorded = { ...identity, ...subject.recorded, configDigest: await liveConfigDigest(client, configs) };
-  }
-  const conceded = await preserveLiveFields(
-    client,
-    ownerlessIfOptedOut(subject.object, live),
-    live,
-    intent.ignoredPaths(subject.object),
-  );
-  const object = withConfigRollout(conceded, live, entry.configDigest, subject.recorded?.configDigest);
-  const installers = formerInstallers(live);
-  const editors = intent.driftMode(subject.object) === "Off" ? [] : kubectlManagers(live);
-  const change = { ...baseChange(subject), object, live };
+async function compareWithLive(
+  planned: PlannedObject,
+  facts: LiveFacts,
+  planning: Planning,
+  crd?: OwnCrd,
+): Promise<Comparison> {
+  const { view, spec } = planning;
+  const { object, entry, recorded, planCacheKey } = planned;
+  const isSameRender = recorded?.digest === entry.digest;
+  const draft = decideWrite(planned, facts, spec);
+  if (!view.client) return { planCacheKey, change: estimate(draft, isSameRender) };
   try {
-    const { result, takeover } = await predictUpdate(client, object, live, [...installers, ...editors]);
-    if (resourceVersionOf(result) !== resourceVersionOf(live)) throw new ChangedMeanwhile();
-    const fields = compare(withoutServerFields(live), withoutServerFields(result), schemaOf(live));
-    if (fields.length > 0) return { ...change, action: "update", fields, takeover };
-    return installers.length > 0 || !isAppliedByUs(live) ? { ...change, action: "adopt", takeover } : undefined;
+    const replacement = spec.mayRecreate(object)
+      ? decideWrite(planned, { ...facts, live: undefined }, spec)
+      : undefined;
+    const verdict = await verify(view.client, draft, replacement?.object);
+    const dropped = facts.unknownFields.map(
+      (path) => `${formatPath(path)} is left out, as the server does not know it`,
+    );
+    const warnings = [...dropped, ...verdict.warnings];
+    return { planCacheKey, change: verdict.change && { ...verdict.change, warnings }, warnings };
   } catch (error) {
-    const paths = immutablePaths(refusalFor(error, object));
-    if (!paths) throw error;
-    const fields = changesUnder(paths, object, live);
-    if (alwaysKeptReason(entry) || !intent.mayRecreate(subject.object)) {
-      throw new ApplyError([{ type: "immutable", object: subject.object, changes: fields, paths }]);
-    }
-    await checkReplacement(client, subject.object);
-    return { ...change, object: subject.object, action: "recreate", fields };
+    if (error instanceof ApplyError) throw error;
+    const unknown = crd?.isChanging ? [] : (pathsRefusedAs("unknown-field", problemOf(error, draft.object)) ?? []);
+    const mayDrop = unknown.every(
+      (path) => getAt(draft.object, path) !== undefined && spec.mayDropUnknown?.(object, path),
+    );
+    if (unknown.length > 0 && mayDrop && facts.unknownFields.length < MOST_UNKNOWN_FIELDS)
+      return compareWithLive(planned, { ...facts, unknownFields: [...facts.unknownFields, ...unknown] }, planning, crd);
+
+    const unverified = classifyDryRunError(error, draft.object, spec, crd);
+    const change = estimate(draft, isSameRender);
+    // Without the server's word, only a render that was applied before counts as unchanged.
+    const assumed =
+      change ?? (isSameRender || spec.isPreview ? undefined : { ...draft, action: "update" as const, fields: [] });
+    return { planCacheKey, change: assumed && { ...assumed, unverified }, unverified };
   }
 }

@@ -1,7 +1,7 @@
-import { providerTitle, type Provider } from "../../api/provider.js";
+import { providerTitle } from "../../api/provider.js";
 import type { Change } from "../../apply/change.js";
 import { causesRollout, describeDrift, diffLines, headline } from "../../apply/describe.js";
-import type { PruneDecision } from "../../apply/prune.js";
+import type { Preview } from "../../engine/preview.js";
 import { formatChanges } from "../../diff/format.js";
 import type { Mask } from "../../diff/mask.js";
 import { displayName } from "../../manifest/object.js";
@@ -14,15 +14,6 @@ export interface DiffFlags extends ProviderFlags {
   against?: string[];
   toVersion?: string[];
   full?: boolean;
-}
-
-/** What would happen to one Provider's objects. */
-export interface Preview {
-  provider: Provider;
-  changes: Change[];
-  tolerated: Change[];
-  removals: PruneDecision[];
-  mask: Mask;
 }
 
 const MOST_CRD_LINES = 20;

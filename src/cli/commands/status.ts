@@ -1,6 +1,6 @@
 import { conditionOf, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { patchWarningsOf } from "../../engine/status/patch-status.js";
-import { isReady } from "../../engine/guards.js";
+import { isReady } from "../../engine/status/conditions.js";
 import { newerVersions } from "../../engine/load/newer-versions.js";
 import type { KubeClient } from "../../kube/client.js";
 import { InputError, messageOf } from "../../util/errors.js";

@@ -2,6 +2,7 @@ import { contractOf } from "../../api/metadata.js";
 import type { Provider } from "../../api/provider.js";
 import type { KubeClient } from "../../kube/client.js";
 import { printJson } from "../../manifest/json-text.js";
+import type { Limits } from "../../manifest/limits.js";
 import { groupKindOf, refOf, type ObjectRef } from "../../manifest/object.js";
 import { own } from "../../manifest/json.js";
 import { builtin } from "../../manifest/schema/schema.js";
@@ -19,6 +20,10 @@ export interface Sources {
   openReader: () => ConfigReader;
   /** Resolves to undefined while a download is running in the background. */
   loadRelease: (provider: Provider, inputs: Inputs, version: string | undefined) => Promise<LoadedRelease | undefined>;
+  /** Whether releases come from a local repository, so that a Provider needs no source. */
+  isLocal?: boolean;
+  /** By default, the limits of the commands. */
+  limits?: Limits;
   /** Tells which kinds have no namespace. Without it, only the built-in kinds and the release's CRDs are known. */
   client?: KubeClient;
 }
@@ -100,7 +105,7 @@ export class Renderer {
     provider: Provider,
     inputs: Inputs,
     version: string | undefined,
-    { loadRelease, client }: Sources,
+    { loadRelease, client, limits }: Sources,
   ): Promise<ParsedRelease | undefined> {
     return this.memos.release.get([inputs, version], async () => {
       const release = await loadRelease(provider, inputs, version);
@@ -110,7 +115,7 @@ export class Renderer {
       const releaseHash = shortHash(release.components);
       const from = [releaseHash, shortHash(printJson([additionalManifests, [...variables], [...publicVariables]]))];
       const components = await this.memos.components.get(from, () =>
-        finishInSlices(parseComponents(release.components, inputs.references), client?.signal),
+        finishInSlices(parseComponents(release.components, inputs.references, limits), client?.signal),
       );
       return { version: release.version, contract, releaseHash, sources: release.sources ?? [], components };
     });

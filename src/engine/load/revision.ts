@@ -1,5 +1,6 @@
 import type { Provider, References } from "../../api/provider.js";
 import { Mask } from "../../diff/mask.js";
+import type { Limits } from "../../manifest/limits.js";
 import { readComponents, type Components } from "../../render/components.js";
 import { renderComponents, type RenderContext, type Rendered } from "../../render/render.js";
 import type { Work } from "../../util/work.js";
@@ -24,8 +25,11 @@ function* redactingErrors<T>(mask: Mask, step: Work<T>): Work<T> {
   }
 }
 
-export function parseComponents(text: string, references: References): Work<Components> {
-  return redactingErrors(new Mask().addSecrets(references.variables.values()), readComponents(text, references));
+export function parseComponents(text: string, references: References, limits?: Limits): Work<Components> {
+  return redactingErrors(
+    new Mask().addSecrets(references.variables.values()),
+    readComponents(text, references, limits),
+  );
 }
 
 /** `formerSecrets` are masked too, since live objects may still hold them. */

@@ -6,7 +6,8 @@ import { getAt } from "../../manifest/path.js";
 import type { Diagnostic } from "../../patch/diagnostic.js";
 import { hasPlaceholder } from "../../render/variables/placeholders.js";
 import { listSome } from "../../util/text.js";
-import { checkContract, checkOnlyOne, checkVersionStep } from "../guards.js";
+import { checkContract, checkOnlyOne } from "../guards/peers.js";
+import { checkVersionStep } from "../guards/versions.js";
 import { ProviderIndex } from "../provider-index.js";
 import { atField, type ProviderDiagnostic } from "./provider-set.js";
 

@@ -1,6 +1,9 @@
-import type { ProviderStatus } from "../../api/provider.js";
+import type { Provider, ProviderStatus } from "../../api/provider.js";
 import { truncate } from "../../util/text.js";
-import type { Rendered } from "../../render/render.js";
+import { formatDiagnostic } from "../../patch/diagnostic.js";
+import { compareIndexUses, indexUses } from "../checks/index-uses.js";
+import type { Revision } from "../load/renderer.js";
+import type { Target } from "../rollout/target.js";
 
 const MOST_NAMES = 30;
 const MOST_WARNINGS = 10;
@@ -9,7 +12,9 @@ const LONGEST_TEXT = 600;
 const BUDGET = 60_000;
 
 /** Takes texts until a shared budget is spent. */
-function allowance(redact: (text: string) => string): (texts: readonly string[], most: number) => string[] | undefined {
+function allowance(
+  redact = (text: string): string => text,
+): (texts: readonly string[], most: number) => string[] | undefined {
   let left = BUDGET;
   return (texts, most) => {
     const taken = texts
@@ -22,10 +27,10 @@ function allowance(redact: (text: string) => string): (texts: readonly string[],
 
 /** The report of a render, cut to a size that a status can hold. */
 export function reportStatus(
-  { report, warnings }: Rendered,
-  redact: (text: string) => string,
-): Pick<ProviderStatus, "patches" | "warnings"> {
-  const [names, messages] = [allowance(redact), allowance(redact)];
+  { report, warnings, mask }: Revision,
+  movedIndexes: string[] | undefined,
+): Pick<ProviderStatus, "patches" | "warnings" | "movedIndexes"> {
+  const [names, messages] = [allowance(mask.redact), allowance()];
   const patches = report.map((entry) => ({
     name: truncate(entry.name, 100),
     ...(entry.skipped && { skipped: true }),
@@ -38,7 +43,35 @@ export function reportStatus(
       MOST_WARNINGS,
     ),
   }));
-  return { patches: patches.length > 0 ? patches : undefined, warnings: allowance(redact)(warnings, MOST_NAMES) };
+  return {
+    patches: patches.length > 0 ? patches : undefined,
+    warnings: [...warnings, ...(movedIndexes ?? [])],
+    movedIndexes,
+  };
+}
+
+export function limitWarnings(warnings: readonly string[]): string[] | undefined {
+  return allowance()(warnings, MOST_NAMES);
+}
+
+/**
+ * Warns of each list index in a patch that an upgrade points at another element. `before` is given while another
+ * version is installed. Afterwards only the status knows, and it keeps the warnings until the spec changes.
+ */
+export function movedIndexWarnings(
+  { metadata, status = {} }: Provider,
+  after: Revision,
+  before?: Target,
+): string[] | undefined {
+  if (!before?.applications)
+    return status.applied?.generation === metadata.generation ? status.movedIndexes : undefined;
+  const redact = (text: string): string => after.mask.redact(before.mask?.redact(text) ?? text);
+  const moved = compareIndexUses(
+    indexUses(before.applications, redact),
+    indexUses(after.applications, redact),
+    after.version,
+  );
+  return limitWarnings(moved.map((diagnostic) => redact(formatDiagnostic(diagnostic))));
 }
 
 export function patchWarningsOf(status: ProviderStatus | undefined): string[] {

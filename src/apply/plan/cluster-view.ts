@@ -1,0 +1,43 @@
+import type { KubeClient } from "../../kube/client.js";
+import { hasCode } from "../../kube/errors.js";
+import { asMap } from "../../manifest/json.js";
+import { keyOf, nameOf, namespaceOf, objectKey, type KubeObject, type ObjectRef } from "../../manifest/object.js";
+import { getAt } from "../../manifest/path.js";
+
+/** What the planner compares a render with: a cluster or, offline, an earlier render. */
+export interface ClusterView {
+  read: (ref: ObjectRef) => Promise<KubeObject | undefined>;
+  /** Whether a HorizontalPodAutoscaler targets the workload. Undefined when that cannot be found out. */
+  isAutoscaled: (workload: KubeObject) => Promise<boolean | undefined>;
+  /** For dry runs. */
+  client?: KubeClient;
+}
+
+const AUTOSCALERS = { apiVersion: "autoscaling/v2", kind: "HorizontalPodAutoscaler" };
+
+function targets(autoscaler: KubeObject, workload: KubeObject): boolean {
+  const { kind, name } = asMap(getAt(autoscaler, ["spec", "scaleTargetRef"]));
+  return kind === workload.kind && name === nameOf(workload);
+}
+
+export function viewOfCluster(client: KubeClient): ClusterView {
+  async function isAutoscaled(workload: KubeObject): Promise<boolean | undefined> {
+    try {
+      const { items } = await client.list(AUTOSCALERS, { namespace: namespaceOf(workload) });
+      return items.some((autoscaler) => targets(autoscaler, workload));
+    } catch (error) {
+      if (hasCode(error, 403)) return undefined;
+      throw error;
+    }
+  }
+  return { client, read: (ref) => client.get(ref), isAutoscaled };
+}
+
+export function viewOfObjects(objects: readonly KubeObject[]): ClusterView {
+  const byKey = new Map(objects.map((object) => [objectKey(object), object]));
+  return {
+    read: (ref) => Promise.resolve(byKey.get(keyOf(ref))),
+    isAutoscaled: (workload) =>
+      Promise.resolve(objects.some((object) => object.kind === AUTOSCALERS.kind && targets(object, workload))),
+  };
+}

@@ -1,0 +1,76 @@
+import { CLUSTERCTL_LABEL } from "../../api/kinds.js";
+import type { KubeClient } from "../../kube/client.js";
+import { hasCode } from "../../kube/errors.js";
+import { CRD_KIND, type KubeObject } from "../../manifest/object.js";
+import { waitUntil } from "../../util/retry.js";
+import type { ReconcileContext } from "../context.js";
+import { CLUSTERCTL_INVENTORY, recordOf, recordRefOf } from "./inventory.js";
+
+const TEXT = { type: "string" };
+const column = (name: string, jsonPath: string): KubeObject => ({ name, type: "string", jsonPath });
+
+/** clusterctl takes the CRD for installed if it serves this version, and then leaves it as it is. */
+const INVENTORY_CRD = {
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: CRD_KIND,
+  metadata: {
+    name: `providers.${CLUSTERCTL_LABEL}`,
+    labels: { [CLUSTERCTL_LABEL]: "", [`${CLUSTERCTL_LABEL}/core`]: "inventory" },
+  },
+  spec: {
+    group: CLUSTERCTL_LABEL,
+    scope: "Namespaced",
+    names: { kind: "Provider", plural: "providers", categories: ["cluster-api"] },
+    versions: [
+      {
+        name: "v1alpha3",
+        served: true,
+        storage: true,
+        additionalPrinterColumns: [
+          column("Type", ".type"),
+          column("Provider", ".providerName"),
+          column("Version", ".version"),
+        ],
+        schema: {
+          openAPIV3Schema: {
+            type: "object",
+            properties: { providerName: TEXT, type: TEXT, version: TEXT, watchedNamespace: TEXT },
+          },
+        },
+      },
+    ],
+  },
+};
+
+/** Creates the CRD of clusterctl's inventory on a cluster that clusterctl never touched. */
+export async function ensureInventoryCrd(client: KubeClient): Promise<void> {
+  if (await client.discovery.recall(CLUSTERCTL_INVENTORY)) return;
+  await client.create(INVENTORY_CRD, { metadataOnly: true }).catch((error: unknown) => {
+    if (!hasCode(error, 409)) throw error;
+  });
+  const isServed = async (): Promise<boolean> => Boolean(await client.discovery.find(CLUSTERCTL_INVENTORY));
+  await waitUntil("the cluster serves clusterctl's inventory", isServed, { signal: client.signal, timeoutMs: 10_000 });
+}
+
+/** The Provider's record, from the server only if its watch has seen a change. */
+export async function readRecord({ client, store, cache }: ReconcileContext): Promise<KubeObject | undefined> {
+  const ref = recordRefOf(store.provider);
+  if (cache.liveState.trusted(ref)) return cache.clusterctlRecord;
+  const record = (await client.discovery.recall(ref)) && (await client.get(ref));
+  if (record) cache.liveState.record(record);
+  return (cache.clusterctlRecord = record);
+}
+
+/** The record is not in the Provider's inventory: it describes the provider, and is no part of it. */
+export async function keepRecord(
+  context: ReconcileContext,
+  record: KubeObject | undefined,
+  version: string,
+): Promise<void> {
+  const { client, store, cache } = context;
+  if (record?.version === version) return;
+  await store.confirm();
+  await ensureInventoryCrd(client);
+  cache.clusterctlRecord = await client.apply(recordOf(store.provider, version));
+  cache.liveState.record(cache.clusterctlRecord);
+}

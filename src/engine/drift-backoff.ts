@@ -1,0 +1,72 @@
+import { backoffMs } from "../util/retry.js";
+
+const FREE_REPAIRS = 5;
+const SHORTEST_HOLD_MS = 500;
+const LONGEST_HOLD_MS = 300_000;
+/** A rival that has not written for this long, nor for three of its own periods, has stopped. */
+const SHORTEST_PEACE_MS = 10_000;
+/** Repairs that are further apart than this are not counted together. It is longer than the usual GitOps interval. */
+const MEMORY_MS = 900_000;
+
+interface Contest {
+  repairs: number;
+  repairedAt: number;
+  /** How long the last repair but one lasted. */
+  periodMs: number;
+  /** When the last repair was seen undone. */
+  undoneAt?: number;
+  description: string;
+}
+
+export interface Contested {
+  /** What happened to the object, and who did it. */
+  description: string;
+  /** How long it must still be left alone. */
+  holdMs: number;
+  /** When to look again: at the end of the hold, or when the rival will count as gone. */
+  recheckMs: number;
+}
+
+/** Slows the repair of an object that another writer keeps changing back, however fast or slow that writer is. */
+export class DriftBackoff {
+  private readonly contests = new Map<string, Contest>();
+
+  constructor(private readonly now: () => number = () => performance.now()) {}
+
+  /** Call when drift is left in place. */
+  noteHeld(key: string): void {
+    const contest = this.contests.get(key);
+    if (contest) contest.undoneAt ??= this.now();
+  }
+
+  noteRepair(key: string, description: string): void {
+    const [earlier, repairedAt] = [this.contests.get(key), this.now()];
+    const periodMs = earlier ? (earlier.undoneAt ?? repairedAt) - earlier.repairedAt : 0;
+    this.contests.set(key, { repairs: (earlier?.repairs ?? 0) + 1, repairedAt, periodMs, description });
+  }
+
+  /** Call when a new render of the object is written. */
+  forget(key: string): void {
+    this.contests.delete(key);
+  }
+
+  /** By key, the objects that have a rival now. */
+  contested(): Map<string, Contested> {
+    const contested = new Map<string, Contested>();
+    for (const [key, { repairs, repairedAt, periodMs, undoneAt, description }] of this.contests) {
+      const sinceMs = this.now() - repairedAt;
+      const peaceMs = repairs < FREE_REPAIRS ? MEMORY_MS : Math.max(SHORTEST_PEACE_MS, 3 * periodMs);
+      const isOver = undoneAt === undefined ? sinceMs > peaceMs : sinceMs > LONGEST_HOLD_MS + SHORTEST_PEACE_MS;
+      if (isOver) this.contests.delete(key);
+      if (isOver || repairs < FREE_REPAIRS) continue;
+      const firstMs = Math.max(SHORTEST_HOLD_MS, 2 * periodMs);
+      const holdMs = Math.max(
+        0,
+        backoffMs(repairs - FREE_REPAIRS + 1, { firstMs, longestMs: LONGEST_HOLD_MS }) - sinceMs,
+      );
+      const recheckMs = undoneAt === undefined ? peaceMs - sinceMs : holdMs || SHORTEST_PEACE_MS;
+      contested.set(key, { description, holdMs, recheckMs });
+    }
+    return contested;
+  }
+}

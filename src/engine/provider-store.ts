@@ -1,0 +1,101 @@
+import { FINALIZER } from "../api/kinds.js";
+import { asJson, asProvider, providerTitle, type Provider, type ProviderStatus } from "../api/provider.js";
+import type { KubeClient } from "../kube/client.js";
+import { absentIfNotFound, ConflictError, hasCode, ON_CONFLICT } from "../kube/errors.js";
+import { asMap, equal, type JsonMap } from "../manifest/json.js";
+import { parseJson, printJson } from "../manifest/json-text.js";
+import { refOf, type KubeObject } from "../manifest/object.js";
+import { retry } from "../util/retry.js";
+
+/** A status of which CRDs from an older release kept only a part. The rest is remembered until the next restart. */
+export interface UnstoredStatus {
+  stored: JsonMap;
+  whole: ProviderStatus;
+}
+
+export interface StoreListener {
+  /** Given the Provider after each write to it. */
+  onSaved?: (provider: KubeObject) => void;
+  /** Given the Provider as the server has it, when the one that the reconcile began with turns out to be wrong. */
+  onStale?: (provider: KubeObject | undefined) => void;
+}
+
+/**
+ * The Provider that one reconcile works on. Its spec stays the one that the reconcile read. Each write is conditional,
+ * so that neither one that arrives late nor one from a stale cache overwrites what is true now.
+ */
+export class ProviderStore {
+  provider: Provider;
+  /** The Provider as the server last showed it. */
+  private live: KubeObject;
+  private isConfirmed = false;
+
+  constructor(
+    provider: Provider,
+    private readonly client: KubeClient,
+    private readonly memory: { unstoredStatus: UnstoredStatus | undefined },
+    private readonly listener: StoreListener = {},
+  ) {
+    this.live = asJson(provider);
+    const { stored, whole } = memory.unstoredStatus ?? {};
+    this.provider = whole && equal(stored, this.live.status) ? { ...provider, status: whole } : provider;
+  }
+
+  /** Call before the first write to an installed object. The cache may be behind, or ahead of a restored etcd. */
+  async confirm(): Promise<void> {
+    if (!this.isConfirmed) await this.reread((generation) => generation === this.provider.metadata.generation);
+    this.isConfirmed = true;
+  }
+
+  /** Writes the status, unless it would stay the same. */
+  async saveStatus(status: ProviderStatus): Promise<void> {
+    const whole = asMap(parseJson(printJson(status)));
+    if (equal(whole, asJson(this.provider.status ?? {}))) return;
+    // An edit of the spec is no conflict, since the status says which generation it describes.
+    const isSameOrLater = (generation = 0): boolean => generation >= (this.provider.metadata.generation ?? 0);
+    const saved = await this.write(() => this.client.replaceStatus(this.live, whole), isSameOrLater);
+    const stored = asMap(saved.status);
+    this.memory.unstoredStatus = equal(stored, whole) ? undefined : { stored, whole };
+    this.provider = { ...this.provider, status: whole };
+  }
+
+  async setFinalizer(isWanted: boolean): Promise<void> {
+    if ((this.provider.metadata.finalizers ?? []).includes(FINALIZER) === isWanted) return;
+    const send = (): Promise<KubeObject> => {
+      const { finalizers = [], resourceVersion = "" } = asProvider(this.live).metadata;
+      const others = finalizers.filter((name) => name !== FINALIZER);
+      const metadata = { resourceVersion, finalizers: isWanted ? [...others, FINALIZER] : others };
+      return this.client.mergePatch(refOf(this.live), { metadata });
+    };
+    const written = this.write(send, (generation) => generation === this.provider.metadata.generation);
+    await (isWanted ? written : written.catch(absentIfNotFound));
+    this.isConfirmed = true;
+  }
+
+  private async write(send: () => Promise<KubeObject>, accepts: (generation?: number) => boolean): Promise<KubeObject> {
+    const delayMs = (error: unknown): number | undefined => (hasCode(error, 409) ? 0 : undefined);
+    this.live = await retry(
+      async (attempt) => {
+        if (attempt > 1) await this.reread(accepts);
+        return send();
+      },
+      { ...ON_CONFLICT, delayMs },
+    );
+    this.listener.onSaved?.(this.live);
+    return this.live;
+  }
+
+  private async reread(accepts: (generation?: number) => boolean): Promise<void> {
+    const fresh = await this.client.get(refOf(this.live));
+    const metadata = fresh && asProvider(fresh).metadata;
+    const isSame = metadata?.uid === this.provider.metadata.uid && equal(fresh?.status, this.live.status);
+    if (!fresh || !isSame || !accepts(metadata?.generation)) {
+      this.listener.onStale?.(fresh);
+      throw new StaleProviderError(`${providerTitle(this.provider)} has changed since it was read`);
+    }
+    this.live = fresh;
+  }
+}
+
+/** The reconcile worked from a Provider that is not the one on the server, so its outcome must not be recorded. */
+export class StaleProviderError extends ConflictError {}

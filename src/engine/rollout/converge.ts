@@ -1,0 +1,168 @@
+import type { Provider, ProviderStatus } from "../../api/provider.js";
+import type { Plan } from "../../apply/change.js";
+import { describeDrift } from "../../apply/describe.js";
+import type { InventoryEntry } from "../../apply/inventory.js";
+import { ApplyError } from "../../apply/problems.js";
+import { versionNotesOf, type VersionNotes } from "../../apply/rollout/crd-versions.js";
+import { inspectPods } from "../../apply/rollout/inspect.js";
+import { inventoryAfterWriting, inventoryBeforeWriting } from "../../apply/rollout/record.js";
+import { rollOut, verifySchedule, type RolloutResult } from "../../apply/rollout/roll-out.js";
+import { aboutToRoll, scheduleWrites, type RolloutPolicy, type Write } from "../../apply/rollout/schedule.js";
+import { serveVersions } from "../../apply/rollout/serve-versions.js";
+import type { Mask } from "../../diff/mask.js";
+import { equal } from "../../manifest/json.js";
+import { asJson } from "../../api/provider.js";
+import { keyOf, type KubeObject } from "../../manifest/object.js";
+import { count } from "../../util/text.js";
+import { compareVersions } from "../../util/version.js";
+import { applySpecOf, inventoryOf } from "../apply-spec.js";
+import type { ReconcileContext } from "../context.js";
+import { combine, failure, type Result, type WriteNote } from "../result.js";
+import { explainApplyError } from "../status/explain-problems.js";
+import { noteOfServed, noteOfWrite } from "../status/last-change.js";
+import { recordResult } from "../status/next-status.js";
+import { deadlineOf } from "./assess.js";
+import { claimObjects, planWatched, reportDrift } from "./plan-target.js";
+import { settle } from "./settle.js";
+import { awaitsCommit, beginRollout, isUnderWay, type RolloutStatus } from "./state.js";
+import { maskOf, type Target } from "./target.js";
+
+export interface ConvergeOptions {
+  /** The version that runs, by the status or else by clusterctl's inventory. */
+  running: string | undefined;
+  records?: readonly KubeObject[];
+  isRollback?: boolean;
+  /** Throws to stop the revision before its first write. */
+  guard?: (plan: Plan, inventory: readonly InventoryEntry[]) => void;
+}
+
+export function policyOf({ spec, status }: Provider, state: RolloutStatus, running: string | undefined): RolloutPolicy {
+  return {
+    // A first install has no old pods to spare.
+    isStaged: spec?.rollout?.staged !== false && (running ?? status?.installedVersion) !== undefined,
+    isNewVersion: isUnderWay(state) && state.rollout?.changesVersion === true,
+    mayCommit: !awaitsCommit(state),
+  };
+}
+
+/**
+ * Takes the cluster as far towards a revision as its pods allow now: plan, expand, roll, switch, prune, commit. An
+ * install, an upgrade, a changed patch, a drift repair, an adoption and a rollback all come through here.
+ */
+export async function converge(context: ReconcileContext, target: Target, options: ConvergeOptions): Promise<Result> {
+  const { client, store, cache } = context;
+  const inventory = await inventoryOf(store.provider, client, options.running);
+  const mask = maskOf(target, inventory, cache.renderer.knownSecrets);
+  try {
+    return await planAndWrite(context, target, inventory, mask, options);
+  } catch (error) {
+    return { outcome: failureOf(error, context, target, mask) };
+  }
+}
+
+function failureOf(error: unknown, { store }: ReconcileContext, target: Target, mask: Mask): Result["outcome"] {
+  const { status = {} } = store.provider;
+  const isPartlyWritten = status.rollout?.digest === target.digest && isUnderWay(status);
+  const explained =
+    error instanceof ApplyError ? explainApplyError(error, target.histories ?? [], mask, !isPartlyWritten) : error;
+  return failure(explained, "InstallFailed", mask.redact);
+}
+
+async function planAndWrite(
+  context: ReconcileContext,
+  target: Target,
+  inventory: readonly InventoryEntry[],
+  mask: Mask,
+  options: ConvergeOptions,
+): Promise<Result> {
+  const { client, store, providers, cache } = context;
+  const { provider } = store;
+  const { running, records, isRollback = false } = options;
+  const planned = await planWatched(
+    context,
+    applySpecOf(provider, target, inventory, providers, records),
+    target.version,
+  );
+  const { spec, plan } = planned;
+  options.guard?.(plan, inventory);
+
+  const state = beginRollout(provider.status ?? {}, target, running, { isRollback, now: Date.now() });
+  const policy = policyOf(provider, state, running);
+  const schedule = scheduleWrites(plan, policy);
+  await verifySchedule(client, plan, schedule);
+  const isDowngrade = compareVersions(target.version, running ?? "") < 0;
+  const notes = isUnderWay(state) ? versionNotesOf(plan, isDowngrade) : new Map<string, VersionNotes>();
+  const isDelicate = ({ object }: Write): boolean =>
+    policy.isNewVersion || schedule.awaitingSwitch.length > 0 || spec.driftMode(object) !== "Repair";
+  const before = inventoryBeforeWriting(plan, schedule, notes, isDelicate);
+  if (schedule.batches.length > 0 || before.some(({ withdrawnVersions }) => withdrawnVersions)) {
+    await store.confirm();
+    claimObjects(context, planned);
+    await checkpoint(context, { ...state, inventory: before }, plan, policy);
+  }
+
+  const deadline = deadlineOf(state, provider.spec ?? {}, plan.observed.values());
+  const isOverdue = deadline !== undefined && Date.now() >= deadline;
+  const pods = await inspectPods(client, plan.inventoryAfter, plan.observed, {
+    everyOne: awaitsCommit(state),
+    isOverdue,
+  });
+  const rolling = aboutToRoll(plan);
+  const canStart = (key: string): boolean => rolling.has(key) || (pods.get(key)?.canStart ?? true);
+  const served = await serveVersions(client, before, plan.observed, canStart);
+  if (served.length > 0) {
+    // The plan was made against the CRDs as they were.
+    for (const { entry } of served) cache.liveState.forget(entry);
+    const replanned = await converge(context, target, options);
+    return { ...replanned, writes: [...served.map(noteOfServed), ...(replanned.writes ?? [])] };
+  }
+
+  const done = await rollOut(client, spec, plan, schedule, cache.liveState);
+  const written: Result = {
+    outcome: { state: "ready" },
+    status: { ...state, inventory: inventoryAfterWriting(plan, before, notes, done) },
+    writes: noteWrites(context, done, mask),
+    notices: done.warnings.map((text) => ({
+      type: "Warning",
+      reason: "MissingPermission",
+      message: mask.redact(text),
+    })),
+    recheckMs: planned.recheckMs,
+  };
+  const result = combine(written, reportDrift(context, plan, mask));
+  if ("error" in done) return { ...result, outcome: failureOf(done.error, context, target, mask) };
+
+  const settled = combine(
+    result,
+    await settle(context, { target, planned, schedule, done, pods, mask, status: result.status ?? {}, isRollback }),
+  );
+  if (!settled.status?.rollout?.committing || state.rollout?.committing) return settled;
+  // The commit is recorded first, so that a crash in the middle of it does not reopen the way back.
+  await recordResult(store, settled);
+  return combine(settled, await converge(context, target, { ...options, running: target.version }));
+}
+
+/** Records the inventory and the rollout before the first write, unless a crash could lose nothing. */
+async function checkpoint(
+  { store }: ReconcileContext,
+  status: ProviderStatus,
+  plan: Plan,
+  policy: RolloutPolicy,
+): Promise<void> {
+  const { inventory = [], rollout } = store.provider.status ?? {};
+  const isRecorded = equal(asJson({ inventory }), asJson({ inventory: status.inventory }));
+  if (isRecorded && (!policy.isNewVersion || rollout?.digest === status.rollout?.digest)) return;
+  // A later step of a rollout leaves the conditions as they are, since its workloads stay applied.
+  if (rollout?.digest === status.rollout?.digest && policy.isNewVersion)
+    return store.saveStatus({ ...store.provider.status, ...status });
+  const message = `applying ${count(plan.changes.length, "object")}`;
+  await recordResult(store, { outcome: { state: "progressing", reason: "Applying", message }, status });
+}
+
+export function noteWrites({ cache }: ReconcileContext, { written }: RolloutResult, mask: Mask): WriteNote[] {
+  for (const { change } of written) {
+    if (change.driftedBy) cache.driftBackoff.noteRepair(keyOf(change.entry), describeDrift(change));
+    else cache.driftBackoff.forget(keyOf(change.entry));
+  }
+  return written.map((write) => noteOfWrite(write, mask));
+}
