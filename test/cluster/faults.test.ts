@@ -11,6 +11,7 @@ import {
   sampleProvider,
   useCluster,
 } from "../support/cluster.js";
+import { killAtEveryWrite } from "../support/kill.js";
 import { isWatch, isWrite, startProxy } from "../support/proxy.js";
 
 // No garbage collector runs here, so whatever the operator forgets stays and is seen.
@@ -45,23 +46,6 @@ async function installed(name) {
 const prepare = (name) =>
   bed.put(namespace(name), releaseConfigMap(name, v1(name)), releaseConfigMap(name, v2(name), "v1.1.0"));
 
-/** Kills the operator as each of its writes lands, before it sees the reply, until `isDone`. Returns how often. */
-async function killAtEveryWrite(isDone) {
-  let kills = 0;
-  for (let done = false; !done;) {
-    let isDead = false;
-    let hasWritten = false;
-    // One write per life: those sent alongside it are lost.
-    proxy.before = async (request) => isWrite(request) && (hasWritten || !(hasWritten = true));
-    proxy.after = async (request) => isWrite(request) && (await bed.operator.stop(), (isDead = true));
-    bed.operator = bed.cluster.spawnOperator([], proxy.kubeconfig);
-    await eventually(async () => isDead || (done = await isDone()));
-    kills += Number(isDead);
-    await bed.operator.stop();
-  }
-  return kills;
-}
-
 const isReady = async (provider) => {
   const { metadata, status } = await bed.read(provider);
   return (
@@ -76,16 +60,16 @@ test("killed at each write of an install, an upgrade and a delete", async () => 
   const provider = sampleProvider("kill");
   await prepare("kill");
   await bed.put(provider);
-  expect(await killAtEveryWrite(() => isReady(provider))).toBeGreaterThanOrEqual(7);
+  expect(await killAtEveryWrite(bed, proxy, () => isReady(provider))).toBeGreaterThanOrEqual(7);
   expect(await installed("kill")).toEqual(V1("kill"));
   const widget = { apiVersion: "kill.example.com/v1", kind: "Widget", metadata: { name: "users", namespace: "kill" } };
   await bed.put(widget, sampleProvider("kill", { version: "v1.1.0" }));
 
-  expect(await killAtEveryWrite(() => isReady(provider))).toBeGreaterThanOrEqual(6);
+  expect(await killAtEveryWrite(bed, proxy, () => isReady(provider))).toBeGreaterThanOrEqual(6);
   expect(await installed("kill")).toEqual(V2("kill"));
 
   await bed.cluster.client.delete(await bed.read(provider));
-  expect(await killAtEveryWrite(async () => !(await bed.read(provider)))).toBeGreaterThanOrEqual(3);
+  expect(await killAtEveryWrite(bed, proxy, async () => !(await bed.read(provider)))).toBeGreaterThanOrEqual(3);
   expect(await installed("kill")).toEqual([]);
   expect(await bed.read(widget)).toBeDefined();
 }, 300_000);
