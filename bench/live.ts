@@ -6,9 +6,9 @@ import { printManifests, printJson, renderProvider, type KubeObject } from "../s
 import { asProvider, conditionOf } from "../src/api/provider.js";
 import { refOf } from "../src/manifest/object.js";
 import { localRelease } from "../src/source/store/local-repository.js";
-import { repeat, rowOf, time, type Row } from "./measure.js";
+import { repeat, rowOf, time, type Inputs, type Row } from "./measure.js";
 import { onNewCluster, timeUntil } from "./stage.js";
-import { preloaded, providerFor, threePatches } from "./workload.js";
+import { CORE_VERSION, preloaded, providerFor, threePatches } from "./workload.js";
 
 const INSTALLS = 5;
 const EDITS = 9;
@@ -18,11 +18,11 @@ const SETTLE_MS = 3000;
 const core = (memory?: string): KubeObject => providerFor("cluster-api", { patches: threePatches(memory) });
 
 /** The operator beside `kubectl apply --server-side` of the same objects, each on a control plane of its own. */
-export async function* live(repository: string, scratch: string): AsyncGenerator<Row> {
-  const { objects } = renderProvider(core(), localRelease(repository, asProvider(core()), undefined));
+export async function* live({ repository, scratch }: Inputs): AsyncGenerator<Row> {
+  const { objects } = renderProvider(core(), localRelease(repository, asProvider(core()), CORE_VERSION));
   const file = join(scratch, "rendered.yaml");
   writeFileSync(file, printManifests(objects));
-  const setUp = await preloaded(repository, "cluster-api");
+  const setUp = await preloaded(repository, "cluster-api", CORE_VERSION);
   const kubectl = (cluster: Cluster): Promise<number> =>
     time(() => cluster.plane.kubectl(["apply", "--server-side", "--force-conflicts", "-f", file]));
   async function install(cluster: Cluster): Promise<number> {
@@ -42,7 +42,7 @@ export async function* live(repository: string, scratch: string): AsyncGenerator
     await prepared(install),
     await prepared((cluster) => sleep(SETTLE_MS).then(() => kubectl(cluster))),
   ]);
-  yield rowOf("Provider created, until all is applied", "`kubectl apply --server-side`", 1, installs);
+  yield rowOf(`Install of cluster-api ${CORE_VERSION}`, "`kubectl apply --server-side`", 0.6, installs);
 
   const deployment = objects.find(({ kind }) => kind === "Deployment") ?? {};
   const rounds = await prepared((ours) =>

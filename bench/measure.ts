@@ -2,16 +2,28 @@ import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 
-export interface Row {
-  work: string;
-  beside: string;
-  /** Both in `unit`. */
-  ours: number;
-  theirs: number;
-  unit: "ms" | "MiB" | "";
-  ratio: number;
-  target: number;
+/** What every part of the benchmark is given. */
+export interface Inputs {
+  /** A clusterctl local repository. */
+  repository: string;
+  scratch: string;
+  upstreamProgram?: string;
 }
+
+type Unit = "ms" | "MiB" | "MB" | "";
+
+const HEADINGS = {
+  peers: ["Work", "Ours", "Peer", "The peer's", "Ratio", "Target"],
+  growth: ["Work", "Measured", "Compared with", "Measured then", "Ratio", "Target"],
+  budgets: ["Work", "Measured", "Budget"],
+};
+
+export interface Row {
+  table: keyof typeof HEADINGS;
+  cells: string[];
+}
+
+export const range = (length: number): number[] => [...Array(length).keys()];
 
 export function median(values: readonly number[]): number {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
@@ -27,16 +39,32 @@ export function timeProcess(command: string, args: readonly string[]): Promise<n
   return time(() => promisify(execFile)(command, args, { maxBuffer: 2 ** 28 }));
 }
 
-/** Pairs are taken back to back, so that both sides of a ratio meet the same machine. */
+const amount = (value: number, unit: Unit): string =>
+  `${value.toLocaleString("en", { maximumFractionDigits: unit === "MB" ? 1 : 0 })} ${unit}`.trim();
+const verdict = (limit: string, isMissed: boolean): string => (isMissed ? `${limit} (missed)` : limit);
+
+/** A comparison with another program. Pairs are taken back to back, so that both sides meet the same machine. */
 export function rowOf(
   work: string,
   beside: string,
   target: number,
   pairs: readonly [number, number][],
-  unit: Row["unit"] = "ms",
+  unit: Unit = "ms",
 ): Row {
   const [ours, theirs] = [median(pairs.map(([one]) => one)), median(pairs.map(([, other]) => other))];
-  return { work, beside, ours, theirs, unit, ratio: median(pairs.map(([one, other]) => one / other)), target };
+  const ratio = median(pairs.map(([one, other]) => one / other));
+  const judged = [ratio.toFixed(2), verdict(String(target), ratio > target)];
+  return { table: "peers", cells: [work, amount(ours, unit), beside, amount(theirs, unit), ...judged] };
+}
+
+/** A comparison of this product with itself, on less work. */
+export function growthOf(...comparison: Parameters<typeof rowOf>): Row {
+  return { ...rowOf(...comparison), table: "growth" };
+}
+
+export function budgetOf(work: string, values: readonly number[], budget: number, unit: Unit = "ms"): Row {
+  const value = median(values);
+  return { table: "budgets", cells: [work, amount(value, unit), verdict(amount(budget, unit), value > budget)] };
 }
 
 export async function repeat<T>(rounds: number, action: (round: number) => Promise<T>): Promise<T[]> {
@@ -50,8 +78,17 @@ export function memoryOf(pid: number | undefined, field: "VmHWM" | "VmRSS" = "Vm
   return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 }
 
-export function formatRow({ work, beside, ours, theirs, unit, ratio, target }: Row): string {
-  const amount = (value: number): string => `${Math.round(value)} ${unit}`.trim();
-  const verdict = `${ratio.toFixed(2)} | ${target}${ratio > target ? " (missed)" : ""}`;
-  return `| ${work} | ${amount(ours)} | ${beside} | ${amount(theirs)} | ${verdict} |`;
+/** The CPU time of all of a process's threads, from Linux's /proc, which counts it in hundredths of a second. */
+export function cpuMsOf(pid: number | undefined): number {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]?.split(" ").slice(11) ?? [];
+  return (Number(user) + Number(system)) * 10;
+}
+
+export function formatTables(rows: readonly Row[]): string {
+  const tables = Object.entries(HEADINGS).flatMap(([name, headings]) => {
+    const body = rows.filter(({ table }) => table === name).map(({ cells }) => cells);
+    const lines = [headings, headings.map(() => "---"), ...body].map((cells) => `| ${cells.join(" | ")} |`);
+    return body.length > 0 ? [lines.join("\n")] : [];
+  });
+  return tables.join("\n\n");
 }

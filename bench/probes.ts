@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { repeat, rowOf, time, type Row } from "./measure.js";
+import { budgetOf, repeat, time, type Inputs, type Row } from "./measure.js";
 import { onNewCluster } from "./stage.js";
-import { preloaded, providerFor, tenTimes, threePatches } from "./workload.js";
+import { CORE_VERSION, preloaded, providerFor, tenTimes, threePatches } from "./workload.js";
 
 const PROBE_TIMEOUT_MS = 5000;
 
 /** How long a leader leaves its probe unanswered while it renders and plans a large release. */
-export async function* probes(repository: string): AsyncGenerator<Row> {
-  const measureOnce = (): Promise<[number, number]> =>
+export async function* probes({ repository }: Inputs): AsyncGenerator<Row> {
+  const measureOnce = (): Promise<number> =>
     onNewCluster(repository, async (cluster) => {
-      await cluster.put(await preloaded(repository, "cluster-api", tenTimes));
+      await cluster.put(await preloaded(repository, "cluster-api", CORE_VERSION, tenTimes));
       const operator = await cluster.spawnOperator(["--leader-elect"]).logged();
       const provider = providerFor("cluster-api", { patches: threePatches() });
       await cluster.put([provider]);
@@ -20,7 +20,7 @@ export async function* probes(repository: string): AsyncGenerator<Row> {
         slowest = Math.max(slowest, await time(() => fetch(`http://${operator.addressOf("probes")}/healthz`)));
       }
       if (operator.child.exitCode !== null) throw new Error(`the operator stopped:\n${operator.output}`);
-      return [slowest, PROBE_TIMEOUT_MS];
+      return slowest;
     });
-  yield rowOf("Slowest probe, with ten times the release", "the probe's timeout", 1, await repeat(3, measureOnce));
+  yield budgetOf("Slowest probe, with ten times the release", await repeat(3, measureOnce), PROBE_TIMEOUT_MS);
 }

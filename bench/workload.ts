@@ -3,8 +3,12 @@ import { asProvider } from "../src/api/provider.js";
 import type { JsonMap } from "../src/manifest/json.js";
 import type { KubeObject } from "../src/manifest/object.js";
 import { printYaml } from "../src/manifest/yaml/write.js";
+import { listVariables } from "../src/render/variables/list.js";
 import { localRelease } from "../src/source/store/local-repository.js";
 import { KUBECTL_LIMITS, toConfigMaps } from "../src/source/store/release-configmap.js";
+
+/** The release of Cluster API that the benchmarks use, unless they name another. */
+export const CORE_VERSION = "v1.12.0";
 
 /** One strategic patch, one RFC 6902 patch, and one label on every CRD. kustomize takes the same entries. */
 export function threePatches(memory = "1Gi"): JsonMap[] {
@@ -60,14 +64,23 @@ export function providerFor(label: string, spec: JsonMap = {}): KubeObject {
   return { apiVersion: API_VERSION, kind, metadata, spec: { fetchConfig: { selector: {} }, ...spec } };
 }
 
-/** A provider's namespace, and the ConfigMaps of its newest release. */
+/** A Secret named `variables`, with a made-up value for each variable that the provider's newest release requires. */
+export function variablesFor(repository: string, label: string): KubeObject {
+  const { components } = localRelease(repository, asProvider(providerFor(label)), undefined);
+  const names = listVariables(components).flatMap(({ name, required }) => (required ? [name] : []));
+  const stringData = Object.fromEntries(names.map((name) => [name, btoa("made up")]));
+  return { apiVersion: "v1", kind: "Secret", metadata: { name: "variables", namespace: label }, stringData };
+}
+
+/** A provider's namespace, and the ConfigMaps of a release: by default, the newest. */
 export async function preloaded(
   repository: string,
   label: string,
+  version?: string,
   edit = (text: string): string => text,
 ): Promise<KubeObject[]> {
   const provider = asProvider(providerFor(label));
-  const release = localRelease(repository, provider, undefined);
+  const release = localRelease(repository, provider, version);
   const configMaps = await toConfigMaps(provider, { ...release, components: edit(release.components) }, KUBECTL_LIMITS);
   return [{ apiVersion: "v1", kind: "Namespace", metadata: { name: label } }, ...configMaps];
 }

@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import type { IncomingMessage, Server, ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { AddressInfo, Server } from "node:net";
 import { InputError, messageOf } from "../util/errors.js";
 import type { Logger } from "./logger.js";
 import type { Endpoint } from "./options.js";

@@ -1,13 +1,14 @@
 import http from "node:http";
-import https from "node:https";
+import type { Server } from "node:net";
 import type { KubeClient } from "../kube/client.js";
 import { asMap, asText } from "../manifest/json.js";
 import { listen, NOT_FOUND, type Answer, type Route } from "./listen.js";
 import type { Logger } from "./logger.js";
 import type { Metrics } from "./metrics.js";
 import type { Endpoint, OperatorOptions } from "./options.js";
+import { createSelfSignedServer } from "./self-signed.js";
 
-export function serveProbes(endpoint: Endpoint, isReady: () => boolean, logger: Logger): Promise<http.Server> {
+export function serveProbes(endpoint: Endpoint, isReady: () => boolean, logger: Logger): Promise<Server> {
   const route: Route = (_, path) => {
     if (path === "/readyz" && !isReady()) return { status: 503, body: "the Providers are not listed yet\n" };
     return ["/healthz", "/readyz"].includes(path) ? { status: 200, body: "ok" } : NOT_FOUND;
@@ -16,32 +17,20 @@ export function serveProbes(endpoint: Endpoint, isReady: () => boolean, logger: 
 }
 
 /** Over HTTPS, to those whom the cluster's RBAC lets `get` /metrics; or, when insecure, over HTTP to anyone. */
-export async function serveMetrics(
+export function serveMetrics(
   endpoint: Endpoint,
   options: OperatorOptions,
   { registry }: Metrics,
   client: KubeClient,
   logger: Logger,
-): Promise<http.Server> {
+): Promise<Server> {
   const route: Route = async ({ headers }, path) => {
     if (path !== "/metrics") return NOT_FOUND;
     const denial = options.insecureDiagnostics ? undefined : await checkAccess(client, headers.authorization ?? "");
     return denial ?? { status: 200, body: await registry.metrics(), contentType: registry.contentType };
   };
-  const server = options.insecureDiagnostics
-    ? http.createServer()
-    : https.createServer({ ...(await selfSigned()), minVersion: options.tlsMinVersion });
+  const server = options.insecureDiagnostics ? http.createServer() : createSelfSignedServer(options.tlsMinVersion);
   return listen("metrics", server, endpoint, route, logger);
-}
-
-/** As in controller-runtime: the certificate encrypts, and scrapers do not verify it. */
-async function selfSigned(): Promise<{ key: string; cert: string }> {
-  const { generate } = await import("selfsigned");
-  const made = await generate([{ name: "commonName", value: "provider-operator" }], {
-    keyType: "ec",
-    algorithm: "sha256",
-  });
-  return { key: made.private, cert: made.cert };
 }
 
 async function checkAccess(client: KubeClient, authorization: string): Promise<Answer | undefined> {

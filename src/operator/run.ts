@@ -10,6 +10,7 @@ import { Transport } from "../kube/transport.js";
 import { InputError, messageOf } from "../util/errors.js";
 import { Controller } from "../controller/controller.js";
 import { serveMetrics, serveProbes } from "./probes.js";
+import { keepHeapSmall } from "./heap.js";
 import type { Logger } from "./logger.js";
 import { Metrics } from "./metrics.js";
 import type { OperatorOptions } from "./options.js";
@@ -31,6 +32,7 @@ function leaseName({ namespace, watchFilter }: OperatorOptions): string {
 /** Runs until `stop` is signalled. Rejects when it cannot start, or when it loses the Lease. */
 export async function runOperator(options: OperatorOptions, logger: Logger, stop: AbortSignal): Promise<void> {
   const metrics = new Metrics();
+  keepHeapSmall();
   const connection = new Connection({ ...options, preferInCluster: true });
   const host = new URL(connection.server).host;
   const transportOptions = {

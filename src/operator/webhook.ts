@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, watchFile } from "node:fs";
-import type { IncomingMessage, Server } from "node:http";
+import type { IncomingMessage } from "node:http";
 import https from "node:https";
+import type { Server } from "node:net";
 import { join } from "node:path";
 import { asProvider, isProviderObject } from "../api/provider.js";
 import { patchSpecOf, specProblems } from "../api/validate.js";

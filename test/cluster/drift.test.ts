@@ -122,6 +122,12 @@ test("replicas go back after kubectl scale, but belong to an autoscaler", async 
   const replicas = async () => (await bed.get("Deployment", "scale")).spec.replicas;
   await bed.writesDuring(() => bed.kubectl("scale deployment scale -n scale --replicas=3"));
   expect(await replicas()).toBe(1);
+  await bed.put({
+    apiVersion: "autoscaling/v2",
+    kind: "HorizontalPodAutoscaler",
+    metadata: { name: "scale", namespace: "scale" },
+    spec: { maxReplicas: 5, scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name: "scale" } },
+  });
   const scale = () =>
     bed.kubectl([
       "patch",

@@ -338,7 +338,7 @@ test("a secret that the render no longer holds stays masked, in diff and after a
   }
 });
 
-test("an upgrade whose pods never start can be called off as the operations page says", async () => {
+test("an upgrade whose pods never start can also be called off by lowering installedVersion by hand", async () => {
   await bed.install("back");
   bed.cluster.stuck.add("back");
   await bed.put(releaseConfigMap("back", [deployment("back", { image: "example.com/manager:v2" })], "v1.1.0"));

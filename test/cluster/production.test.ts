@@ -45,6 +45,7 @@ test("metrics need a token that may get /metrics", async () => {
         resolve(response.resume().statusCode),
       );
     });
+  await restart();
   await bed.kubectl("create serviceaccount nobody");
   const tokens = ["", "garbage", (await bed.kubectl("create token nobody")).trim(), bed.cluster.plane.tokens.admin];
   expect(await Promise.all(tokens.map(get))).toEqual([401, 401, 403, 200]);
@@ -157,9 +158,10 @@ describe("the webhook", () => {
       [`--kubeconfig=${bed.cluster.plane.kubeconfig}`, `--cache-dir=${bed.cluster.plane.folder}`, "apply", "-f", "-"],
       { input: printYaml(provider(patches)) },
     );
+  const dryRun = (patches) => bed.kubectl("apply --dry-run=server -f -", printYaml(provider(patches)));
   const malformed = [{ taget: { kind: "Service" }, patch: "a: b" }];
 
-  beforeAll(async () => {
+  beforeEach(async () => {
     const { key, cert } = await loopbackCertificate();
     const operator = await restart([`--webhook-cert-dir=${folderWith({ "tls.key": key, "tls.crt": cert })}`]);
     // The shipped configuration, pointed at this process: no Service can route here.
@@ -172,17 +174,17 @@ describe("the webhook", () => {
     };
     await bed.put(configuration);
   });
+  afterEach(() => bed.kubectl("delete validatingwebhookconfigurations --all"));
 
   test("refuses a malformed patch in lint's words", async () => {
     const [{ message }] = JSON.parse(
       (await cli("lint -f p.yaml -o json", { files: { "p.yaml": [provider(malformed)] } })).stdout,
     );
-    await eventually(() =>
-      expect(bed.kubectl("apply --dry-run=server -f -", printYaml(provider(malformed)))).rejects.toThrow(message),
-    );
+    await eventually(() => expect(dryRun(malformed)).rejects.toThrow(message));
   });
 
   test("lets doubtful ones through, with warnings", async () => {
+    await eventually(() => expect(dryRun(malformed)).rejects.toThrow("taget"));
     const { code, stderr } = await apply([
       { patch: "metadata: {labels: {a: b}}" },
       managerPatch({ resorces: {} }),

@@ -4,50 +4,48 @@ import { CONTROLLERS, eventually, manager, objectWrites, secret, useCluster } fr
 import { describeWith, shared } from "../support/needs.js";
 import { aws, bootstrap, controlPlane, core, preload, realUsage, renderReal } from "../support/releases.js";
 
-describeWith("shared", "kube-controller-manager")("real releases", () => {
+const patched = (version) => ({
+  version,
+  manifestPatches: ["kind: Service\nmetadata: {labels: {team: platform}}"],
+  patches: [
+    {
+      target: { kind: "Deployment" },
+      patch:
+        "metadata: {name: not-used}\nspec: {template: {spec: {containers: [{name: manager, resources: {limits: {memory: 1Gi}}}]}}}",
+    },
+    {
+      target: { kind: "Deployment" },
+      patch: "- {op: add, path: /spec/template/spec/containers/0/args/-, value: --v=4}",
+    },
+  ],
+});
+const three = (spec) => [core(spec), bootstrap(spec), controlPlane(spec)];
+
+/** A cluster of its own, with shorthands for Provider files. */
+function useRealCluster() {
   const bed = useCluster({ core: false, controllers: CONTROLLERS });
   const apply = (...objects) => bed.kubectl("apply --validate=strict -f -", printYamlDocuments(objects));
   const deploymentOf = async ({ metadata }, name) =>
     (await bed.list("Deployment", { namespace: metadata.namespace })).find(
       (one) => !name || one.metadata.name === name,
     );
+  return { bed, apply, deploymentOf };
+}
+
+describeWith("shared", "kube-controller-manager")("an upgrade of three real providers", () => {
+  const { bed, apply, deploymentOf } = useRealCluster();
   const uids = async () =>
     JSON.parse(await bed.kubectl("get deployments,crds -A -o json")).items.map(
       ({ metadata }) => `${metadata.name} ${metadata.uid}`,
     );
 
-  /** Applies a file's objects, and waits for its Provider. */
-  async function live(objects, reason) {
-    await apply(...objects);
-    return bed.outcome(objects.at(-1), reason);
-  }
-
-  const patched = (version) => ({
-    version,
-    manifestPatches: ["kind: Service\nmetadata: {labels: {team: platform}}"],
-    patches: [
-      {
-        target: { kind: "Deployment" },
-        patch:
-          "metadata: {name: not-used}\nspec: {template: {spec: {containers: [{name: manager, resources: {limits: {memory: 1Gi}}}]}}}",
-      },
-      {
-        target: { kind: "Deployment" },
-        patch: "- {op: add, path: /spec/template/spec/containers/0/args/-, value: --v=4}",
-      },
-    ],
-  });
-  const three = (spec) => [core(spec), bootstrap(spec), controlPlane(spec)];
-
-  test("v1.11.0 asks for cert-manager, and installs from preloaded ConfigMaps once it is there", async () => {
+  test("v1.11.0 waits for cert-manager, goes to v1.12.0 with its patches and UIDs, and a restart writes nothing", async () => {
     await preload(bed, ...three({ version: "v1.11.0" }), ...three());
     await apply(...three(patched("v1.11.0")));
     expect((await bed.outcome(core(), "WaitingForCertManager")).message).toContain("install cert-manager");
     await bed.cluster.installCrds(shared("releases", "cert-manager.crds.yaml"));
     for (const provider of three()) expect((await bed.until(provider)).status.installedVersion).toBe("v1.11.0");
-  });
 
-  test("all three go to v1.12.0 with their patches, and keep every UID", async () => {
     const before = await uids();
     const writes = await bed.writesDuring(async () => {
       await apply(...three(patched("v1.12.0")));
@@ -71,6 +69,39 @@ describeWith("shared", "kube-controller-manager")("real releases", () => {
       for (const { metadata } of await bed.list("Service", { namespace: provider.metadata.namespace }))
         expect(metadata.labels.team).toBe("platform");
     }
+
+    const onRestart = await bed.writesDuring(async () => {
+      await bed.operator.stop("SIGTERM");
+      await bed.startOperator(["--v=4"]);
+      await eventually(
+        () =>
+          new Set(bed.operator.logs.filter(({ state }) => state === "ready").map(({ provider }) => provider)).size ===
+          3,
+      );
+    });
+    expect(onRestart).toEqual([]);
+  });
+});
+
+describeWith("shared", "kube-controller-manager")("real providers at v1.12.0", () => {
+  const { bed, apply, deploymentOf } = useRealCluster();
+
+  /** Applies a file's objects, and waits for its Provider. */
+  async function live(objects, reason) {
+    await apply(...objects);
+    return bed.outcome(objects.at(-1), reason);
+  }
+
+  beforeAll(async () => {
+    await bed.cluster.installCrds(shared("releases", "cert-manager.crds.yaml"));
+    await preload(bed, ...three());
+  });
+
+  // Whatever the last test changed goes back, an immutable selector included.
+  beforeEach(async () => {
+    const providers = three({ ...patched("v1.12.0"), recreate: [{ kind: "Deployment" }] });
+    await apply(...providers);
+    for (const provider of providers) await bed.until(provider);
   });
 
   test("make-patch finds no edit in an untouched copy of what is live", async () => {
@@ -91,19 +122,6 @@ describeWith("shared", "kube-controller-manager")("real releases", () => {
       expect(actual).toMatchObject(object);
       if (object.kind === "CustomResourceDefinition") expect(actual.spec.versions).toEqual(object.spec.versions);
     }
-  });
-
-  test("a restart writes nothing", async () => {
-    const writes = await bed.writesDuring(async () => {
-      await bed.operator.stop("SIGTERM");
-      await bed.startOperator(["--v=4"]);
-      await eventually(
-        () =>
-          new Set(bed.operator.logs.filter(({ state }) => state === "ready").map(({ provider }) => provider)).size ===
-          3,
-      );
-    });
-    expect(writes).toEqual([]);
   });
 
   test("01: the flag is there once, however often the Provider is reconciled", async () => {
