@@ -1,5 +1,5 @@
 import { normalizeForApply } from "../src/apply/plan/normalize.js";
-import { refusalFor } from "../src/apply/problems.js";
+import { problemOf } from "../src/apply/problems.js";
 import { ProviderError } from "../src/api/errors.js";
 import { API_VERSION } from "../src/api/kinds.js";
 import type { Provider } from "../src/api/provider.js";
@@ -67,7 +67,7 @@ async function askServer(client: KubeClient, object: KubeObject): Promise<ApiErr
     await client.apply(normalizeForApply(object), { dryRun: true, metadataOnly: true });
     return undefined;
   } catch (error) {
-    if (error instanceof ApiError && (refusalFor(error, object) || error.code === 500)) return error;
+    if (error instanceof ApiError && (problemOf(error, object) || error.code === 500)) return error;
     throw error;
   }
 }

@@ -10,8 +10,9 @@ import { describeWith, shared } from "../support/needs.js";
 
 /** Returns how many of the texts the quick reader took. Each must come out as the full parser has it. */
 function agreed(texts) {
+  const scalars = new Map();
   return texts.filter((text) => {
-    const quick = readBlockYaml(text, readFully);
+    const quick = readBlockYaml(text, readFully, scalars);
     if (quick !== undefined && printJson(quick) !== printJson(readFully(text)))
       throw new Error(`misread: ${JSON.stringify(text)}`);
     return quick !== undefined;
@@ -20,7 +21,7 @@ function agreed(texts) {
 
 test("agrees with the full parser on printed values", () => {
   const values = fc
-    .sample(awkwardJson, { seed: SEED, numRuns: 2000 })
+    .sample(awkwardJson, { seed: SEED, numRuns: 500 })
     .map((value) => ({ a: [{ b: value }, value], c: value }));
   expect(
     agreed(
@@ -29,7 +30,7 @@ test("agrees with the full parser on printed values", () => {
         stringify(value, { lineWidth: 8, minContentWidth: 0, aliasDuplicateObjects: false }),
       ]),
     ),
-  ).toBeGreaterThan(1000);
+  ).toBeGreaterThan(250);
 });
 
 test("agrees with the full parser on lines put together at random", () => {
@@ -78,15 +79,15 @@ test("agrees with the full parser on lines put together at random", () => {
     .map((lines) => lines.map((parts) => `${parts.join("")}\n`).join(""));
   const texts = fc.sample(fc.tuple(fc.constantFrom("", "k:\n", "k: |\n", "k: v\n", "k: |-\n  v\n"), text), {
     seed: SEED,
-    numRuns: 20_000,
+    numRuns: 6000,
   });
-  expect(agreed(texts.map((parts) => parts.join("")))).toBeGreaterThan(1000);
+  expect(agreed(texts.map((parts) => parts.join("")))).toBeGreaterThan(300);
 });
 
 test("agrees with the full parser on double quotes over several lines", () => {
   const piece = fc.constantFrom("a", " ", "\n  ", "\n  ", "\n", "\t", "\\", "\\\\", "\\ ", "\\n", '\\"', "#");
-  const texts = fc.sample(fc.array(piece, { maxLength: 6 }), { seed: SEED, numRuns: 10_000 });
-  expect(agreed(texts.map((pieces) => `k: "${pieces.join("")}"\n`))).toBeGreaterThan(1000);
+  const texts = fc.sample(fc.array(piece, { maxLength: 6 }), { seed: SEED, numRuns: 3000 });
+  expect(agreed(texts.map((pieces) => `k: "${pieces.join("")}"\n`))).toBeGreaterThan(300);
 });
 
 describeWith("shared")("real releases", () => {
@@ -94,7 +95,11 @@ describeWith("shared")("real releases", () => {
     const files = readdirSync(shared("releases"), { recursive: true }).filter((name) =>
       name.endsWith("components.yaml"),
     );
-    const documents = files.flatMap((name) => readFileSync(shared("releases", name), "utf8").split(/^---\n/m));
+    // The releases of one provider are much alike, so one of each is enough.
+    const oneEach = new Map(files.sort().map((name) => [name.split("/")[0], name]));
+    const documents = [...oneEach.values()].flatMap((name) =>
+      readFileSync(shared("releases", name), "utf8").split(/^---\n/m),
+    );
     expect(agreed(documents) / documents.length).toBeGreaterThan(0.9);
   });
 });

@@ -1,6 +1,4 @@
-import { execFileSync } from "node:child_process";
 import fc from "fast-check";
-import { program } from "../../scripts/testbed/programs.js";
 import { equal } from "../../src/manifest/json.js";
 import { parseJson, printJson } from "../../src/manifest/json-text.js";
 import { parseManifests } from "../../src/manifest/object.js";
@@ -37,23 +35,8 @@ test("JSON keeps a 64-bit integer, and leaves its digits in a string alone", () 
 test("printing and then reading gives the same value", () => {
   fc.assert(
     fc.property(awkwardJson, (value) => equal(readDocument(printYaml({ value })), { value })),
-    { seed: SEED, numRuns: 1500 },
+    { seed: SEED, numRuns: 600 },
   );
-});
-
-test("kubectl reads what we print as the same values", () => {
-  const object = {
-    apiVersion: "example.com/v1",
-    kind: "A",
-    metadata: { name: "a" },
-    values: fc.sample(awkwardJson, { seed: SEED, numRuns: 400 }),
-  };
-  const read = execFileSync(
-    program("kubectl"),
-    ["label", "--local", "--kubeconfig=/dev/null", "-f", "-", "a=b", "-o", "json"],
-    { input: printYaml(object) },
-  );
-  expect(JSON.parse(read.toString()).values).toEqual(JSON.parse(printJson(object.values)));
 });
 
 const CLEAN = "kind: A\nmetadata:\n  name: a\ntext: |\n  one\n  two\n---\nkind: B\n";

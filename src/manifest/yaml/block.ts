@@ -1,5 +1,6 @@
 import { put, type Json, type JsonMap } from "../json.js";
-import { resolvePlain } from "./scalar.js";
+import { detach } from "./detach.js";
+import { resolvePlain, type Scalar } from "./scalar.js";
 
 // Releases are megabytes of machine-written block YAML, and js-yaml's parser alone would take longer over them than
 // kustomize takes for a whole build. This reads that one style a line at a time, and declines everything else.
@@ -7,7 +8,7 @@ import { resolvePlain } from "./scalar.js";
 const UNUSUAL_CHARACTER = /[^\t\n -~\xa0-\u2027\u202a-\ud7ff\ue000-\ufefe]/;
 const KEY = /[A-Za-z_$][\w./$-]{0,200}:(?: +|(?=\n))/y;
 const DASH = /-(?: |(?=\n))/y;
-const PLAIN_START = /[^-?:,[\]{}#&*!|>'"%@`\s]|-\S/y;
+const PLAIN_START = /^(?:[^-?:,[\]{}#&*!|>'"%@`\s]|-\S)/;
 const NOT_SIMPLY_PLAIN = /:[ \n]| #|\t/;
 const LITERAL_HEADER = /^\|(-?)\n( +)\S/;
 const SIMPLY_QUOTED = /^(?:"[^"\\\n]*"|'[^'\n]*')\n$/;
@@ -15,6 +16,9 @@ const SIMPLY_QUOTED = /^(?:"[^"\\\n]*"|'[^'\n]*')\n$/;
 const FOLDED_JSON_STRING = /^"(?:[^"\\\n\t]|\\[\\"nt ]|(?<! )\n +(?![ \n]))*"\n$/;
 const SELF_CONTAINED = /^(?:["']|[|>][-+]?\n)/;
 const DEEPEST = 100;
+
+/** Values by their text. The versions of a CRD repeat most descriptions, which are then read and kept only once. */
+export type Scalars = Map<string, Scalar>;
 
 class Declined extends Error {}
 
@@ -33,11 +37,16 @@ function patternsFor(indent: number): { extent: RegExp; underIndented: RegExp } 
 /**
  * The document, or undefined where it needs a full parser. That includes every invalid one, so there are no error
  * messages here. `readFully` is given the odd scalar that is not worth a rule, as a document of one key.
+ * `scalars` may be shared by the documents of a file.
  */
-export function readBlockYaml(source: string, readFully: (source: string) => Json): Json | undefined {
+export function readBlockYaml(
+  source: string,
+  readFully: (source: string) => Json,
+  scalars: Scalars = new Map(),
+): Json | undefined {
   if (!source.endsWith("\n") || UNUSUAL_CHARACTER.test(source)) return undefined;
   try {
-    return new BlockReader(source, readFully).document();
+    return new BlockReader(source, readFully, scalars).document();
   } catch {
     return undefined;
   }
@@ -51,6 +60,7 @@ class BlockReader {
   constructor(
     private readonly source: string,
     private readonly readFully: (source: string) => Json,
+    private readonly scalars: Scalars,
   ) {}
 
   document(): Json {
@@ -119,14 +129,21 @@ class BlockReader {
       const isNested = this.indent > indent || (isInMap && this.indent === indent && this.endOf(DASH));
       return isNested ? this.collection(level) : null;
     }
-    const isPlain = this.endOf(PLAIN_START) > 0;
     const end = this.endOf(patternsFor(indent).extent);
     const text = this.source.slice(start, end);
     this.nextLine(end);
-    const value = isPlain ? plain(text) : (literal(text, indent) ?? simple(text));
-    if (value !== undefined) return value;
+    const known = this.scalars.get(text);
+    if (known !== undefined) return known;
+    const isPlain = PLAIN_START.test(text);
+    const read = isPlain ? plain(text) : (literal(text, indent) ?? simple(text));
+    if (typeof read === "object") return read;
+    if (read !== undefined) {
+      const value = typeof read === "string" ? detach(read) : read;
+      this.scalars.set(text, value);
+      return value;
+    }
     if (!isPlain && !SELF_CONTAINED.test(text)) throw new Declined();
-    return (this.readFully(`${" ".repeat(indent)}k: ${text}`) as JsonMap).k ?? null;
+    return (this.readFully(detach(`${" ".repeat(indent)}k: ${text}`)) as JsonMap).k ?? null;
   }
 }
 

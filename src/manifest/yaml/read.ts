@@ -2,8 +2,9 @@ import { InputError } from "../../util/errors.js";
 import type { Json } from "../json.js";
 import { Budget, tooDeep } from "../limits.js";
 import { lineAt } from "../../util/text.js";
-import { readBlockYaml } from "./block.js";
+import { readBlockYaml, type Scalars } from "./block.js";
 import { Composer } from "./compose.js";
+import { detach } from "./detach.js";
 import { eventsOf, YamlSyntaxError } from "./events.js";
 
 /** The message never quotes the input, which may hold a secret. */
@@ -40,9 +41,10 @@ export interface YamlDocument extends Chunk {
 /** The documents of a YAML or JSON file, one at a time, without the empty ones. */
 export function* documentsOf(text: string, budget = new Budget()): Generator<YamlDocument> {
   budget.spendOnText(text);
+  const scalars: Scalars = new Map();
   for (const chunk of splitAtMarkers(text)) {
     for (const part of splitJsonStream(chunk)) {
-      const quick = readBlockYaml(part.source, readFully);
+      const quick = readBlockYaml(part.source, readFully, scalars);
       for (const value of quick === undefined ? compose(part, text, budget) : [quick])
         if (value !== null) yield { ...part, value };
     }
@@ -71,7 +73,8 @@ function compose({ source, offset }: Chunk, file: string, budget: Budget): Json[
   if (comment !== undefined) throw errorAt(comment, "JSON has no comments; remove this // or /* comment, or use #");
   let composer: Composer | undefined;
   try {
-    composer = new Composer(source, eventsOf(source), budget);
+    const own = source === file ? source : detach(source);
+    composer = new Composer(own, eventsOf(own), budget);
     return composer.documents();
   } catch (error) {
     if (error instanceof InputError) throw errorAt(composer?.offset ?? 0, error.message);

@@ -15,11 +15,12 @@ const LONGEST_IMPLICIT_KEY = 1000;
 
 /** One document, which Kubernetes reads back as the same values. */
 export function printYaml(value: Json): string {
-  return hasChildren(value) ? block(value, "", "", new Map()) : `${inline(value)}\n`;
+  return new Printer().document(value);
 }
 
 export function printYamlDocuments(values: readonly Json[]): string {
-  return values.map(printYaml).join("---\n");
+  const printer = new Printer();
+  return values.map((value) => printer.document(value)).join("---\n");
 }
 
 /** A scalar, or an empty map or list, on one line. */
@@ -36,29 +37,60 @@ export function hasChildren(value: Json | undefined): value is Extract<Json, obj
   return false;
 }
 
-/** `first` stands in for the indent of the first line, which may follow a dash. `names` has the keys printed so far. */
-function block(value: Extract<Json, object>, indent: string, first: string, names: Map<string, string>): string {
-  const inner = `${indent}  `;
-  let text = "";
-  let lead = first;
-  if (Array.isArray(value)) {
-    for (const item of value) {
-      text += hasChildren(item) ? block(item, inner, `${lead}- `, names) : `${lead}- ${leaf(item, inner)}`;
-      lead = indent;
+/** Remembers the keys and texts that it has printed, since the schemas of a release repeat most of them. */
+class Printer {
+  private readonly names = new Map<string, string>();
+  private readonly leaves: Map<string, string>[] = [];
+  private parts: string[] = [];
+
+  document(value: Json): string {
+    if (!hasChildren(value)) return `${inline(value)}\n`;
+    this.parts = [];
+    this.block(value, "", "");
+    return this.parts.join("");
+  }
+
+  /** `first` stands in for the indent of the first line, which may follow a dash. */
+  private block(value: Extract<Json, object>, indent: string, first: string): void {
+    const inner = " ".repeat(indent.length + 2);
+    let lead = first;
+    if (Array.isArray(value)) {
+      for (const item of value) {
+        if (hasChildren(item)) this.block(item, inner, `${lead}- `);
+        else this.parts.push(lead, "- ", this.leaf(item, inner));
+        lead = indent;
+      }
+      return;
     }
+    for (const key of Object.keys(value)) {
+      const item = value[key];
+      if (item === undefined) continue;
+      const name = this.name(key);
+      this.parts.push(lead, name.length > LONGEST_IMPLICIT_KEY ? `? ${name}\n${indent}` : name);
+      lead = indent;
+      if (hasChildren(item)) {
+        const itemIndent = Array.isArray(item) ? indent : inner;
+        this.parts.push(":\n");
+        this.block(item, itemIndent, itemIndent);
+      } else {
+        this.parts.push(": ", this.leaf(item, inner));
+      }
+    }
+  }
+
+  private name(key: string): string {
+    let name = this.names.get(key);
+    if (name === undefined) this.names.set(key, (name = inline(key)));
+    return name;
+  }
+
+  private leaf(value: Json, indent: string): string {
+    if (typeof value !== "string") return leaf(value, indent);
+    const atThisDepth = (this.leaves[indent.length / 2] ??= new Map<string, string>());
+    let text = atThisDepth.get(value);
+    if (text === undefined) atThisDepth.set(value, (text = leaf(value, indent)));
     return text;
   }
-  for (const key of Object.keys(value)) {
-    const item = value[key];
-    if (item === undefined) continue;
-    let name = names.get(key);
-    if (name === undefined) names.set(key, (name = inline(key)));
-    text += name.length > LONGEST_IMPLICIT_KEY ? `${lead}? ${name}\n${indent}:` : `${lead}${name}:`;
-    const itemIndent = Array.isArray(item) ? indent : inner;
-    text += hasChildren(item) ? `\n${block(item, itemIndent, itemIndent, names)}` : ` ${leaf(item, inner)}`;
-    lead = indent;
-  }
-  return text;
 }
 
 function leaf(value: Json, indent: string): string {

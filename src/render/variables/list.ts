@@ -1,3 +1,4 @@
+import { detach } from "../../manifest/yaml/detach.js";
 import { isDefaultOperator, tokensIn, withoutLegacySpaces, type VariableForm } from "./syntax.js";
 
 /** A variable that a release refers to. */
@@ -34,7 +35,7 @@ export class VariableList {
     this.variables.set(name, variable);
     const parts = args.flat();
     if (isDefaultOperator(operator)) {
-      variable.default ??= parts.map((part) => (typeof part === "string" ? part : part.source)).join("");
+      variable.default ??= parts.map((part) => (typeof part === "string" ? part : detach(part.source))).join("");
     }
     for (const part of parts) if (typeof part !== "string") this.note(part);
     return variable;

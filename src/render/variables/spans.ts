@@ -1,3 +1,4 @@
+import { detach } from "../../manifest/yaml/detach.js";
 import { locateScalars, type Location } from "../../manifest/yaml/locate.js";
 import type { Chunk } from "../../manifest/yaml/read.js";
 
@@ -54,7 +55,8 @@ export function filledValues(chunk: Chunk, spans: readonly Span[]): FilledValue[
   const inside = spansAt(spans, chunk.offset, chunk.offset + chunk.source.length - 1);
   if (inside.length === 0) return [];
   const isFilled = (start: number, end: number): boolean => spansAt(inside, start, end).length > 0;
-  return locateScalars(chunk, isFilled).flatMap(({ scalar, ...location }) =>
+  // The paths outlive the file's text, and their keys are cut from the source.
+  return locateScalars({ ...chunk, source: detach(chunk.source) }, isFilled).flatMap(({ scalar, ...location }) =>
     scalar ? [{ ...location, scalar, spans: spansAt(inside, scalar.start, scalar.end) }] : [],
   );
 }

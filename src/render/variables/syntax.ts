@@ -1,5 +1,6 @@
 import { InputError } from "../../util/errors.js";
 import { lineAt } from "../../util/text.js";
+import { detach } from "../../manifest/yaml/detach.js";
 import { MAX_DEPTH, tooDeep } from "../../manifest/limits.js";
 
 /** `${name<operator><args>}`. Each argument is a run of text and nested forms. */
@@ -11,6 +12,7 @@ export interface VariableForm {
   source: string;
 }
 
+const SPACED_FORM = /\$\{(?![\w$]+\})\s*([\w$]+)\s*\}/y;
 const NAME = /[\p{L}\p{Nd}_]+/uy;
 const OPERATOR = /:[=\-?+]|=|:|[\^,]{1,2}|##?|%%?|\/[/#%]?/y;
 const TEXT_TO_BRACE = /(?:[^}$]|\$(?!\{))+/y;
@@ -27,23 +29,28 @@ export interface Token {
 
 /** clusterctl still reads `${ NAME }` as `${NAME}`. */
 export function withoutLegacySpaces(text: string): string {
-  return text.replace(/\$\{(?![\w$]+\})\s*([\w$]+)\s*\}/g, "$${$1}");
+  for (let at = text.indexOf("${"); at !== -1; at = text.indexOf("${", at + 2)) {
+    // indexOf passes over megabytes far faster than a pattern does, and most files have no such form.
+    SPACED_FORM.lastIndex = at;
+    if (SPACED_FORM.test(text)) return text.replace(new RegExp(SPACED_FORM, "g"), "$${$1}");
+  }
+  return text;
 }
 
 export function* tokensIn(text: string): Generator<Token> {
-  const opening = /\$[${]|\0/g;
-  for (let match = opening.exec(text); match; match = opening.exec(text)) {
-    const { 0: found, index: start } = match;
-    let form: VariableForm | undefined;
-    if (found !== "$$") {
+  const nul = text.indexOf("\0");
+  if (nul !== -1) throw new InputError(`line ${lineAt(text, nul)}: the text holds a NUL byte`);
+  for (let start = text.indexOf("$"); start !== -1;) {
+    let end = start + 1;
+    if (text[end] === "$") {
+      yield { form: undefined, start, end: ++end };
+    } else if (text[end] === "{") {
       const reader = new FormReader(text, start);
-      form = atLineOf(text, start, () => {
-        if (found === "\0") throw new InputError("the text holds a NUL byte");
-        return reader.form();
-      });
-      opening.lastIndex = reader.at;
+      const form = atLineOf(text, start, () => reader.form());
+      end = reader.at;
+      yield { form, start, end };
     }
-    yield { form, start, end: opening.lastIndex };
+    start = text.indexOf("$", end);
   }
 }
 
@@ -113,7 +120,7 @@ class FormReader {
     pattern.lastIndex = this.at;
     const taken = pattern.exec(this.text)?.[0];
     this.at += taken?.length ?? 0;
-    return taken;
+    return taken && detach(taken);
   }
 
   private fail(expected: string): never {

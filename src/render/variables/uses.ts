@@ -3,6 +3,7 @@ import type { Budget } from "../../manifest/limits.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { childOf, getAt, scalarText, type IndexPath } from "../../manifest/path.js";
 import { flagName } from "../../manifest/workload.js";
+import { detach } from "../../manifest/yaml/detach.js";
 import { documentsOf, YamlError, type YamlDocument } from "../../manifest/yaml/read.js";
 import { lineAt } from "../../util/text.js";
 import { filledValues, spansAt, type FilledValue, type Substituted, type ValueOrigin } from "./spans.js";
@@ -66,7 +67,7 @@ export function traceVariables(
 function variableUses({ path, scalar, spans }: FilledValue, text: string): VariableUse[] {
   const lead = text.slice(scalar.start, spans[0]?.start);
   const name = flagName(lead);
-  const flag = name && lead[name.length] === "=" ? `${name}=` : undefined;
+  const flag = name && lead[name.length] === "=" ? detach(`${name}=`) : undefined;
   return spans.map(({ origin }) => ({ ...origin, path, flag }));
 }
 
