@@ -14,6 +14,9 @@ export interface Limits {
   bytes: number;
   /** Map entries and list elements. Parsed, each takes far more memory than its text. */
   values: number;
+  /** The same two for each YAML document. Parsing one takes many times its size for a moment. */
+  documentBytes: number;
+  documentValues: number;
   objects: number;
   /** Of `${` and `$$`. */
   variableUses: number;
@@ -22,12 +25,21 @@ export interface Limits {
 export const COMMAND_LIMITS: Limits = {
   bytes: MAX_FILE_BYTES,
   values: Infinity,
+  documentBytes: MAX_FILE_BYTES,
+  documentValues: Infinity,
   objects: Infinity,
   variableUses: Infinity,
 };
 
 /** Low enough that one release cannot exhaust the memory that the operator is shipped with. */
-export const OPERATOR_LIMITS: Limits = { bytes: 12 * MIB, values: 250_000, objects: 2000, variableUses: 10_000 };
+export const OPERATOR_LIMITS: Limits = {
+  bytes: 16 * MIB,
+  values: 300_000,
+  documentBytes: 3 * MIB,
+  documentValues: 50_000,
+  objects: 2000,
+  variableUses: 10_000,
+};
 
 export function fileTooLarge(when = "", limit = MAX_FILE_BYTES): InputError {
   return new InputError(`larger than the limit of ${limit / MIB} MiB${when && ` ${when}`}`);
@@ -44,35 +56,6 @@ export function countUpTo(limit: number, pattern: RegExp, text: string): number 
   let count = 0;
   while (count <= limit && matcher.test(text)) count++;
   return count;
-}
-
-/** Each entry or element has such a mark before it. Those in strings count too, since nothing is parsed yet. */
-const VALUE_MARK = /[,[{]|[-:?]\s/;
-
-/** What is left of the limits while a text is read. */
-export class Budget {
-  private bytes = 0;
-  private values = 0;
-  private objects = 0;
-
-  constructor(readonly limits = COMMAND_LIMITS) {}
-
-  spendOnText(text: string): void {
-    this.spend({ bytes: Buffer.byteLength(text), values: 0 });
-    this.spend({ bytes: 0, values: countUpTo(this.limits.values, VALUE_MARK, text) });
-  }
-
-  spendOnObjects(count: number): void {
-    this.objects += count;
-    if (this.objects > this.limits.objects) throw tooMany("objects", this.limits.objects);
-  }
-
-  spend({ bytes, values }: Pick<Extent, "bytes" | "values">, when = ""): void {
-    this.bytes += bytes;
-    this.values += values;
-    if (this.bytes > this.limits.bytes) throw fileTooLarge(when, this.limits.bytes);
-    if (this.values > this.limits.values) throw tooMany("values", this.limits.values, when);
-  }
 }
 
 export function tooDeep(): InputError {

@@ -2,12 +2,14 @@ import { withReason } from "../api/errors.js";
 import type { References } from "../api/provider.js";
 import { InputError, within } from "../util/errors.js";
 import { asText } from "../manifest/json.js";
-import { Budget, COMMAND_LIMITS } from "../manifest/limits.js";
+import { Budget } from "../manifest/budget.js";
+import { COMMAND_LIMITS, type Limits } from "../manifest/limits.js";
 import { kindOf, nameOf, objectsInDocument, type KubeObject } from "../manifest/object.js";
 import type { Work } from "../util/work.js";
 import { documentsWithValues, traceVariables, usesByObject, type VariableUse } from "./variables/uses.js";
 import { protectValues } from "./variables/whole-values.js";
 import type { ReleaseVariable } from "./variables/list.js";
+import { inPiece, type Piece } from "./variables/pieces.js";
 import { fitPlaceholders } from "./variables/placeholders.js";
 import { Substitution } from "./variables/substitution.js";
 
@@ -39,24 +41,18 @@ export function* readComponents(
   try {
     const substitution = new Substitution(references.variables, references, limits);
     const files = Object.entries({ [RELEASE]: release, additionalManifests: references.additionalManifests }).map(
-      ([source, raw]) => ({ source, substituted: within(source, () => substitution.apply(raw)) }),
+      ([source, raw]) => ({ source, pieces: within(source, () => substitution.applyInPieces(raw)) }),
     );
     substitution.checkNoneMissing();
-    const budget = new Budget(limits);
+    const reader = { budget: new Budget(limits), limits, secrets: substitution.derived };
     const items: Component[] = [];
-    for (const { source, substituted } of files) {
-      const file = within(source, () => protectValues(substituted, limits));
-      const documents = documentsWithValues(file, budget);
-      for (let next; !(next = within(source, () => documents.next())).done; yield) {
-        const document = next.value;
-        const objects = within(source, () => objectsInDocument(document, file.text).map(checkIdentity));
-        within(source, () => budget.spendOnObjects(objects.length));
-        const { uses, reshapedSecrets } = traceVariables(document, file);
-        for (const secret of reshapedSecrets) substitution.derived.add(secret);
-        const usesOf = usesByObject(objects, document, uses);
-        for (const object of objects) {
-          const variables = usesOf.get(object) ?? [];
-          items.push({ object: fitPlaceholders(object, variables), source, variables });
+    for (const { source, pieces } of files) {
+      // Each piece is let go once it is read, since reading makes a copy of its text.
+      for (let piece = pieces.shift(); piece; piece = pieces.shift()) {
+        const documents = componentsIn(piece, source, reader);
+        const step = (): IteratorResult<Component[]> => documents.next();
+        for (let next; !(next = within(source, () => inPiece(piece, step))).done; yield) {
+          for (const item of next.value) items.push(item);
         }
       }
       if (items.length === 0) throw new InputError("the release holds no objects");
@@ -65,6 +61,29 @@ export function* readComponents(
     return { items, derivedSecrets: [...derived], placeholders: [...unknown].sort(), variables: list.sorted() };
   } catch (error) {
     throw withReason("ComponentsFetchError", error);
+  }
+}
+
+interface Reader {
+  budget: Budget;
+  limits: Limits;
+  /** Gains the secret values that YAML gave another shape. */
+  secrets: Set<string>;
+}
+
+/** The components of each document in turn. */
+function* componentsIn(piece: Piece, source: string, { budget, limits, secrets }: Reader): Generator<Component[]> {
+  const file = protectValues(piece, limits);
+  for (const document of documentsWithValues(file, budget)) {
+    const objects = objectsInDocument(document, file.text).map(checkIdentity);
+    budget.spendOnObjects(objects.length);
+    const { uses, reshapedSecrets } = traceVariables(document, file);
+    for (const secret of reshapedSecrets) secrets.add(secret);
+    const usesOf = usesByObject(objects, document, uses);
+    yield objects.map((object) => {
+      const variables = usesOf.get(object) ?? [];
+      return { object: fitPlaceholders(object, variables), source, variables };
+    });
   }
 }
 

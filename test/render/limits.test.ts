@@ -2,7 +2,14 @@ import { OPERATOR_LIMITS } from "../../src/manifest/limits.js";
 import { readComponents } from "../../src/render/components.js";
 import { finish } from "../../src/util/work.js";
 
-const LIMITS = { bytes: 2 ** 20, values: 1000, objects: 10, variableUses: 100 };
+const LIMITS = {
+  bytes: 2 ** 20,
+  values: 1000,
+  documentBytes: 2 ** 20,
+  documentValues: 1000,
+  objects: 10,
+  variableUses: 100,
+};
 const HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
 const variables = new Map([
   ["BIG", "x".repeat(2 ** 16)],
@@ -43,4 +50,13 @@ test("additional manifests count towards the same limits", () => {
 
 test("a small file of a million entries is past the operator's limits", () => {
   expect(() => read(`${HEAD}x:\n${"- a: b\n".repeat(10 ** 6)}`, OPERATOR_LIMITS)).toThrow(/limit of [\d,]+ values/);
+});
+
+test.each([
+  [{ documentBytes: 2 ** 19 }, `x: ${"x".repeat(2 ** 18)}`, "limit of 0.5 MiB for one document"],
+  [{ documentValues: 300 }, `x: [${"0,".repeat(200)}]`, "limit of 300 values in one document"],
+])("a document has a limit of its own, %j", (limit, field, message) => {
+  const limits = { ...LIMITS, ...limit };
+  expect(read(`${HEAD}${field}\n---\n${HEAD}${field}\n`, limits).items).toHaveLength(2);
+  expect(() => read(`${HEAD}${field}\n${field}\n`, limits)).toThrow(message);
 });

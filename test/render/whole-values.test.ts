@@ -121,3 +121,10 @@ test.each([
     : [];
   expect(checkVariableValues({ rendered }).map(formatDiagnostic)).toEqual(warnings);
 });
+
+test("lines count from the start of the file, and a default may hold whole documents", () => {
+  const text = `${HEADS.Pod}\${X:=---\n${HEADS.Pod.replace("{name: a}", "\n  name: b")}---\n}${HEADS.Pod}---\n${HEADS.Pod}`;
+  const parse = (more) => finish(readComponents(text + more, referencesWith("a")));
+  expect(parse("").items.map(({ object }) => object.metadata.name)).toEqual(["a", "b", "a", "a"]);
+  expect(() => parse("spec: a: b\n")).toThrow("the release: line 17: invalid YAML");
+});

@@ -1,7 +1,8 @@
 import { EVENT_ID, SCALAR_STYLE, type AliasEvent, type Event, type ScalarEvent } from "js-yaml";
 import { InputError } from "../../util/errors.js";
 import { isMap, put, type Json, type JsonMap } from "../json.js";
-import { MAX_DEPTH, measure, tooDeep, type Budget, type Extents } from "../limits.js";
+import { MAX_DEPTH, measure, tooDeep, type Extents } from "../limits.js";
+import type { Budget } from "../budget.js";
 import { textOf } from "./events.js";
 import { resolvePlain, resolveTagged } from "./scalar.js";
 
@@ -66,7 +67,7 @@ export class Composer {
     if (value === undefined) {
       throw new InputError("the alias names no earlier anchor in this document; quote text that starts with *");
     }
-    this.budget.spend(measure(value, this.extents, level), "after alias expansion");
+    this.budget.spendOnAlias(measure(value, this.extents, level));
     return value;
   }
 

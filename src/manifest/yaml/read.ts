@@ -1,6 +1,7 @@
 import { InputError } from "../../util/errors.js";
 import type { Json } from "../json.js";
-import { Budget, tooDeep } from "../limits.js";
+import { Budget } from "../budget.js";
+import { tooDeep } from "../limits.js";
 import { lineAt } from "../../util/text.js";
 import { readBlockYaml, type Scalars } from "./block.js";
 import { Composer } from "./compose.js";
@@ -44,6 +45,7 @@ export function* documentsOf(text: string, budget = new Budget()): Generator<Yam
   const scalars: Scalars = new Map();
   for (const chunk of splitAtMarkers(text)) {
     for (const part of splitJsonStream(chunk)) {
+      budget.startDocument(part.source);
       const quick = readBlockYaml(part.source, readFully, scalars);
       for (const value of quick === undefined ? compose(part, text, budget) : [quick])
         if (value !== null) yield { ...part, value };

@@ -1,11 +1,13 @@
 import type { References, Variables } from "../../api/provider.js";
 import { InputError } from "../../util/errors.js";
 import { COMMAND_LIMITS, countUpTo, fileTooLarge, tooMany } from "../../manifest/limits.js";
+import { lineAt } from "../../util/text.js";
 import { VARIABLE_FUNCTIONS } from "./functions.js";
 import { VariableList } from "./list.js";
 import { placeholderFor } from "./placeholders.js";
+import { stretchesOf, type Piece } from "./pieces.js";
 import type { Span, Substituted, ValueOrigin } from "./spans.js";
-import { atLineOf, isDefaultOperator, tokensIn, withoutLegacySpaces, type VariableForm } from "./syntax.js";
+import { atLineOf, isDefaultOperator, tokensIn, withoutLegacySpaces, type Token, type VariableForm } from "./syntax.js";
 
 type Source = "secret" | "public" | "placeholder";
 
@@ -29,15 +31,40 @@ export class Substitution {
   ) {}
 
   apply(source: string): Substituted {
+    const input = this.admit(source);
+    return this.fill(input, 0, input.length, [...tokensIn(input)]);
+  }
+
+  /** The same text in pieces, so that only the documents that use variables are ever copied. */
+  applyInPieces(source: string): Piece[] {
+    const input = this.admit(source);
+    return stretchesOf(input, [...tokensIn(input)]).map(({ start, end, tokens }) => ({
+      ...this.fill(input, start, end, tokens),
+      linesBefore: () => lineAt(input, start) - 1,
+    }));
+  }
+
+  checkNoneMissing(): void {
+    if (this.missing.size === 0) return;
+    const [noun, them] = this.missing.size === 1 ? ["variable", "it"] : ["variables", "them"];
+    throw new InputError(
+      `no value for ${noun} ${[...this.missing].sort().join(", ")}; add ${them} to the Secret that spec.configSecret names, or to spec.variables`,
+    );
+  }
+
+  private admit(source: string): string {
     const { bytes, variableUses } = this.limits;
     if (source.length > bytes) throw fileTooLarge("", bytes);
     this.uses += countUpTo(variableUses, /\$[${]/, source);
     if (this.uses > variableUses) throw tooMany("uses of variables", variableUses);
-    const input = withoutLegacySpaces(source);
+    return withoutLegacySpaces(source);
+  }
+
+  private fill(input: string, from: number, to: number, tokens: readonly Token[]): Substituted {
     const spans: Span[] = [];
     let text = "";
-    let at = 0;
-    for (const { form, start, end } of tokensIn(input)) {
+    let at = from;
+    for (const { form, start, end } of tokens) {
       text += input.slice(at, start);
       at = end;
       if (!form) {
@@ -51,17 +78,9 @@ export class Substitution {
       spans.push({ origin, start: text.length, end: text.length + value.length, isValueOnly: this.isValueOnly(form) });
       text += value;
     }
-    text += input.slice(at);
+    text += input.slice(at, to);
     this.checkLength(text.length);
     return { text, spans };
-  }
-
-  checkNoneMissing(): void {
-    if (this.missing.size === 0) return;
-    const [noun, them] = this.missing.size === 1 ? ["variable", "it"] : ["variables", "them"];
-    throw new InputError(
-      `no value for ${noun} ${[...this.missing].sort().join(", ")}; add ${them} to the Secret that spec.configSecret names, or to spec.variables`,
-    );
   }
 
   private valueOf(name: string): string | undefined {

@@ -1,5 +1,5 @@
 import type { Json } from "../../manifest/json.js";
-import type { Budget } from "../../manifest/limits.js";
+import type { Budget } from "../../manifest/budget.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { childOf, getAt, scalarText, type IndexPath } from "../../manifest/path.js";
 import { flagName } from "../../manifest/workload.js";

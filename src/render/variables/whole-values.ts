@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { asMap, isMap, type Json } from "../../manifest/json.js";
-import { Budget, type Limits } from "../../manifest/limits.js";
+import { Budget } from "../../manifest/budget.js";
+import type { Limits } from "../../manifest/limits.js";
 import { childOf, type IndexPath } from "../../manifest/path.js";
 import { schemaAt, schemaOf } from "../../manifest/schema/schema.js";
 import { documentsOf, splitAtMarkers, YamlError } from "../../manifest/yaml/read.js";
