@@ -1,10 +1,9 @@
-import { ProviderError } from "../api/errors.js";
 import { providerTitle, type Provider, type Release } from "../api/provider.js";
 import { readProvider, specProblems } from "../api/validate.js";
 import { loadInputs, type Inputs } from "../engine/load/inputs.js";
 import { Renderer, type Revision, type Sources } from "../engine/load/renderer.js";
 import { withoutUid } from "../engine/load/revision.js";
-import { identityProblem, lastOfEach, looksLikeProvider, NO_PROVIDER } from "../engine/review/provider-set.js";
+import { about, identityProblem, lastOfEach, looksLikeProvider, NO_PROVIDER } from "../engine/review/provider-set.js";
 import { placeholderNotes } from "../engine/review/variable-notes.js";
 import { displayName, type KubeObject } from "../manifest/object.js";
 import { formatDiagnostic } from "../patch/diagnostic.js";
@@ -18,18 +17,7 @@ import { readManifestFiles } from "./manifest-files.js";
 import { note, warn } from "./output.js";
 import { releaseFor } from "./releases.js";
 
-export { withVersion } from "../engine/review/provider-set.js";
-
-/** Puts the Provider's name in front of any failure that is about it. */
-export async function about<T>(provider: Provider, action: () => Promise<T>): Promise<T> {
-  try {
-    return await action();
-  } catch (error) {
-    if (error instanceof InputError || error instanceof ProviderError)
-      error.message = `${providerTitle(provider)}: ${error.message}`;
-    throw error;
-  }
-}
+export { about };
 
 export function warnAbout(
   provider: Provider,
@@ -94,6 +82,7 @@ export class Workspace {
   /** The files, and behind them the fallback, as the engine reads them. */
   get sources(): Sources {
     return {
+      isLocal: Boolean(this.flags.releases),
       openReader: () => objectsReader(this.objects, this.fallback),
       loadRelease: (provider, inputs, version) => this.release(provider, inputs, version),
     };

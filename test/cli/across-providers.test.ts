@@ -1,5 +1,5 @@
 import { configMap, releaseConfigMap, sampleObjects, sampleProvider } from "../support/cluster.js";
-import { onFiles } from "./in-process.js";
+import { onFiles, run } from "./in-process.js";
 
 const inNamespace = (object, namespace) => ({ ...object, metadata: { ...object.metadata, namespace } });
 const sample = (name, objects = sampleObjects(name), contract) => [
@@ -86,4 +86,16 @@ describe("--to-version", () => {
     expect(await findings(" --to-version a=v1.1.0", ...old, ...next)).toEqual(["a error contract-mismatch"]);
     expect(await findings(" --to-version v1.1.0", ...old, ...next)).toEqual([]);
   });
+});
+
+test("diff warns of a prune that the operator would withhold, since only the release changed", async () => {
+  const files = { "old.yaml": sample("a"), "new.yaml": sample("a", sampleObjects("a").slice(1)) };
+  const { code, stderr } = await run("diff -f new.yaml --against old.yaml", { files });
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/^warning: .*has lost ServiceAccount\/a.*allow-prune/)]);
+});
+
+test.each(CLASHES)("diff fails on %s", async (_, objects) => {
+  const files = { "new.yaml": objects, "old.yaml": objects.slice(0, 2) };
+  const { code, stderr } = await run("diff -f new.yaml --against old.yaml", { files });
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/^error: \w+Provider \w+\/\w+: /)]);
 });

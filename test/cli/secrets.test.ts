@@ -119,6 +119,7 @@ describe("spec.variables", () => {
   test("lose a clash with the Secret, with a warning", async () => {
     const objects = [secret("vars", { TOKEN: "from-secret" }), provider({ variables })];
     expect(argsOf(await onFiles("render -f p.yaml", RELEASE, ...objects))[0]).toBe("--token=from-secret");
+    expect(await findings("", ...objects)).toEqual(["warning variable-clash"]);
   });
 
   test("a name that the release does not read is a warning only as a likely typo", async () => {
@@ -145,7 +146,7 @@ describe("variables", () => {
 
   test.each([
     [[sealed({ TOKEN: "AgB1" }), provider()], "in SealedSecret vars"],
-    [[provider()], "unknown: the keys of Secret vars cannot be read"],
+    [[provider()], "unknown: it may be in Secret vars"],
     [[sampleProvider("demo")], "no, so the render fails"],
   ])("works where the render would not", async (objects, state) => expect((await rows(...objects))[1][2]).toBe(state));
 });

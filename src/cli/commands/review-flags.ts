@@ -38,13 +38,18 @@ export function addReviewCommands(program: Command): void {
       usage: "diff",
       description: "show what would change; exits 0 if nothing, 1 if something, 2 on failure",
       load: () => import("./diff.js"),
-      examples: ["-f provider.yaml", "-f new.yaml --against old.yaml", "-f provider.yaml --to-version v1.12.0"],
+      examples: [
+        "-f provider.yaml",
+        "-f new.yaml --against old.yaml -o markdown",
+        "-f provider.yaml --to-version v1.12.0",
+      ],
     }),
   )
     .addOption(against.conflicts("toVersion"))
     .addOption(toVersionOption("compare with this version instead of the cluster"))
     .addOption(noSecretsOption())
-    .option("--full", "show new objects and large CRD changes whole");
+    .option("--full", "show new objects and large CRD changes whole")
+    .addOption(outputOption("text", "markdown", "json"));
 
   withProviderFiles(
     defineCommand(program, {

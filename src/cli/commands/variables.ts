@@ -29,7 +29,7 @@ function describeDefault({ required, default: value = "" }: VariableState): stri
 }
 
 function describeState({ state, source, value, required }: VariableState): string {
-  if (state === "unknown") return `unknown: the keys of ${source} cannot be read`;
+  if (state === "unknown") return `unknown: it may be in ${source}`;
   if (state === "unset") return required ? "no, so the render fails" : "no";
   return value === undefined ? `in ${source}` : `in ${source}, to ${JSON.stringify(value)}`;
 }

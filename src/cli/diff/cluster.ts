@@ -1,0 +1,36 @@
+import { reviewCluster } from "../../engine/review/review-cluster.js";
+import type { Review } from "../../engine/review/review.js";
+import { isMissingPermission } from "../../kube/server-wording.js";
+import { clusterReader, type ConfigReader } from "../../source/config-reader.js";
+import { listProviders, withCluster } from "../cluster.js";
+import { Workspace } from "../workspace.js";
+import type { DiffFlags } from "./flags.js";
+
+/** From what the cluster holds to the files of `-f`. */
+export async function review(flags: DiffFlags): Promise<Review[]> {
+  const { objects } = await Workspace.open(flags);
+  return withCluster(flags, async (client) => {
+    const workspace = new Workspace(objects, flags, withHint(clusterReader(client)));
+    return reviewCluster(workspace.providers(flags.namespace ?? client.transport.connection.namespace), {
+      client,
+      installed: (await listProviders(client)) ?? [],
+      settings: flags,
+      sources: { ...workspace.sources, client },
+      // Only the names of the variables and the list indexes are read from this render, so it needs no Secret.
+      renderInstalled: new Workspace([], { ...flags, secrets: false, requireVariables: false }, clusterReader(client))
+        .render,
+    }).catch(workspace.addHint);
+  });
+}
+
+/** Read-only roles seldom include Secrets, so a refusal to read one names the way round it. */
+function withHint(reader: ConfigReader): ConfigReader {
+  return {
+    ...reader,
+    get: (kind, namespace, name) =>
+      reader.get(kind, namespace, name).catch((error: unknown) => {
+        if (kind === "Secret" && isMissingPermission(error)) error.message += "; go on without it with --no-secrets";
+        throw error;
+      }),
+  };
+}

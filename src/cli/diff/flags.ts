@@ -1,0 +1,8 @@
+import type { ProviderFlags } from "../flags.js";
+
+export interface DiffFlags extends ProviderFlags {
+  against?: string[];
+  toVersion?: string[];
+  full?: boolean;
+  output: "text" | "markdown" | "json";
+}

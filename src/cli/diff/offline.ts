@@ -1,0 +1,35 @@
+import type { Provider } from "../../api/provider.js";
+import type { Revision } from "../../engine/load/renderer.js";
+import { withVersion } from "../../engine/review/provider-set.js";
+import { reviewFiles } from "../../engine/review/review-files.js";
+import type { Review } from "../../engine/review/review.js";
+import { parseVersionTargets } from "../../engine/review/version-targets.js";
+import { about, Workspace } from "../workspace.js";
+import type { DiffFlags } from "./flags.js";
+
+/** From the files of `--against` to those of `-f`; or from the files as they are to `--to-version`. */
+export async function review(flags: DiffFlags): Promise<Review[]> {
+  const workspace = await Workspace.open(flags);
+  const providers = workspace.providers();
+  if (flags.against) {
+    const earlier = await Workspace.open(flags, flags.against);
+    // A pull request may add the first Providers of an environment.
+    const before = await renderEach(earlier, earlier.hasProviders ? earlier.providers() : []);
+    return reviewFiles(before, await renderEach(workspace, providers));
+  }
+  const targets = parseVersionTargets(flags.toVersion ?? [], providers);
+  const before = await renderEach(workspace, providers);
+  const after: Revision[] = [];
+  for (const revision of before) {
+    const { provider } = revision;
+    const version = targets(provider);
+    after.push(version ? await about(provider, () => workspace.render(withVersion(provider, version))) : revision);
+  }
+  return reviewFiles(before, after);
+}
+
+async function renderEach(workspace: Workspace, providers: readonly Provider[]): Promise<Revision[]> {
+  const revisions: Revision[] = [];
+  for (const provider of providers) revisions.push(await about(provider, () => workspace.render(provider)));
+  return revisions;
+}

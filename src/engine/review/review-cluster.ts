@@ -1,0 +1,116 @@
+import { asJson, providerKey, type Provider } from "../../api/provider.js";
+import type { PruneDecision } from "../../apply/prune.js";
+import type { KubeClient } from "../../kube/client.js";
+import { hasCode } from "../../kube/errors.js";
+import { equal } from "../../manifest/json.js";
+import { displayName } from "../../manifest/object.js";
+import type { Diagnostic } from "../../patch/diagnostic.js";
+import { mapSeveral } from "../../util/concurrency.js";
+import { messageOf } from "../../util/errors.js";
+import { listSome } from "../../util/text.js";
+import { sameVersion } from "../../util/version.js";
+import type { RenderSettings } from "../load/inputs.js";
+import { Renderer, type Revision, type Sources } from "../load/renderer.js";
+import { previewOnCluster, type Preview } from "../preview.js";
+import { ProviderIndex } from "../provider-index.js";
+import { about, atField, withVersion } from "./provider-set.js";
+import { checkAcrossProviders } from "./refusals.js";
+import { reviewOf, type Review } from "./review.js";
+import { groupBy } from "./summary/transition.js";
+import { withoutUnknownValues } from "./unknown-values.js";
+
+export interface ClusterContext {
+  client: KubeClient;
+  /** The Providers that the cluster has. */
+  installed: readonly Provider[];
+  settings: RenderSettings;
+  /** The files, with the cluster behind them. */
+  sources: Sources;
+  /** Renders from the cluster alone. */
+  renderInstalled: (provider: Provider) => Promise<Revision>;
+}
+
+/** What the operator would do if `wanted` were applied to the cluster. It makes only reads and dry runs. */
+export async function reviewCluster(wanted: readonly Provider[], context: ClusterContext): Promise<Review[]> {
+  const { client, settings, sources } = context;
+  const providers = new ProviderIndex();
+  for (const provider of context.installed) providers.set(providerKey(provider), provider);
+  // The operator holds the others back until the core is upgraded, so they are checked against its new contract.
+  const isCore = ({ kind }: Provider): number => Number(kind === "CoreProvider");
+  const reviews: Review[] = [];
+  for (const written of wanted.toSorted((a, b) => isCore(b) - isCore(a))) {
+    const live = providers.get(providerKey(written));
+    const provider = asApplied(written, live);
+    const loading = { client, providers, sources, renderer: new Renderer(settings) };
+    const preview = await about(provider, () => previewOnCluster(provider, loading));
+    reviews.push(await complete(preview, live, context));
+    if (live && isCore(live))
+      providers.set(providerKey(live), { ...live, status: { ...live.status, contract: preview.revision?.contract } });
+  }
+  const clashes = checkAcrossProviders(reviews.map(({ provider, revision }) => ({ ...revision, provider })));
+  return reviews.map((review) => ({
+    ...review,
+    diagnostics: [...review.diagnostics, ...clashes.filter(({ provider }) => provider === review.provider)],
+  }));
+}
+
+/** The Provider as the API server would hold it after the file is applied. */
+function asApplied(written: Provider, live: Provider | undefined): Provider {
+  if (!live) return { ...written, status: undefined };
+  const { generation = 1 } = live.metadata;
+  const metadata = {
+    ...live.metadata,
+    annotations: { ...live.metadata.annotations, ...written.metadata.annotations },
+    generation: equal(asJson(written).spec, asJson(live).spec) ? generation : generation + 1,
+  };
+  return { ...written, metadata, status: live.status };
+}
+
+async function complete(whole: Preview, live: Provider | undefined, context: ClusterContext): Promise<Review> {
+  const { preview, notes } = withoutUnknownValues(whole);
+  const removals = await mapSeveral(preview.removals, (removal) => withWholeObject(removal, context.client));
+  const { before, warnings } = await renderRunning(preview, live, context);
+  return reviewOf({ ...preview, removals }, before, [...warnings, ...notes, ...unverifiedNotes(preview)]);
+}
+
+/** The prune reads only metadata, and the summary needs the rules and webhooks that go with an object. */
+async function withWholeObject(removal: PruneDecision, client: KubeClient): Promise<PruneDecision> {
+  const { entry, skipReason } = removal;
+  const resource = skipReason || entry.kind === "Secret" ? undefined : await client.discovery.findAtAnyVersion(entry);
+  const { apiVersion, kind, name } = entry;
+  try {
+    const whole = resource && (await client.get({ ...entry, apiVersion: resource.apiVersion }));
+    if (whole) return { ...removal, live: whole };
+  } catch (error) {
+    if (!hasCode(error, 403)) throw error;
+  }
+  return { ...removal, live: { apiVersion, kind, metadata: { name } } };
+}
+
+/** For an upgrade, renders what runs now. The plan stands even if that release can no longer be had. */
+async function renderRunning(
+  { running, revision }: Preview,
+  live: Provider | undefined,
+  { renderInstalled }: ClusterContext,
+): Promise<{ before?: Revision; warnings: Diagnostic[] }> {
+  if (!live || !running || sameVersion(running, revision?.version ?? "")) return { warnings: [] };
+  try {
+    return { before: await renderInstalled(withVersion(live, running)), warnings: [] };
+  } catch (error) {
+    const detail = `cannot check whether list indexes have moved or variables are new since ${running}: ${messageOf(error)}`;
+    return { warnings: [atField(["spec", "version"], "warning", "unverified", detail)] };
+  }
+}
+
+/** Says each reason once, since an object that seems unchanged has no line in the diff that could carry it. */
+function unverifiedNotes({ unverified }: Preview): Diagnostic[] {
+  return groupBy(unverified, ({ reason }) => reason).map((group) => {
+    const names = group.map(({ entry }) => displayName(entry));
+    return atField(
+      ["spec"],
+      "note",
+      "unverified",
+      `the API server did not verify ${listSome(names, 3)}: ${group[0].reason}`,
+    );
+  });
+}
