@@ -3,7 +3,7 @@ import { asProvider, type Provider } from "../api/provider.js";
 import { KubeClient } from "../kube/client.js";
 import { Connection } from "../kube/connection.js";
 import { Transport } from "../kube/transport.js";
-import type { GlobalFlags } from "./flags.js";
+import type { GlobalFlags } from "./flags/common.js";
 
 export async function withCluster<T>(flags: GlobalFlags, action: (client: KubeClient) => Promise<T>): Promise<T> {
   const connection = new Connection(flags);

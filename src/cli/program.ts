@@ -1,12 +1,12 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { messageOf } from "../util/errors.js";
-import { addClusterCommands } from "./commands/cluster-flags.js";
-import { addPatchCommands } from "./commands/patch-flags.js";
-import { addReleaseCommands } from "./commands/release-flags.js";
-import { addReviewCommands } from "./commands/review-flags.js";
-import { addRunFlags } from "./commands/run-flags.js";
-import { defineCommand, EXECUTABLE_NAME } from "./define-command.js";
+import { addClusterCommands } from "./flags/cluster.js";
+import { addPatchCommands } from "./flags/patch.js";
+import { addReleaseCommands } from "./flags/release.js";
+import { addReviewCommands } from "./flags/review.js";
+import { addRunFlags } from "./flags/run.js";
+import { defineCommand, EXECUTABLE_NAME } from "./flags/define-command.js";
 
 export function createProgram(): Command {
   const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { code } from "../../src/cli/markdown.js";
+import { code } from "../../src/cli/output/markdown.js";
 import {
   configMap,
   crd,

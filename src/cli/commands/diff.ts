@@ -6,7 +6,7 @@ import { asComment } from "../diff/comment.js";
 import type { DiffFlags } from "../diff/flags.js";
 import { asJson } from "../diff/json.js";
 import { asText } from "../diff/text.js";
-import { printable, printLines, printObjects } from "../output.js";
+import { printable, printLines, printObjects } from "../output/terminal.js";
 
 export default async function diff(flags: DiffFlags): Promise<number> {
   const { output, full = false } = flags;

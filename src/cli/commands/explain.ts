@@ -23,9 +23,9 @@ import { describeContents } from "../../patch/describe.js";
 import type { History } from "../../patch/history.js";
 import { pathReader } from "../../patch/pointer.js";
 import type { VariableUse } from "../../render/variables/uses.js";
-import type { ProviderFlags } from "../flags.js";
-import { diffLine, paint, printable, printLines } from "../output.js";
-import { Workspace } from "../workspace.js";
+import type { ProviderFlags } from "../flags/common.js";
+import { diffLine, paint, printable, printLines } from "../output/terminal.js";
+import { Workspace } from "../input/workspace.js";
 
 export default async function explain(flags: ProviderFlags, args: string[]): Promise<number> {
   // `-f` takes every word after it, so the object and the path may be among its files.

@@ -6,13 +6,13 @@ import { parseVersionTargets } from "../../engine/review/version-targets.js";
 import { displayName } from "../../manifest/object.js";
 import { formatDiagnostic, type Diagnostic } from "../../patch/diagnostic.js";
 import { InputError } from "../../util/errors.js";
-import type { ProviderFlags } from "../flags.js";
+import type { ProviderFlags } from "../flags/common.js";
 import type { Finding } from "../lint/finding.js";
 import { positionOfPlace, Written } from "../lint/positions.js";
 import { repeatedKeys } from "../lint/repeated-keys.js";
 import { countOf, printFindings, type LintFormat } from "../lint/report.js";
-import { readManifestFiles, type ManifestFile } from "../manifest-files.js";
-import { Workspace } from "../workspace.js";
+import { readManifestFiles, type ManifestFile } from "../input/manifest-files.js";
+import { Workspace } from "../input/workspace.js";
 
 interface LintFlags extends ProviderFlags {
   toVersion?: string[];

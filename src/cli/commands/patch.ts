@@ -11,9 +11,9 @@ import { applyPatches } from "../../patch/apply-patches.js";
 import { allPatches } from "../../render/patch-lists.js";
 import { objectsReader } from "../../source/config-reader.js";
 import { loadReferences } from "../../source/references.js";
-import { readFile, readObjects, type TextFile } from "../files.js";
-import type { GlobalFlags, ObjectFormat } from "../flags.js";
-import { printObjects, warn } from "../output.js";
+import { readFile, readObjects, type TextFile } from "../input/files.js";
+import type { GlobalFlags, ObjectFormat } from "../flags/common.js";
+import { printObjects, warn } from "../output/terminal.js";
 
 interface PatchFlags extends GlobalFlags {
   patches: string;

@@ -1,14 +1,15 @@
 import type { Provider } from "../../api/provider.js";
+import { about } from "../../engine/review/provider-set.js";
 import { InputError } from "../../util/errors.js";
 import { labelsOf, type KubeObject } from "../../manifest/object.js";
 import { setAt } from "../../manifest/path.js";
 import { parseSelector } from "../../manifest/selector.js";
 import { KUBECTL_LIMITS, toConfigMaps } from "../../source/store/release-configmap.js";
 import { selectorText } from "../../source/store/stored.js";
-import type { ObjectFormat, ProviderFlags } from "../flags.js";
-import { printObjects } from "../output.js";
-import { releaseToCopy } from "../release-to-copy.js";
-import { about, Workspace } from "../workspace.js";
+import type { ObjectFormat, ProviderFlags } from "../flags/common.js";
+import { printObjects } from "../output/terminal.js";
+import { releaseToCopy } from "../input/release-to-copy.js";
+import { Workspace } from "../input/workspace.js";
 
 export default async function preload(flags: ProviderFlags & { output: ObjectFormat }): Promise<number> {
   const workspace = await Workspace.open(flags);

@@ -1,6 +1,6 @@
-import type { ObjectFormat, ProviderFlags } from "../flags.js";
-import { printObjects } from "../output.js";
-import { Workspace } from "../workspace.js";
+import type { ObjectFormat, ProviderFlags } from "../flags/common.js";
+import { printObjects } from "../output/terminal.js";
+import { Workspace } from "../input/workspace.js";
 
 export default async function render(flags: ProviderFlags & { output: ObjectFormat }): Promise<number> {
   const renders = await (await Workspace.open(flags)).renderAll();

@@ -6,8 +6,8 @@ import type { KubeClient } from "../../kube/client.js";
 import { InputError, messageOf } from "../../util/errors.js";
 import { clusterReader } from "../../source/config-reader.js";
 import { listProviders, withCluster } from "../cluster.js";
-import type { GlobalFlags } from "../flags.js";
-import { paint, printable, printLines, printObjects, warn } from "../output.js";
+import type { GlobalFlags } from "../flags/common.js";
+import { paint, printable, printLines, printObjects, warn } from "../output/terminal.js";
 import { mapSeveral } from "../../util/concurrency.js";
 
 interface StatusFlags extends GlobalFlags {

@@ -3,7 +3,7 @@ import type { Review } from "../../engine/review/review.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
 import { clusterReader, type ConfigReader } from "../../source/config-reader.js";
 import { listProviders, withCluster } from "../cluster.js";
-import { Workspace } from "../workspace.js";
+import { Workspace } from "../input/workspace.js";
 import type { DiffFlags } from "./flags.js";
 
 /** From what the cluster holds to the files of `-f`. */

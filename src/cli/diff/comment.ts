@@ -3,8 +3,8 @@ import type { Review } from "../../engine/review/review.js";
 import type { Reviewed } from "../../engine/review/summary/summary.js";
 import { formatDiagnostic } from "../../patch/diagnostic.js";
 import { count, listSome, truncate } from "../../util/text.js";
-import { code, codeBlock, linesThatFit, LONGEST_COMMENT } from "../markdown.js";
-import { printable } from "../output.js";
+import { code, codeBlock, linesThatFit, LONGEST_COMMENT } from "../output/markdown.js";
+import { printable } from "../output/terminal.js";
 import { sectionsOf, totalsOf } from "./fields.js";
 import { topicsOf } from "./sentences.js";
 

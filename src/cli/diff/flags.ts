@@ -1,4 +1,4 @@
-import type { ProviderFlags } from "../flags.js";
+import type { ProviderFlags } from "../flags/common.js";
 
 export interface DiffFlags extends ProviderFlags {
   against?: string[];

@@ -1,10 +1,10 @@
 import type { Provider } from "../../api/provider.js";
 import type { Revision } from "../../engine/load/renderer.js";
-import { withVersion } from "../../engine/review/provider-set.js";
+import { about, withVersion } from "../../engine/review/provider-set.js";
 import { reviewFiles } from "../../engine/review/review-files.js";
 import type { Review } from "../../engine/review/review.js";
 import { parseVersionTargets } from "../../engine/review/version-targets.js";
-import { about, Workspace } from "../workspace.js";
+import { Workspace } from "../input/workspace.js";
 import type { DiffFlags } from "./flags.js";
 
 /** From the files of `--against` to those of `-f`; or from the files as they are to `--to-version`. */

@@ -1,7 +1,7 @@
 import { providerTitle } from "../../api/provider.js";
 import type { Review } from "../../engine/review/review.js";
 import { isRoutine, type Reviewed, type Summary } from "../../engine/review/summary/summary.js";
-import { diffLine, paint, printable } from "../output.js";
+import { diffLine, paint, printable } from "../output/terminal.js";
 import { sectionsOf, totalsOf } from "./fields.js";
 import { topicsOf } from "./sentences.js";
 

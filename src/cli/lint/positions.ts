@@ -10,8 +10,8 @@ import type { EntryPlace } from "../../patch/entries.js";
 import type { Origin } from "../../patch/origin.js";
 import { literalPattern } from "../../patch/target.js";
 import { isFoundIn } from "../../source/config-reader.js";
-import type { TextFile } from "../files.js";
-import type { ManifestFile } from "../manifest-files.js";
+import type { TextFile } from "../input/files.js";
+import type { ManifestFile } from "../input/manifest-files.js";
 import type { Position } from "./finding.js";
 
 /** An object, and where it is written. */

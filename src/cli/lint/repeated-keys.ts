@@ -2,7 +2,7 @@ import { getAt } from "../../manifest/path.js";
 import { lineAt } from "../../util/text.js";
 import { locateValues } from "../../manifest/yaml/locate.js";
 import { documentsOf, YamlError, type YamlDocument } from "../../manifest/yaml/read.js";
-import type { ManifestFile } from "../manifest-files.js";
+import type { ManifestFile } from "../input/manifest-files.js";
 import type { Finding } from "./finding.js";
 import { lineInString } from "./positions.js";
 

@@ -1,7 +1,7 @@
 import type { Severity } from "../../patch/diagnostic.js";
 import { count, truncate } from "../../util/text.js";
-import { code, linesThatFit, LONGEST_COMMENT } from "../markdown.js";
-import { paint, printable, printLines, printObjects } from "../output.js";
+import { code, linesThatFit, LONGEST_COMMENT } from "../output/markdown.js";
+import { paint, printable, printLines, printObjects } from "../output/terminal.js";
 import type { Finding } from "./finding.js";
 
 export type LintFormat = "text" | "json" | "github" | "markdown";

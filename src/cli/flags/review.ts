@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
-import { defineCommand } from "../define-command.js";
-import { noSecretsOption, outputOption, toVersionOption, withProviderFiles } from "../flags.js";
+import { defineCommand } from "./define-command.js";
+import { noSecretsOption, outputOption, toVersionOption, withProviderFiles } from "./common.js";
 
 /** The commands that show what Provider files will do, before they are applied. */
 export function addReviewCommands(program: Command): void {
@@ -8,7 +8,7 @@ export function addReviewCommands(program: Command): void {
     defineCommand(program, {
       usage: "render",
       description: "print what the operator would apply",
-      load: () => import("./render.js"),
+      load: () => import("../commands/render.js"),
       examples: ["-f provider.yaml", "-f providers/ --releases ./repository -o json"],
     }),
   )
@@ -19,7 +19,7 @@ export function addReviewCommands(program: Command): void {
     defineCommand(program, {
       usage: "lint",
       description: "find mistakes in Provider files, with no cluster",
-      load: () => import("./lint.js"),
+      load: () => import("../commands/lint.js"),
       examples: [
         "-f provider.yaml --strict",
         "-R -f clusters/production --no-secrets -o github",
@@ -37,7 +37,7 @@ export function addReviewCommands(program: Command): void {
     defineCommand(program, {
       usage: "diff",
       description: "show what would change; exits 0 if nothing, 1 if something, 2 on failure",
-      load: () => import("./diff.js"),
+      load: () => import("../commands/diff.js"),
       examples: [
         "-f provider.yaml",
         "-f new.yaml --against old.yaml -o markdown",
@@ -55,7 +55,7 @@ export function addReviewCommands(program: Command): void {
     defineCommand(program, {
       usage: "explain [object] [path]",
       description: "show which step or patch set the fields of KIND/NAME",
-      load: () => import("./explain.js"),
+      load: () => import("../commands/explain.js"),
       examples: [
         "-f provider.yaml Deployment/capi-controller-manager",
         "-f provider.yaml Deployment/capi-controller-manager 'spec.template.spec.containers[name=manager].image'",
@@ -69,7 +69,7 @@ export function addReviewCommands(program: Command): void {
     defineCommand(program, {
       usage: "images",
       description: "list every image, as the release names it and as the cluster will pull it; needs no Secret",
-      load: () => import("./images.js"),
+      load: () => import("../commands/images.js"),
       examples: ["-f providers/", "-f providers/ -o name"],
     }),
   ).addOption(outputOption("text", "json", "name"));
@@ -78,7 +78,7 @@ export function addReviewCommands(program: Command): void {
     defineCommand(program, {
       usage: "variables",
       description: "list every variable, its default, and where it is set; prints no secret value",
-      load: () => import("./variables.js"),
+      load: () => import("../commands/variables.js"),
       examples: ["-f provider.yaml", "-f providers/ -o json"],
     }),
   ).addOption(outputOption("text", "json"));

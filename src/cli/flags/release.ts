@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { defineCommand } from "../define-command.js";
-import { outputOption, withProviderFiles } from "../flags.js";
+import { defineCommand } from "./define-command.js";
+import { outputOption, withProviderFiles } from "./common.js";
 
 /** The commands that carry releases into a closed network. */
 export function addReleaseCommands(program: Command): void {
@@ -8,7 +8,7 @@ export function addReleaseCommands(program: Command): void {
     defineCommand(program, {
       usage: "preload",
       description: "print releases as ConfigMaps, for a closed network",
-      load: () => import("./preload.js"),
+      load: () => import("../commands/preload.js"),
       examples: ["-f provider.yaml | kubectl apply -f -"],
     }),
   ).addOption(outputOption("yaml", "json"));
@@ -17,7 +17,7 @@ export function addReleaseCommands(program: Command): void {
     defineCommand(program, {
       usage: "publish [repository]",
       description: "push releases to an OCI registry, each under its version or all under the repository's tag",
-      load: () => import("./publish.js"),
+      load: () => import("../commands/publish.js"),
       examples: [
         "-f provider.yaml registry.example/capi",
         "-f providers/ registry.example/capi:bundle --releases ./repository",

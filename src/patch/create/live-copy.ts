@@ -1,10 +1,10 @@
-import { compare } from "../diff/compare.js";
-import { LAST_APPLIED } from "../diff/mask.js";
-import { equal, isMap, own, type Json } from "../manifest/json.js";
-import { metadataOf, SERVER_METADATA, type KubeObject } from "../manifest/object.js";
-import { getAt, setAt, type Path } from "../manifest/path.js";
-import { schemaOf } from "../manifest/schema/schema.js";
-import { hasChildren } from "../manifest/yaml/write.js";
+import { compare } from "../../diff/compare.js";
+import { LAST_APPLIED } from "../../diff/mask.js";
+import { equal, isMap, own, type Json } from "../../manifest/json.js";
+import { metadataOf, SERVER_METADATA, type KubeObject } from "../../manifest/object.js";
+import { getAt, setAt, type Path } from "../../manifest/path.js";
+import { schemaOf } from "../../manifest/schema/schema.js";
+import { hasChildren } from "../../manifest/yaml/write.js";
 
 const SERVER_FIELDS: Path[] = [
   ["status"],

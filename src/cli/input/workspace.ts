@@ -1,23 +1,27 @@
-import { providerTitle, type Provider, type Release } from "../api/provider.js";
-import { readProvider, specProblems } from "../api/validate.js";
-import { loadInputs, type Inputs } from "../engine/load/inputs.js";
-import { Renderer, type Revision, type Sources } from "../engine/load/renderer.js";
-import { withoutUid } from "../engine/load/revision.js";
-import { about, identityProblem, lastOfEach, looksLikeProvider, NO_PROVIDER } from "../engine/review/provider-set.js";
-import { placeholderNotes } from "../engine/review/variable-notes.js";
-import { displayName, type KubeObject } from "../manifest/object.js";
-import { formatDiagnostic } from "../patch/diagnostic.js";
-import { warningLines } from "../patch/report.js";
-import type { Rendered } from "../render/render.js";
-import { objectsReader, type ConfigReader } from "../source/config-reader.js";
-import { BadReferenceError } from "../source/references.js";
-import { InputError, within } from "../util/errors.js";
-import type { ProviderFlags } from "./flags.js";
+import { providerTitle, type Provider, type Release } from "../../api/provider.js";
+import { readProvider, specProblems } from "../../api/validate.js";
+import { loadInputs, type Inputs } from "../../engine/load/inputs.js";
+import { Renderer, type Revision, type Sources } from "../../engine/load/renderer.js";
+import { withoutUid } from "../../engine/load/revision.js";
+import {
+  about,
+  identityProblem,
+  lastOfEach,
+  looksLikeProvider,
+  NO_PROVIDER,
+} from "../../engine/review/provider-set.js";
+import { placeholderNotes } from "../../engine/review/variable-notes.js";
+import { displayName, type KubeObject } from "../../manifest/object.js";
+import { formatDiagnostic } from "../../patch/diagnostic.js";
+import { warningLines } from "../../patch/report.js";
+import type { Rendered } from "../../render/render.js";
+import { objectsReader, type ConfigReader } from "../../source/config-reader.js";
+import { BadReferenceError } from "../../source/references.js";
+import { InputError, within } from "../../util/errors.js";
+import type { ProviderFlags } from "../flags/common.js";
 import { readManifestFiles } from "./manifest-files.js";
-import { note, warn } from "./output.js";
+import { note, warn } from "../output/terminal.js";
 import { releaseFor } from "./releases.js";
-
-export { about };
 
 export function warnAbout(
   provider: Provider,

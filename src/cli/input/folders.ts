@@ -1,6 +1,6 @@
 import { lstatSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { listFolder } from "../source/store/local-repository.js";
+import { listFolder } from "../../source/store/local-repository.js";
 
 export interface FoundPath {
   path: string;

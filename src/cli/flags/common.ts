@@ -1,7 +1,7 @@
 import { Option, type Command } from "commander";
-import type { RenderSettings } from "../engine/load/inputs.js";
-import type { MapPatchType } from "../patch/entries.js";
-import { DEFAULT_CLUSTERCTL_PATH } from "../source/clusterctl-config.js";
+import type { RenderSettings } from "../../engine/load/inputs.js";
+import type { MapPatchType } from "../../patch/entries.js";
+import { DEFAULT_CLUSTERCTL_PATH } from "../../source/clusterctl-config.js";
 
 export interface GlobalFlags {
   kubeconfig?: string;

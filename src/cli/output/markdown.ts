@@ -1,4 +1,4 @@
-import { printable } from "./output.js";
+import { printable } from "./terminal.js";
 
 /** GitHub refuses a comment of more than 65,536 characters. The rest is room for a marker that a workflow adds. */
 export const LONGEST_COMMENT = 65_000;

@@ -1,10 +1,10 @@
 import { basename, dirname, resolve } from "node:path";
-import { asList, asMap, asText, isMap, type Json, type JsonMap } from "../manifest/json.js";
-import { objectsInDocument, type KubeObject } from "../manifest/object.js";
-import { documentsOf, YamlError, type YamlDocument } from "../manifest/yaml/read.js";
+import { asList, asMap, asText, isMap, type Json, type JsonMap } from "../../manifest/json.js";
+import { objectsInDocument, type KubeObject } from "../../manifest/object.js";
+import { documentsOf, YamlError, type YamlDocument } from "../../manifest/yaml/read.js";
 import { readFile, type TextFile } from "./files.js";
 import { expandFolders } from "./folders.js";
-import { note } from "./output.js";
+import { note } from "../output/terminal.js";
 
 /** A file that holds Kubernetes objects, or is meant to. */
 export interface ManifestFile extends TextFile {

@@ -1,8 +1,9 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
+// eslint-disable-next-line no-restricted-imports -- These are the flags of the one command that starts the operator.
 import type { Endpoint } from "../../operator/options.js";
 import { parseDuration } from "../../util/duration.js";
 import { messageOf } from "../../util/errors.js";
-import { clusterctlOption, patchTypeOption } from "../flags.js";
+import { clusterctlOption, patchTypeOption } from "./common.js";
 
 /** Upstream's and klog's flags that have no meaning here. Existing Deployments pass them. */
 const IGNORED = [

@@ -1,8 +1,8 @@
-import type { Provider, Release } from "../api/provider.js";
-import type { Inputs } from "../engine/load/inputs.js";
-import { localRelease } from "../source/store/local-repository.js";
-import type { ProviderFlags } from "./flags.js";
-import { showProgress } from "./output.js";
+import type { Provider, Release } from "../../api/provider.js";
+import type { Inputs } from "../../engine/load/inputs.js";
+import { localRelease } from "../../source/store/local-repository.js";
+import type { ProviderFlags } from "../flags/common.js";
+import { showProgress } from "../output/terminal.js";
 
 /** How the commands get a release: from `--releases`, or else from the Provider's own source. */
 export async function releaseFor(
@@ -15,11 +15,11 @@ export async function releaseFor(
   const { variables: credentials, ca } = inputs.references;
   const onProgress = (file: string, bytes: number): void =>
     showProgress(`downloading ${file}: ${Math.round(bytes / 1024)} KiB`);
-  const { loadRelease } = await import("../source/resolve.js");
+  const { loadRelease } = await import("../../source/resolve.js");
   return loadRelease(provider, version, {
     ...inputs,
     async download(address) {
-      const { download } = await import("../source/remote/download.js");
+      const { download } = await import("../../source/remote/download.js");
       return download({ provider, address, credentials, ca, onProgress }, version).finally(() => showProgress(""));
     },
   });

@@ -1,7 +1,7 @@
-import type { Json } from "../manifest/json.js";
-import { printJson } from "../manifest/json-text.js";
-import { printYamlDocuments } from "../manifest/yaml/write.js";
-import type { ObjectFormat } from "./flags.js";
+import type { Json } from "../../manifest/json.js";
+import { printJson } from "../../manifest/json-text.js";
+import { printYamlDocuments } from "../../manifest/yaml/write.js";
+import type { ObjectFormat } from "../flags/common.js";
 
 const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 };
 

@@ -1,6 +1,6 @@
-import { contractOf } from "../api/metadata.js";
-import type { Provider } from "../api/provider.js";
-import type { LoadedRelease } from "../source/release.js";
+import { contractOf } from "../../api/metadata.js";
+import type { Provider } from "../../api/provider.js";
+import type { LoadedRelease } from "../../source/release.js";
 import type { Workspace } from "./workspace.js";
 
 /**

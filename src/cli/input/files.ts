@@ -1,8 +1,8 @@
-import { InputError, within } from "../util/errors.js";
-import { fileTooLarge, MAX_FILE_BYTES } from "../manifest/limits.js";
-import { parseManifests, type KubeObject } from "../manifest/object.js";
-import { decodeText } from "../util/text.js";
-import { readTextFile } from "../source/store/local-repository.js";
+import { InputError, within } from "../../util/errors.js";
+import { fileTooLarge, MAX_FILE_BYTES } from "../../manifest/limits.js";
+import { parseManifests, type KubeObject } from "../../manifest/object.js";
+import { decodeText } from "../../util/text.js";
+import { readTextFile } from "../../source/store/local-repository.js";
 import { expandFolders } from "./folders.js";
 
 export interface TextFile {

@@ -1,13 +1,13 @@
 import { Option, type Command } from "commander";
-import { defineCommand } from "../define-command.js";
-import { outputOption, patchTypeOption } from "../flags.js";
+import { defineCommand } from "./define-command.js";
+import { outputOption, patchTypeOption } from "./common.js";
 
 /** The commands that work on plain manifests, with no release. */
 export function addPatchCommands(program: Command): void {
   defineCommand(program, {
     usage: "patch <manifests...>",
     description: "apply patches to manifest files",
-    load: () => import("./patch.js"),
+    load: () => import("../commands/patch.js"),
     examples: ["--patches patches.yaml components.yaml", "--patches provider.yaml -o json - < components.yaml"],
   })
     .requiredOption("--patches <file>", "a patches list, a map with manifestPatches or patches, or a Provider")
@@ -18,7 +18,7 @@ export function addPatchCommands(program: Command): void {
   defineCommand(program, {
     usage: "make-patch <original> <edited>",
     description: "print the smallest patches list that turns one file into the other",
-    load: () => import("./make-patch.js"),
+    load: () => import("../commands/make-patch.js"),
     examples: ["rendered.yaml edited.yaml", "rendered.yaml edited.yaml --type json"],
   })
     .addOption(dialect.choices(["strategic", "merge", "json"]))
