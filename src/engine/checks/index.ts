@@ -7,6 +7,7 @@ import type { Check, CheckInput } from "./check.js";
 import { checkEntries } from "./entries.js";
 import { checkLostEffects, checkMovedIndexes } from "./upgrade-checks.js";
 import { checkUpstreamDifferences } from "./upstream-differences.js";
+import { checkVariableValues } from "./variable-values.js";
 import { checkValidity } from "./validity.js";
 
 export type { Check, CheckInput } from "./check.js";
@@ -18,6 +19,7 @@ const CHECKS: Check[] = [
   ({ rendered }) => rendered?.diagnostics ?? [],
   checkValidity,
   checkEntries,
+  checkVariableValues,
   checkUpstreamDifferences,
 ];
 

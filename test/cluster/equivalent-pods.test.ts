@@ -1,0 +1,70 @@
+import { resourcePath } from "../../src/kube/discovery.js";
+import { refOf } from "../../src/manifest/object.js";
+import { deployment, manager, useCluster } from "../support/cluster.js";
+
+const bed = useCluster();
+
+const ARGS = ["run", "--leader-elect", "--feature-gates=Zed=True,Pool=false"];
+const ENV = [
+  { name: "A", value: "released" },
+  { name: "B", value: "b" },
+];
+const appendA = (value) => ({
+  target: { kind: "Deployment" },
+  patch: [{ op: "add", path: "/spec/template/spec/containers/0/env/-", value: { name: "A", value } }],
+});
+const settings = (value) => ({
+  deployment: { affinity: {} },
+  manager: {
+    leaderElection: { leaderElect: true },
+    featureGates: { Pool: true },
+    additionalArgs: { "--a": "1", "--b": "2" },
+  },
+  patches: [appendA(value)],
+});
+
+/** What upstream makes of that release and those settings, written as it writes: by Update, as `manager`. */
+async function installAsUpstream(name) {
+  const args = [
+    "run",
+    "--leader-elect",
+    "--feature-gates=Pool=true,Zed=false",
+    "--leader-elect=true",
+    "--b=2",
+    "--a=1",
+  ];
+  const body = deployment(name, { args, env: [...ENV, { name: "A", value: "patched" }] }, { affinity: {} });
+  const labels = { "clusterctl.cluster.x-k8s.io": "", "cluster.x-k8s.io/provider": `infrastructure-${name}` };
+  body.metadata = { name, namespace: name, labels };
+  const { client } = bed.cluster;
+  const path = resourcePath(await client.resource(refOf(body)), name);
+  await client.transport.request({ method: "POST", path, query: { fieldManager: "manager" }, body });
+}
+
+test("upstream's spelling of flags, gates, variables and empty maps stays until a setting changes", async () => {
+  await bed.operator.stop();
+  const provider = await bed.create("spelt", settings("patched"), [deployment("spelt", { args: ARGS, env: ENV })]);
+  await installAsUpstream("spelt");
+  const state = async () => {
+    const { metadata, spec } = await bed.get("Deployment", "spelt");
+    return { generation: metadata.generation, spec };
+  };
+  const before = await state();
+
+  await bed.startOperator();
+  await bed.until(provider);
+  await bed.quiet();
+  expect(await state()).toEqual(before);
+
+  // A new process knows the adoption only from the cluster.
+  await bed.operator.stop();
+  await bed.startOperator();
+  await bed.change("spelt", { ...settings("patched"), drift: { mode: "Repair" } });
+  await bed.quiet();
+  expect(await state()).toEqual(before);
+
+  await bed.change("spelt", settings("changed"));
+  const { env, args } = manager(await bed.get("Deployment", "spelt"));
+  expect(env.filter(({ name }) => name === "A")).toEqual([{ name: "A", value: "changed" }]);
+  expect(args).toContain("--feature-gates=Pool=true,Zed=True");
+});
