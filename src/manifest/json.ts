@@ -56,6 +56,14 @@ export function equal(a: Json | undefined, b: Json | undefined): boolean {
   return keys.length === Object.keys(b).length && keys.every((key) => equal(a[key], own(b, key)));
 }
 
+/** A copy whose text is the same for all values that are `equal`. */
+export function withSortedKeys(value: Json): Json {
+  if (Array.isArray(value)) return value.map(withSortedKeys);
+  if (!isMap(value)) return value;
+  const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));
+  return Object.fromEntries(entries.map(([key, item]) => [key, withSortedKeys(item)]));
+}
+
 /** Unlike structuredClone, this also separates subtrees that the value shares with itself. */
 export function clone<T extends Json>(value: T): T {
   if (Array.isArray(value)) return value.map(clone) as T;

@@ -14,9 +14,8 @@ const appendA = (value) => ({
   patch: [{ op: "add", path: "/spec/template/spec/containers/0/env/-", value: { name: "A", value } }],
 });
 const settings = (value) => ({
-  deployment: { affinity: {} },
+  deployment: { affinity: {}, containers: [{ name: "manager", args: { "--leader-elect": "true" } }] },
   manager: {
-    leaderElection: { leaderElect: true },
     featureGates: { Pool: true },
     additionalArgs: { "--a": "1", "--b": "2" },
   },

@@ -123,8 +123,7 @@ describe("optional and allow", () => {
 });
 
 describe("the record of index uses", () => {
-  const record = (args, spec, redact) =>
-    JSON.parse(JSON.stringify(indexUses(checked([manager({ args })], spec).applications, redact)));
+  const record = (args, spec, redact) => indexUses(checked([manager({ args })], spec).applications, redact);
   const moves = (spec, before, after) =>
     compareIndexUses(record(before, spec), record(after, spec), "v2.0.0").map(formatDiagnostic);
 
@@ -137,6 +136,12 @@ describe("the record of index uses", () => {
   ])("removing index %s of %j, and then of %j", (index, before, after, said) => {
     const spec = patches(entry(`[{op: remove, path: ${C}/args/${index}}]`));
     expect(moves(spec, before, after)).toEqual(said ? [expect.stringContaining(said)] : []);
+  });
+
+  test("knows an entry again whatever the order of its keys", () => {
+    const before = record(["--a"], patches(entry(`[{op: remove, path: ${C}/args/0}]`)));
+    const sorted = patches(`{patch: [{path: ${C}/args/0, op: remove}], target: {kind: Deployment}}`);
+    expect(compareIndexUses(before, record(["--new", "--a"], sorted), "v2.0.0")).toHaveLength(1);
   });
 
   test("leaves out an entry that allows the move, and holds no secret value", () => {

@@ -1,4 +1,4 @@
-import { asList, isMap, type Json } from "../../manifest/json.js";
+import { asList, isMap, withSortedKeys, type Json } from "../../manifest/json.js";
 import { printJson } from "../../manifest/json-text.js";
 import { displayName, objectKey, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { formatPath, getAt, scalarText, type Path } from "../../manifest/path.js";
@@ -14,7 +14,7 @@ import { InputError } from "../../util/errors.js";
 import { sha256 } from "../../util/hash.js";
 import { truncate } from "../../util/text.js";
 
-/** A list index in a patch, and the element that it pointed at in one render. Plain JSON, so that it can be stored. */
+/** A list index in a patch, and the element that it pointed at in one render. */
 export interface IndexUse {
   /** A hash of the entry's content, the object, and the index's position in the entry. An edited entry has another. */
   id: string;
@@ -39,7 +39,8 @@ export function indexUses(applications: readonly PatchTrace[], redact = (text: s
     const { entry, step, object } = application;
     const found = allows(entry, "index-moved") ? [] : indexesIn(application);
     if (found.length === 0) return [];
-    const owner = hashOf(printJson([entry.raw, entry.steps.indexOf(step), objectKey(object)]), 12);
+    // The API server sorts the keys of an entry, and a file has them in any order.
+    const owner = hashOf(printJson([withSortedKeys(entry.raw), entry.steps.indexOf(step), objectKey(object)]), 12);
     return found.map(({ position, path, index, list }) => ({
       id: `${owner}/${position}`,
       title: entry.title,
@@ -78,7 +79,7 @@ function identityOf(element: Json | undefined): string {
   if (element === undefined) return "nothing";
   if (!isMap(element)) return flagName(element) ?? scalarText(element);
   const key = KEY_FIELDS.find((field) => field in element);
-  return key ? `${key}=${scalarText(element[key] ?? null)}` : printJson(element);
+  return key ? `${key}=${scalarText(element[key] ?? null)}` : printJson(withSortedKeys(element));
 }
 
 interface FoundIndex {

@@ -1,7 +1,6 @@
 import { equal } from "../../manifest/json.js";
-import { formatDetail, formatDiagnostic, warning, type Diagnostic } from "../../patch/diagnostic.js";
+import { formatDetail, warning, type Diagnostic } from "../../patch/diagnostic.js";
 import { patchOrigin } from "../../patch/origin.js";
-import type { PatchTrace } from "../../patch/run.js";
 import { listSome } from "../../util/text.js";
 import type { CheckInput } from "./check.js";
 import { compareIndexUses, indexUses } from "./index-uses.js";
@@ -29,14 +28,4 @@ export function checkLostEffects({ rendered, previous, version }: CheckInput): D
 /** Entries with a list index that points at another element at the new version. */
 export function checkMovedIndexes({ applications, previous, version }: CheckInput): Diagnostic[] {
   return previous ? compareIndexUses(indexUses(previous.applications), indexUses(applications), version) : [];
-}
-
-export function movedIndexes(
-  before: readonly PatchTrace[],
-  after: readonly PatchTrace[],
-  version: string,
-): { message: string }[] {
-  return compareIndexUses(indexUses(before), indexUses(after), version).map((one) => ({
-    message: formatDiagnostic(one),
-  }));
 }
