@@ -87,6 +87,17 @@ export async function expectNoFailedWrite(provider, action, kind) {
   expect(count).toBeGreaterThan(1);
 }
 
+/** Returns once the new pods have displaced the old ones, and have left managedFields entries at the new version. */
+export async function upgradeWithoutCommit(provider, rollout) {
+  await provider.change({ version: NEW, rollout: { stabilizationWindow: "1h", ...rollout } });
+  await provider.until("Ready");
+  await onlyPodsOf(provider, NEW);
+  await provider.reconciledBy(NEW);
+  const { metadata } = await bed.api.get(provider.object());
+  expect(metadata.managedFields.filter(({ apiVersion }) => apiVersion.endsWith("/v1beta2"))).toHaveLength(2);
+  expect((await readCrd(provider)).status.storedVersions).toEqual(["v1beta1"]);
+}
+
 export async function revert(provider) {
   await provider.change({ version: OLD });
   await provider.until("Ready");
@@ -108,9 +119,11 @@ export async function podsOf({ name }) {
 /** Waits until the only pods are ready ones of this version, one for each Deployment. */
 export function onlyPodsOf(provider, version) {
   return soon(async () => {
-    const pods = (await podsOf(provider)).map(({ status }) => status.containerStatuses?.[0]);
-    const image = `localhost/sample-manager:${version}`;
-    expect(pods).toEqual(provider.kinds.map(() => expect.objectContaining({ image, ready: true })));
+    const pods = (await podsOf(provider)).map(({ spec, status }) => ({
+      version: spec.containers[0].image.split(":")[1],
+      ready: status.containerStatuses?.[0].ready,
+    }));
+    expect(pods).toEqual(provider.kinds.map(() => ({ version, ready: true })));
   });
 }
 
@@ -137,6 +150,9 @@ export async function expectBackAtOld(provider) {
     expect(metadata.labels["cluster.x-k8s.io/v1beta2"]).toBeUndefined();
     await expectWritable(provider, kind);
   }
+  const configurations = await bed.cluster.kubectl(["get", "mutatingwebhookconfigurations", "--output=json"]);
+  const own = JSON.parse(configurations).items.filter(({ metadata }) => metadata.name.startsWith(`${provider.name}-`));
+  expect(own.map(({ webhooks }) => webhooks[0].matchConditions)).toEqual(provider.kinds.map(() => undefined));
   await soon(async () => expect(await bed.api.get(markerOf(provider.name, NEW))).toBeUndefined());
   expect(await bed.api.get(markerOf(provider.name, OLD))).toBeDefined();
   expect((await provider.read()).status).toMatchObject({ installedVersion: OLD, stableVersion: OLD });

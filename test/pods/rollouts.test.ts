@@ -17,29 +17,17 @@ import {
   OLD,
   onlyPodsOf,
   podsOf,
-  readCrd,
   resourceOf,
   revert,
   soon,
+  upgradeWithoutCommit,
   whileWriting,
 } from "./bed.js";
 
 const SHORT_WINDOW = { stabilizationWindow: "3s" };
-const LONG_WINDOW = { stabilizationWindow: "1h" };
 const QUICK_ROLLBACK = { onFailure: "Rollback", timeout: "15s" };
 
 const scenario = (name, body) => test.concurrent(name, body, 10 * MINUTES);
-
-/** Returns once the new pods have displaced the old ones, and have left managedFields entries at the new version. */
-async function upgradeWithoutCommit(provider, rollout) {
-  await provider.change({ version: NEW, rollout: { ...LONG_WINDOW, ...rollout } });
-  await provider.until("Ready");
-  await onlyPodsOf(provider, NEW);
-  await provider.reconciledBy(NEW);
-  const { metadata } = await bed.api.get(provider.object());
-  expect(metadata.managedFields.filter(({ apiVersion }) => apiVersion.endsWith("/v1beta2"))).toHaveLength(2);
-  expect((await readCrd(provider)).status.storedVersions).toEqual(["v1beta1"]);
-}
 
 /** Runs `action` once the rollout is held. `kubectl get`, garbage collection and namespace deletion must work then. */
 async function expectUsableWhileHeld(provider, hold) {
@@ -63,11 +51,18 @@ async function expectUsableWhileHeld(provider, hold) {
   });
 }
 
+/** Deleting the pod spares the wait for the kubelet's back-off. */
+async function mendCrash(provider) {
+  await bed.api.delete(crashOrder(provider));
+  const crashing = (await podsOf(provider)).find(({ status }) => !status.containerStatuses[0].ready);
+  await bed.api.delete({ ...crashing, apiVersion: "v1", kind: "Pod" });
+}
+
 describeWithPods("rollouts with real Pods", () => {
   describe("each provider for itself", () => {
     const HOLDS = [
       ["pull", (provider) => bed.cluster.tag(sampleImage(NEW), missingImage(provider))],
-      ["crash", (provider) => bed.api.delete(crashOrder(provider))],
+      ["crash", mendCrash],
     ];
     for (const [fault, mend] of HOLDS) {
       scenario(`${fault}: the cluster stays usable while the rollout is held, which goes on once mended`, async () => {

@@ -8,7 +8,8 @@ import { conditionIn } from "../health.js";
 export interface PodProblem {
   type: "unschedulable" | "image" | "crash" | "cannot-start";
   message: string;
-  restarts: number;
+  /** How often the container has ended, for a crash. */
+  crashes?: number;
 }
 
 const PULL_REASONS = ["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"];
@@ -19,16 +20,21 @@ const LONGEST_MESSAGE = 1000;
 const STARTUP_MS = 120_000;
 /** The same, once the rollout has run out of time. */
 const OVERDUE_STARTUP_MS = 15_000;
-/** A first start this long after the pod's creation shows that something held the pod up. */
-const LATE_START_MS = 20_000;
+/** The kubelet restarts at once after the first crash, so only the third start is sure to find a version served again. */
+const FREE_CRASHES = 2;
+/** A container that ran for this long did not crash for want of an API version. */
+const GOOD_RUN_MS = 60_000;
 /** The kubelet waits 10 s before a second restart, and twice as long before each further one, up to five minutes. */
-const restartDelayMs = (restarts: number): number => Math.min(10_000 * 2 ** (restarts - 1), 300_000);
+const restartDelayMs = (crashes: number): number => Math.min(10_000 * 2 ** (crashes - 2), 300_000);
 /** Restarts that are rarer than this each get another try. */
 const RARE_RESTART_MS = 80_000;
 const TRY_LEAD_MS = 8000;
 
 const timeOf = (map: JsonMap, field: string): number => Date.parse(asText(map[field]));
 const restartsOf = (container: JsonMap): number => Number(container.restartCount ?? 0);
+/** NaN unless the container runs. */
+const runningSinceOf = (container: JsonMap): number =>
+  timeOf(asMap(getAt(container, ["state", "running"])), "startedAt");
 
 function containerStatuses(pod: KubeObject): JsonMap[] {
   return ["initContainerStatuses", "containerStatuses"].flatMap((field) => mapsIn(getAt(pod, ["status", field])));
@@ -49,7 +55,7 @@ export function problemOfPod(pod: KubeObject): PodProblem | undefined {
   const subject = `pod ${nameOf(pod)}`;
   if (unscheduled) {
     const why = asText(unscheduled.message) || asText(unscheduled.reason);
-    return { type: "unschedulable", message: `${subject} cannot be scheduled: ${why}`, restarts: 0 };
+    return { type: "unschedulable", message: `${subject} cannot be scheduled: ${why}` };
   }
   const problem = containerStatuses(pod).map(problemOfContainer).find(Boolean);
   return problem && { ...problem, message: truncate(`${subject} ${problem.message}`, LONGEST_MESSAGE) };
@@ -57,16 +63,16 @@ export function problemOfPod(pod: KubeObject): PodProblem | undefined {
 
 function problemOfContainer(container: JsonMap): PodProblem | undefined {
   const waiting = asMap(getAt(container, ["state", "waiting"]));
-  const [name, reason, restarts] = [asText(container.name), asText(waiting.reason), restartsOf(container)];
+  const [name, reason] = [asText(container.name), asText(waiting.reason)];
   const detail = (text: string): string => (text ? `: ${text}` : "");
   if (PULL_REASONS.includes(reason)) {
     // The kubelet alternates between two reasons. Without its prefix, the message stays the same through both.
     const why = asText(waiting.message).replace(/^Back-off pulling image "[^"]*": \w+: /, "");
-    return { type: "image", message: `cannot pull image ${asText(container.image)}${detail(why)}`, restarts };
+    return { type: "image", message: `cannot pull image ${asText(container.image)}${detail(why)}` };
   }
   if (!STARTING_REASONS.includes(reason)) {
     const message = `cannot start container ${name} (${reason})${detail(asText(waiting.message))}`;
-    return { type: "cannot-start", message, restarts };
+    return { type: "cannot-start", message };
   }
   const crash = lastCrash(container);
   if (!crash) return undefined;
@@ -75,7 +81,8 @@ function problemOfContainer(container: JsonMap): PodProblem | undefined {
   const lastWords = asText(crash.message)
     .trim()
     .slice(-LONGEST_MESSAGE / 2);
-  return { type: "crash", message: `has a crashing container ${name} (${how})${detail(lastWords)}`, restarts };
+  const crashes = restartsOf(container) + (Number.isFinite(runningSinceOf(container)) ? 0 : 1);
+  return { type: "crash", message: `has a crashing container ${name} (${how})${detail(lastWords)}`, crashes };
 }
 
 /**
@@ -87,18 +94,19 @@ export function mayBeStarting(pod: KubeObject, now: number, isOverdue: boolean):
   const problem = problemOfPod(pod);
   const containers = containerStatuses(pod);
   if (!problem) {
-    const starts = containers.map((one) => timeOf(asMap(getAt(one, ["state", "running"])), "startedAt"));
+    const starts = containers.map(runningSinceOf);
     const since = Math.max(timeOf(metadataOf(pod), "creationTimestamp"), ...starts.filter(Number.isFinite));
     return now - since < startupMs;
   }
   const container = containers.find(lastCrash);
-  if (problem.type !== "crash" || !container) return false;
+  if (problem.crashes === undefined || !container) return false;
   const crash = asMap(lastCrash(container));
-  const wasHeldUp = timeOf(crash, "startedAt") - timeOf(metadataOf(pod), "creationTimestamp") > LATE_START_MS;
-  if (wasHeldUp && problem.restarts < 2) return true;
-  const runningSince = timeOf(asMap(getAt(container, ["state", "running"])), "startedAt");
+  const [endedAt, runningSince] = [timeOf(crash, "finishedAt"), runningSinceOf(container)];
   const isRunning = Number.isFinite(runningSince);
-  const delayMs = restartDelayMs(problem.restarts - Number(isRunning));
-  const sinceDue = now - (isRunning ? runningSince : timeOf(crash, "finishedAt") + delayMs);
+  const hadGoodRun = endedAt - timeOf(crash, "startedAt") >= GOOD_RUN_MS;
+  const isRecent = isRunning ? now - runningSince < startupMs : now - endedAt < STARTUP_MS;
+  if (isRecent && (problem.crashes <= FREE_CRASHES || hadGoodRun)) return true;
+  const delayMs = restartDelayMs(problem.crashes);
+  const sinceDue = now - (isRunning ? runningSince : endedAt + delayMs);
   return delayMs >= RARE_RESTART_MS && sinceDue > -TRY_LEAD_MS && sinceDue < startupMs;
 }

@@ -3,7 +3,7 @@ import type { Plan } from "../change.js";
 import { mergeInventories, type InventoryEntry } from "../inventory.js";
 import { withVersionNotes, type VersionNotes } from "./crd-versions.js";
 import type { RolloutResult } from "./roll-out.js";
-import type { Schedule, Write } from "./schedule.js";
+import type { Write } from "./schedule.js";
 
 type Notes = ReadonlyMap<string, VersionNotes>;
 
@@ -17,11 +17,11 @@ const noted = (entries: readonly InventoryEntry[], notes: Notes): InventoryEntry
  */
 export function inventoryBeforeWriting(
   plan: Plan,
-  { batches }: Schedule,
+  scheduled: readonly Write[],
   notes: Notes,
   isDelicate: (write: Write) => boolean,
 ): InventoryEntry[] {
-  const writes = batches.flat().filter((write) => !write.change.driftedBy && (!write.isLast || isDelicate(write)));
+  const writes = scheduled.filter((write) => !write.change.driftedBy && (!write.isLast || isDelicate(write)));
   const keys = new Set(writes.map(({ change }) => keyOf(change.entry)));
   const withoutHash = ({ digest, ...entry }: InventoryEntry): InventoryEntry => entry;
   return noted(

@@ -50,7 +50,7 @@ export async function rollOut(
   client: KubeClient,
   spec: ApplySpec,
   plan: Plan,
-  { batches }: Schedule,
+  { batches }: Pick<Schedule, "batches">,
   liveState: LiveStateCache,
 ): Promise<RolloutResult> {
   const writer = new Writer(client, plan, liveState, replanner(client, spec, liveState));

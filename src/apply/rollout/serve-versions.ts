@@ -60,7 +60,7 @@ export async function serveVersions(
     const hidden = [...flags].filter(([, served]) => !served).map(([version]) => version);
     const earlier = hidden.length > 0 ? (await beginWithdrawal(client, entry, crd, hidden)).earlier : [];
     await setServed(client, entry, flags);
-    // With the provider's admission webhook down this fails. It is done again, and must succeed, before a drop.
+    // With the provider's admission webhook down this fails, and the way back takes it up again.
     if (hidden.length > 0) await removeEntriesAt(client, crd, hidden, earlier).catch(() => undefined);
   });
   return due.map(({ entry, flags }) => ({ entry, flags }));

@@ -7,7 +7,7 @@ import { listSome } from "../../util/text.js";
 import { isUnderWay, type RolloutStatus } from "./state.js";
 
 /** One crash may be bad luck. A pod that displaced the old one and crashes again has taken the provider down. */
-const CRASH_LOOP_RESTARTS = 1;
+const CRASH_LOOP = 2;
 
 export interface Assessment {
   status: "Current" | "InProgress" | "Failed";
@@ -45,7 +45,7 @@ export function assess(
     // A Deployment that has rolled out once is no longer timed by its controller.
     const hasDisplaced = from !== undefined && (wasReady || (workload?.isObserved && workload.progress === "complete"));
     const hasFailed =
-      health?.status === "Failed" || (hasDisplaced && crash !== undefined && crash.restarts >= CRASH_LOOP_RESTARTS);
+      health?.status === "Failed" || (hasDisplaced && (crash?.crashes ?? 0) >= CRASH_LOOP);
     const text = `${displayName(entry)} ${health?.message ?? "is not created yet"}${problem ? `: ${problem.message}` : ""}`;
     return [{ hasFailed, text, hasCause: problem !== undefined, crash: crash?.message }];
   });

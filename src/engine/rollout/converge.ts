@@ -4,6 +4,7 @@ import { describeDrift } from "../../apply/describe.js";
 import type { InventoryEntry } from "../../apply/inventory.js";
 import { ApplyError } from "../../apply/problems.js";
 import { versionNotesOf, type VersionNotes } from "../../apply/rollout/crd-versions.js";
+import { cleanUpWhileDown, findBlockedCleanup, planExemptions } from "../../apply/rollout/exemption.js";
 import { inspectPods } from "../../apply/rollout/inspect.js";
 import { inventoryAfterWriting, inventoryBeforeWriting } from "../../apply/rollout/record.js";
 import { rollOut, verifySchedule, type RolloutResult } from "../../apply/rollout/roll-out.js";
@@ -19,7 +20,7 @@ import { applySpecOf, inventoryOf } from "../apply-spec.js";
 import type { ReconcileContext } from "../context.js";
 import { combine, failure, type Result, type WriteNote } from "../result.js";
 import { explainApplyError } from "../status/explain-problems.js";
-import { noteOfServed, noteOfWrite } from "../status/last-change.js";
+import { noteOfExemption, noteOfServed, noteOfWrite } from "../status/last-change.js";
 import { recordResult } from "../status/next-status.js";
 import { deadlineOf } from "./assess.js";
 import { claimObjects, planWatched, reportDrift } from "./plan-target.js";
@@ -32,6 +33,8 @@ export interface ConvergeOptions {
   running: string | undefined;
   records?: readonly KubeObject[];
   isRollback?: boolean;
+  /** Set for the rest of a pass that has tried to exempt the operator from the provider's webhooks. */
+  hasExempted?: boolean;
   /** Throws to stop the revision before its first write. */
   guard?: (plan: Plan, inventory: readonly InventoryEntry[]) => void;
 }
@@ -94,7 +97,9 @@ async function planAndWrite(
   const notes = isUnderWay(state) ? versionNotesOf(plan, isDowngrade) : new Map<string, VersionNotes>();
   const isDelicate = ({ object }: Write): boolean =>
     policy.isNewVersion || schedule.awaitingSwitch.length > 0 || spec.driftMode(object) !== "Repair";
-  const before = inventoryBeforeWriting(plan, schedule, notes, isDelicate);
+  const blocked = await findBlockedCleanup(client, plan, notes);
+  const exemptions = options.hasExempted ? [] : await planExemptions(client, blocked);
+  const before = inventoryBeforeWriting(plan, [...exemptions, ...schedule.batches.flat()], notes, isDelicate);
   if (schedule.batches.length > 0 || before.some(({ withdrawnVersions }) => withdrawnVersions)) {
     await store.confirm();
     claimObjects(context, planned);
@@ -116,6 +121,14 @@ async function planAndWrite(
     const replanned = await converge(context, target, options);
     return { ...replanned, writes: [...served.map(noteOfServed), ...(replanned.writes ?? [])] };
   }
+
+  if (exemptions.length > 0) {
+    // Whatever comes of it, the old pods must be rolled out. The clean-up is tried again before the version is dropped.
+    const exempted = await rollOut(client, spec, plan, { batches: [exemptions] }, cache.liveState);
+    const replanned = await converge(context, target, { ...options, hasExempted: true });
+    return { ...replanned, writes: [...exempted.written.map(noteOfExemption), ...(replanned.writes ?? [])] };
+  }
+  await cleanUpWhileDown(client, spec, plan, blocked);
 
   const done = await rollOut(client, spec, plan, schedule, cache.liveState);
   const written: Result = {

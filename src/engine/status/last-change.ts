@@ -30,6 +30,11 @@ export function noteOfServed({ entry, flags }: ServedChange): WriteNote {
   return { headline: `update ${displayName(entry)} (${changes.join(", ")})`, lines: [], type: "crd", isDrift: false };
 }
 
+export function noteOfExemption({ change }: Written): WriteNote {
+  const headline = `update ${displayName(change.entry)} (it skips the operator's requests until a pod is ready)`;
+  return { headline, lines: [], type: "other", isDrift: false };
+}
+
 export function notesOfPrune(decisions: readonly PruneDecision[], redact: (text: string) => string): Partial<Result> {
   const deleted = decisions.filter(({ skipReason }) => !skipReason);
   return {
