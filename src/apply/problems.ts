@@ -45,5 +45,3 @@ export function throwProblem(error: unknown, object: KubeObject, inPlan = false)
   const problem = problemOf(error, object);
   throw problem ? new ApplyError([problem], inPlan) : error;
 }
-
-export const refusalFor = problemOf;

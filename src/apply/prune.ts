@@ -22,7 +22,7 @@ export function alwaysKeptReason({ kind }: ObjectRef): string | undefined {
 
 /** The object's metadata, read through a version that is still served. */
 export async function findLive(client: KubeClient, ref: ObjectRef): Promise<KubeObject | undefined> {
-  const resource = await client.discovery.findAtAnyVersion(ref);
+  const resource = await client.waitFor(client.discovery.findAtAnyVersion(ref));
   return resource && client.get({ ...ref, apiVersion: resource.apiVersion }, { metadataOnly: true });
 }
 

@@ -18,6 +18,9 @@ import { MultiIndex } from "../util/multi-index.js";
 
 export const CRDS = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD_KIND };
 
+/** A watch that takes longer goes on opening, and counts for a later reconcile. */
+const LONGEST_OPENING_MS = 5000;
+
 type Scope = KindRef & { namespace?: string };
 
 /** Which Providers care about which objects. Each is watched before it is read, so no change falls in between. */
@@ -82,8 +85,9 @@ export class Dependencies {
       provider,
       refs.map(({ apiVersion }) => splitApiVersion(apiVersion).group),
     );
+    const impatient = this.client.within(LONGEST_OPENING_MS);
     const watched = refs.map((ref, index) =>
-      this.follow(ref).then(
+      impatient.waitFor(this.follow(ref)).then(
         () => [keyOf(ref)],
         (error: unknown) => {
           if (index < required.length && isMissingPermission(error)) throw error;

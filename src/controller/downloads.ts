@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ProviderError } from "../api/errors.js";
 import type { Provider } from "../api/provider.js";
 import type { KubeClient } from "../kube/client.js";
-import { MAX_FILE_BYTES } from "../manifest/limits.js";
+import { OPERATOR_LIMITS } from "../manifest/limits.js";
 import { printJson } from "../manifest/json-text.js";
 import type { Address } from "../source/address.js";
 import type { LoadedRelease } from "../source/release.js";
@@ -54,7 +54,7 @@ export class Downloads {
     version: string | undefined,
     client: KubeClient,
   ): Promise<LoadedRelease | undefined> {
-    const found = await findRelease(provider, version, { ...inputs, maxBytes: MAX_FILE_BYTES });
+    const found = await findRelease(provider, version, { ...inputs, maxBytes: OPERATOR_LIMITS.bytes });
     if (found.release) {
       this.cancel();
       if (found.address) await recordSource(client, provider, found.configMap, found.address);
@@ -75,12 +75,6 @@ export class Downloads {
       job.isStored = job.release.sources.length > 0;
     }
     return job.release;
-  }
-
-  async load(...args: Parameters<Downloads["get"]>): Promise<LoadedRelease> {
-    const release = await this.get(...args);
-    if (release) return release;
-    throw new ProviderError("Downloading", `downloading ${args[2] ?? "the latest release"}`, { recovery: "wait" });
   }
 
   /** Deletes the Provider's own stored downloads of other versions. Repeating a call costs no request. */
@@ -113,7 +107,7 @@ export class Downloads {
       ca: inputs.references.ca,
       signal: controller.signal,
       timeoutMs: this.settings.fetchTimeout,
-      maxBytes: MAX_FILE_BYTES,
+      maxBytes: OPERATOR_LIMITS.bytes,
     };
     // Loaded on first use: an operator that reads only ConfigMaps need not hold an HTTP client.
     const release = import("../source/remote/download.js").then(({ download }) => download(request, version));

@@ -1,4 +1,5 @@
 import { LiveStateCache } from "../apply/live-state.js";
+import { Mask } from "../diff/mask.js";
 import type { KubeClient } from "../kube/client.js";
 import type { KubeObject, ObjectRef } from "../manifest/object.js";
 import { DriftBackoff } from "./drift-backoff.js";
@@ -17,12 +18,21 @@ export class ProviderCache {
   lastApplied: Target | null | undefined;
   /** Whether no installed object names the Provider as its owner any more. */
   hasDisowned = false;
+  /** When this process first worked on the Provider's deletion. */
+  removalBegan: number | undefined;
   /** The Provider's record in clusterctl's inventory, as last read. */
   clusterctlRecord: KubeObject | undefined;
   unstoredStatus: UnstoredStatus | undefined;
 
   constructor(readonly settings: RenderSettings) {
     this.renderer = new Renderer(settings);
+  }
+
+  /** Hides every secret value that is known to be in the Provider's inputs or in what it has installed. */
+  redactor(): (text: string) => string {
+    const mask = new Mask().addSecrets([...this.renderer.knownSecrets, ...(this.lastApplied?.secrets ?? [])]);
+    mask.addSecretsIn(this.lastApplied?.objects ?? []);
+    return mask.redact;
   }
 
   /** Makes the next reconcile read everything again. */

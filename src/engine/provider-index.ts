@@ -1,8 +1,8 @@
 import { CORE_PROVIDER_NAME, manifestLabel } from "../api/kinds.js";
 import { providerKey, type Provider } from "../api/provider.js";
-import { keyOf, type ObjectRef } from "../manifest/object.js";
+import { keyOf, objectKey, type KubeObject, type ObjectRef } from "../manifest/object.js";
 import { MultiIndex } from "../util/multi-index.js";
-import { namedInputs } from "./guards/inputs.js";
+import { holdsReleaseOf, namedInputs } from "./guards/inputs.js";
 
 /** Every Provider in the cluster, and the questions that one must ask about the others. */
 export class ProviderIndex {
@@ -47,9 +47,10 @@ export class ProviderIndex {
     return this.incumbent({ kind: "CoreProvider", metadata: { name: CORE_PROVIDER_NAME } });
   }
 
-  /** A Provider that names the object as one of its inputs. */
-  readerOf(ref: ObjectRef): Provider | undefined {
-    return this.get(this.inputs.holdersOf(keyOf(ref))[0] ?? "");
+  /** A Provider that names the object as one of its inputs, or finds a release in it. */
+  readerOf(live: KubeObject): Provider | undefined {
+    const named = this.get(this.inputs.holdersOf(objectKey(live))[0] ?? "");
+    return named ?? (live.kind === "ConfigMap" ? this.all().find((one) => holdsReleaseOf(one, live)) : undefined);
   }
 
   hasObjects(provider: Provider): boolean {

@@ -1,12 +1,11 @@
 import type { Provider, ProviderStatus } from "../api/provider.js";
-import { disown } from "../apply/write/metadata.js";
-import { Mask } from "../diff/mask.js";
+import { orphan } from "../apply/write/delete.js";
 import { isConflict } from "../kube/errors.js";
 import { compareVersions, sameVersion } from "../util/version.js";
 import { forgoesOwnership, inventoryOf } from "./apply-spec.js";
 import type { ReconcileContext } from "./context.js";
 import { chooseRelease, renderChoice, resolvedEarlier, type Choice } from "./desired.js";
-import { checkManifestsKey } from "./guards/prune.js";
+import { checkManifestsKey, suspectPrune } from "./guards/prune.js";
 import { checkNoBlindUpgrade } from "./guards/versions.js";
 import type { Revision } from "./load/renderer.js";
 import { remove } from "./remove.js";
@@ -17,6 +16,7 @@ import { decideRollback, isRolledBack, keepIfGood, rollBack } from "./rollout/ro
 import { phaseOf } from "./rollout/state.js";
 import { targetOf, type Target } from "./rollout/target.js";
 import { limitWarnings, movedIndexWarnings, reportStatus } from "./status/patch-status.js";
+import { describeSurvivors, redactorAfterRestart } from "./survivors.js";
 
 const HOLD_RETRY_MS = 10_000;
 
@@ -29,34 +29,40 @@ export async function reconcile(context: ReconcileContext): Promise<Result> {
   try {
     if (store.provider.metadata.deletionTimestamp) return await remove(context);
     await store.setFinalizer(true);
-    await disownIfAsked(context);
-    if (store.provider.spec?.suspend) return { outcome: { state: "suspended" } };
+    const disowned = await disownIfAsked(context);
+    if (store.provider.spec?.suspend) return { ...disowned, outcome: { state: "suspended" } };
 
     const desired = await load(context);
     const result = await act(context, desired);
     const warnings = [
       ...(desired.status.warnings ?? []),
       ...(result.status?.warnings ?? []),
+      ...(disowned.remarks ?? []),
       ...(context.clusterWarnings ?? []),
     ];
     const isReported = "revision" in desired || result.isApplied;
     const status = { ...desired.status, ...result.status, ...(isReported && { warnings: limitWarnings(warnings) }) };
-    return await decideRollback(context, { ...result, status });
+    return await decideRollback(context, combine(result, { ...disowned, status }));
   } catch (error) {
-    return { outcome: failure(error, "InstallFailed", redactorOf(context)) };
+    return { outcome: failure(error, "InstallFailed", context.cache.redactor()) };
   }
 }
 
-function redactorOf({ cache }: ReconcileContext): (text: string) => string {
-  return new Mask().addSecrets([...cache.renderer.knownSecrets, ...(cache.lastApplied?.secrets ?? [])]).redact;
-}
-
-/** The garbage collector is faster than a finalizer, so the policy must act beforehand, even under `suspend`. */
-async function disownIfAsked({ client, store, cache }: ReconcileContext): Promise<void> {
+/**
+ * The garbage collector is faster than a finalizer, so the policy must act beforehand, even under `suspend`. An object
+ * that cannot be reached stops nothing else, since this very reconcile may be what mends its webhook.
+ */
+async function disownIfAsked(context: ReconcileContext): Promise<Partial<Result>> {
+  const { client, store, cache } = context;
   const { provider } = store;
-  if (forgoesOwnership(provider) && !cache.hasDisowned)
-    await disown(client, await inventoryOf(provider, client, provider.status?.installedVersion), provider.metadata.uid);
-  cache.hasDisowned = forgoesOwnership(provider);
+  const isDue = forgoesOwnership(provider) && !cache.hasDisowned;
+  const inventory = isDue ? await inventoryOf(provider, client, provider.status?.installedVersion) : [];
+  const stillOwned = await orphan(client, inventory, provider.metadata.uid);
+  cache.hasDisowned = forgoesOwnership(provider) && stillOwned.length === 0;
+  if (stillOwned.length === 0) return {};
+  const names = describeSurvivors(stillOwned, await redactorAfterRestart(context));
+  const warning = `deletionPolicy does not protect these from the garbage collector yet: ${names}`;
+  return { remarks: [warning], recheckMs: HOLD_RETRY_MS };
 }
 
 async function load(context: ReconcileContext): Promise<Desired> {
@@ -80,7 +86,7 @@ async function load(context: ReconcileContext): Promise<Desired> {
     );
     return { status: { ...status, ...reportStatus(revision, moved) }, revision, choice };
   } catch (error) {
-    return { status, outcome: failure(error, "InstallFailed", redactorOf(context)) };
+    return { status, outcome: failure(error, "InstallFailed", context.cache.redactor()) };
   }
 }
 
@@ -107,18 +113,23 @@ async function rollForward(context: ReconcileContext, revision: Revision, choice
   // Rollback may be turned on by the very commit that brings the new revision.
   const keptBefore = await keepIfGood(context, status, running);
   if (keptBefore.rollbackDigest) await store.saveStatus({ ...status, ...keptBefore });
+  let withheld: ProviderStatus = {};
   const result = await converge(context, target, {
     running: choice.running,
     records: choice.records,
     guard(plan, inventory) {
       checkManifestsKey(choice.inputs.references, inventory, revision.objects);
       if (choice.isGuess) checkNoBlindUpgrade(revision.version, plan.changes);
+      const suspect = suspectPrune(store.provider, target, plan.stale);
+      if (!suspect) return;
+      withheld = { withheldPrune: suspect.digest };
+      throw suspect.error;
     },
   });
-  const withKept = { ...result, status: { ...keptBefore, ...result.status } };
+  const withKept = { ...result, status: { ...keptBefore, ...withheld, ...result.status } };
   return keepIfGood(context, { ...store.provider.status, ...withKept.status }, target).then(
     (kept) => combine(withKept, { status: kept }),
-    (error: unknown) => combine(withKept, { outcome: failure(error, "InstallFailed", redactorOf(context)) }),
+    (error: unknown) => combine(withKept, { outcome: failure(error, "InstallFailed", context.cache.redactor()) }),
   );
 }
 
@@ -143,12 +154,12 @@ async function hold(context: ReconcileContext, result: Result, failed?: Target):
   });
   const attempt = (step: Promise<Partial<Result>>): Promise<Partial<Result>> =>
     step.catch((cause: unknown) => {
-      const { message } = failure(cause, "InstallFailed", redactorOf(context)).error;
+      const { message } = failure(cause, "InstallFailed", context.cache.redactor()).error;
       return { remarks: [`cannot look after the last applied revision: ${message}`], recheckMs: HOLD_RETRY_MS };
     });
   const supervised = combine(
     result,
-    await attempt(superviseRollout(context, providerAfter(result), error?.message ?? "", redactorOf(context))),
+    await attempt(superviseRollout(context, providerAfter(result), error?.message ?? "", context.cache.redactor())),
   );
   const applied = await lastApplied(context);
   if (!applied || applied.digest === failed?.digest) return supervised;

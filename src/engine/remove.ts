@@ -1,9 +1,7 @@
 import { FINALIZER } from "../api/kinds.js";
 import type { InventoryEntry } from "../apply/inventory.js";
-import { prune } from "../apply/write/delete.js";
-import { disown } from "../apply/write/metadata.js";
-import { Mask } from "../diff/mask.js";
-import { messageOf } from "../util/errors.js";
+import { orphan, prune } from "../apply/write/delete.js";
+import { keyOf } from "../manifest/object.js";
 import { listSome } from "../util/text.js";
 import { timestamp } from "../util/time.js";
 import { inventoryOf, ownershipOf } from "./apply-spec.js";
@@ -14,17 +12,17 @@ import { combine, failure, type Result } from "./result.js";
 import { lastApplied, repairLastApplied } from "./rollout/hold.js";
 import { dropKept } from "./rollout/rollback-store.js";
 import { notesOfPrune } from "./status/last-change.js";
-import { describeSurvivor, outcomeOfSurvivors } from "./survivors.js";
+import { describeSurvivors, outcomeOfSurvivors, redactorAfterRestart } from "./survivors.js";
 
 /** Clusters are not watched, so a Provider that waits for them asks this often. */
 const IN_USE_RECHECK_MS = 5000;
-/** The share of the time after which the order of deletion is given up, so that all else still goes in time. */
-const ORDERLY_SHARE = 0.9;
-const LAST_ATTEMPT_MS = 20_000;
+/** In this last part of the time the order of deletion is given up, so that all else still goes. */
+const LAST_PHASE_SHARE = 0.1;
+const SHORTEST_ATTEMPT_MS = 15_000;
 
 /** Removes a deleted Provider's objects, and then lets it go. It needs only the inventory: the inputs may be gone. */
 export async function remove(context: ReconcileContext): Promise<Result> {
-  const { client, store, providers, cache, deletionTimeoutMs } = context;
+  const { client, store, providers, cache } = context;
   const { metadata, spec, status } = store.provider;
   if (!metadata.finalizers?.includes(FINALIZER)) return { outcome: { state: "gone" } };
   await store.confirm();
@@ -43,21 +41,37 @@ export async function remove(context: ReconcileContext): Promise<Result> {
     await store.saveStatus({ ...status, unusedSince: timestamp() });
   }
 
-  const elapsedMs = Date.now() - Date.parse(store.provider.status?.unusedSince ?? metadata.deletionTimestamp ?? "");
-  const ignoreOrder = elapsedMs >= deletionTimeoutMs * ORDERLY_SHARE;
-  const untilNextPhaseMs = deletionTimeoutMs * (ignoreOrder ? 1 : ORDERLY_SHARE) - elapsedMs;
-  const bounded = { ...context, client: client.within(Math.max(untilNextPhaseMs, LAST_ATTEMPT_MS)) };
-  const { redact } = new Mask().addSecrets(cache.renderer.knownSecrets);
-  const { left, ...result } = await cleanUp(bounded, { isOrphaning, ignoreOrder, redact }).catch((error: unknown) => ({
-    outcome: failure(error, "OldComponentsDeletionError", redact),
-    left: [`whatever it installed (${messageOf(error)})`],
-  }));
-  if (left.length > 0 && elapsedMs < deletionTimeoutMs) return { ...result, recheckMs: untilNextPhaseMs };
+  const { orderlyUntil, endsAt } = timetableOf(context);
+  const ignoreOrder = Date.now() >= orderlyUntil;
+  const phaseEndsAt = ignoreOrder ? endsAt : orderlyUntil;
+  const bounded = { ...context, client: client.within(Math.max(phaseEndsAt - Date.now(), SHORTEST_ATTEMPT_MS)) };
+  const { left, ...result } = await cleanUp(bounded, { isOrphaning, ignoreOrder }).catch((error: unknown) => {
+    const outcome = failure(error, "OldComponentsDeletionError", cache.redactor());
+    return { outcome, left: `whatever it installed; ${outcome.error.message}` };
+  });
+  if (left && (!ignoreOrder || Date.now() < endsAt))
+    return { ...result, recheckMs: Math.max(0, phaseEndsAt - Date.now()) };
 
-  await store.setFinalizer(false);
-  const message = redact(`left behind: ${listSome(left, 50)}`);
-  const notices = left.length > 0 ? [{ type: "Warning", reason: "CleanupIncomplete", message } as const] : [];
-  return { ...result, outcome: { state: "gone" }, notices };
+  const message = `${isOrphaning ? "left to the garbage collector" : "left behind"}: ${left}`;
+  const notices = left ? [{ type: "Warning", reason: "CleanupIncomplete", message } as const] : [];
+  // If only the reply is lost, there is no later reconcile to give the notice.
+  return store.setFinalizer(false).then(
+    () => ({ ...result, outcome: { state: "gone" }, notices }),
+    (error: unknown) => ({ ...result, outcome: failure(error, "OldComponentsDeletionError", cache.redactor()), notices }),
+  );
+}
+
+/** An operator that was down for most of the time, or whose clock is ahead, still gets a short turn at each phase. */
+function timetableOf({ store, cache, deletionTimeoutMs }: ReconcileContext): { orderlyUntil: number; endsAt: number } {
+  const { metadata, status } = store.provider;
+  const deletedAt = Date.parse(status?.unusedSince ?? metadata.deletionTimestamp ?? "");
+  const began = (cache.removalBegan ??= Date.now());
+  const lastPhaseMs = deletionTimeoutMs * LAST_PHASE_SHARE;
+  const endsAt = deletedAt + deletionTimeoutMs;
+  return {
+    orderlyUntil: Math.max(endsAt - lastPhaseMs, began + lastPhaseMs / 2),
+    endsAt: Math.max(endsAt, began + lastPhaseMs),
+  };
 }
 
 /** The provider must keep working meanwhile, so its drift is still repaired. */
@@ -69,28 +83,32 @@ async function waitWhileInUse(context: ReconcileContext, dependents: string[]): 
   return applied ? combine(waiting, await repairLastApplied(context, provider, applied)) : waiting;
 }
 
+/** `left` names what is not done yet. */
 async function cleanUp(
   context: ReconcileContext,
-  {
-    isOrphaning,
-    ignoreOrder,
-    redact,
-  }: { isOrphaning: boolean; ignoreOrder: boolean; redact: (text: string) => string },
-): Promise<Result & { left: string[] }> {
-  const { client, store, providers } = context;
+  { isOrphaning, ignoreOrder }: { isOrphaning: boolean; ignoreOrder: boolean },
+): Promise<Result & { left?: string }> {
+  const { client, store, providers, cache } = context;
   const { provider } = store;
   const { metadata, status = {} } = provider;
   const inventory = await inventoryOf(provider, client, status.installedVersion);
-  if (status.rollbackDigest) await dropKept(client, provider).catch(() => undefined);
-  if (isOrphaning) {
-    await disown(client, inventory, metadata.uid);
-    return { outcome: { state: "gone" }, left: [] };
-  }
-  const entries: InventoryEntry[] =
-    (status.installedVersion ?? status.inventory) ? [...inventory, recordRefOf(provider)] : inventory;
-  await context.watch([], entries);
+  const hasInstalled = Boolean(status.installedVersion ?? status.inventory);
+  const entries: InventoryEntry[] = hasInstalled ? [...inventory, recordRefOf(provider)] : inventory;
+  if (!isOrphaning) await context.watch([], entries);
   const options = { ...ownershipOf(provider, providers), ownerUid: metadata.uid, ignoreOrder };
-  const { decisions, survivors } = await prune(client, entries, options);
-  const outcome = outcomeOfSurvivors(survivors, "Deleting", redact);
-  return { ...notesOfPrune(decisions, redact), outcome, left: survivors.map(describeSurvivor) };
+  const { decisions, survivors } = isOrphaning
+    ? { decisions: [], survivors: await orphan(client, inventory, metadata.uid) }
+    : await prune(client, entries, options);
+  // If this fails, the garbage collector sees to it.
+  if (status.rollbackDigest) await dropKept(client, provider).catch(() => undefined);
+
+  const isRefused = survivors.some(({ error }) => error !== undefined);
+  const redact = isRefused ? await redactorAfterRestart(context) : cache.redactor();
+  const remaining = new Set(survivors.map(({ entry }) => keyOf(entry)));
+  return {
+    ...notesOfPrune(decisions, redact),
+    outcome: outcomeOfSurvivors(survivors, "Deleting", redact, isOrphaning ? "orphan" : "delete"),
+    status: isOrphaning ? {} : { inventory: inventory.filter((entry) => remaining.has(keyOf(entry))) },
+    left: describeSurvivors(survivors, redact),
+  };
 }

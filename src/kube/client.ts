@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { asText, mapsIn, type JsonMap } from "../manifest/json.js";
 import {
   metadataOf,
@@ -9,7 +10,7 @@ import {
   type ObjectRef,
 } from "../manifest/object.js";
 import { Discovery, resourcePath, type KindRef, type Resource } from "./discovery.js";
-import { absentIfNotFound, hasCode, UnknownKindError } from "./errors.js";
+import { absentIfNotFound, ConnectionError, hasCode, UnknownKindError } from "./errors.js";
 import type { ApiRequest, Transport } from "./transport.js";
 
 export const FIELD_MANAGER = "provider-operator";
@@ -57,14 +58,29 @@ export class KubeClient {
   /** The same client, with requests that all end after `timeoutMs` at the latest. */
   within(timeoutMs: number): KubeClient {
     const deadline = new AbortController();
-    setTimeout(() => deadline.abort(new Error(`no answer in ${timeoutMs / 1000} s`)), timeoutMs).unref();
-    return this.until(AbortSignal.any([deadline.signal, ...(this.signal ? [this.signal] : [])]));
+    const expire = (): void => deadline.abort(new ConnectionError(`no answer in ${Math.round(timeoutMs / 1000)} s`));
+    setTimeout(expire, timeoutMs).unref();
+    const signal = AbortSignal.any([deadline.signal, ...(this.signal ? [this.signal] : [])]);
+    setMaxListeners(0, signal);
+    return this.until(signal);
   }
 
   async resource(ref: KindRef): Promise<Resource> {
-    const resource = await this.discovery.find(ref);
+    const resource = await this.waitFor(this.discovery.find(ref));
     if (!resource) throw new UnknownKindError(`the cluster does not serve ${ref.kind} in ${ref.apiVersion}`);
     return resource;
+  }
+
+  /** For work that other clients share, such as discovery: it goes on, but this client waits only until its own end. */
+  waitFor<T>(shared: Promise<T>): Promise<T> {
+    const { signal } = this;
+    if (!signal) return shared;
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => reject(signal.reason as Error);
+      if (signal.aborted) giveUp();
+      signal.addEventListener("abort", giveUp);
+      void shared.then(resolve, reject).finally(() => signal.removeEventListener("abort", giveUp));
+    });
   }
 
   get(ref: ObjectRef, options: ReadOptions = {}): Promise<KubeObject | undefined> {
@@ -135,9 +151,10 @@ export class KubeClient {
     return this.jsonPatch(object, [{ op: "add", path: "/status", value: status }], { subresource: "status" });
   }
 
-  /** Deletes exactly this incarnation of the object. */
-  async delete(live: KubeObject): Promise<void> {
-    const body = { preconditions: { uid: uidOf(live) }, propagationPolicy: "Background" };
+  /** Deletes exactly this incarnation of the object and, with `ifUnchanged`, exactly this version of it. */
+  async delete(live: KubeObject, { ifUnchanged = false } = {}): Promise<void> {
+    const preconditions = { uid: uidOf(live), ...(ifUnchanged && { resourceVersion: resourceVersionOf(live) }) };
+    const body = { preconditions, propagationPolicy: "Background" };
     await this.call(refOf(live), { method: "DELETE", body }, {}).catch(absentIfNotFound);
   }
 

@@ -30,10 +30,6 @@ export class ApiError extends Error {
       message: asText(message),
     }));
   }
-
-  get isMissingPermission(): boolean {
-    return this.code === 403;
-  }
 }
 
 /** No answer from the API server. A write may have landed all the same. */

@@ -48,7 +48,10 @@ export class Transport {
     const timeoutMs = request.timeoutMs ?? this.options.timeoutMs ?? 60_000;
     let text = "";
     for await (const chunk of this.stream({ ...request, timeoutMs })) text += chunk;
-    return asMap(parseJson(text || "{}"));
+    const reply = objectIn(text);
+    // Taken for an answer, a gateway's empty 200 would read as a cluster that has no such kind or object.
+    if (!reply.kind) throw new ConnectionError("something in front of the API server answered in its place");
+    return reply;
   }
 
   /** The body of a successful reply, as it arrives. `timeoutMs` covers one attempt, body included. */
@@ -88,9 +91,9 @@ export class Transport {
     for await (const chunk of chunks) body += chunk;
     if (code === 401) this.connection.forgetCredentials();
     const retryAfter = Number(headers["retry-after"] ?? (code === 429 ? 1 : NaN));
-    if (Number.isNaN(retryAfter)) throw new ApiError(code, statusIn(body), "audit-id" in headers);
+    if (Number.isNaN(retryAfter)) throw new ApiError(code, objectIn(body), "audit-id" in headers);
     const delayMs = Math.min(retryAfter, LONGEST_RETRY_AFTER_S) * 1000;
-    throw Object.assign(new RetryLaterError(code, statusIn(body), "audit-id" in headers), { delayMs });
+    throw Object.assign(new RetryLaterError(code, objectIn(body), "audit-id" in headers), { delayMs });
   }
 
   private async send(request: TimedRequest): Promise<IncomingMessage> {
@@ -126,8 +129,8 @@ function isNetworkError(error: unknown): error is NodeJS.ErrnoException {
   return typeof (error as NodeJS.ErrnoException | undefined)?.code === "string";
 }
 
-/** A proxy in front of the server may answer with something other than a Status. */
-function statusIn(body: string): JsonMap {
+/** A proxy in front of the server may answer with something other than JSON. */
+function objectIn(body: string): JsonMap {
   try {
     return asMap(parseJson(body));
   } catch {

@@ -1,6 +1,6 @@
 import { ProviderError, type Reason } from "../api/errors.js";
 import type { Provider, References } from "../api/provider.js";
-import { ApiError } from "../kube/errors.js";
+import { isMissingPermission } from "../kube/server-wording.js";
 import type { KubeObject } from "../manifest/object.js";
 import { formatPath, type IndexPath } from "../manifest/path.js";
 import { didYouMean } from "../util/suggest.js";
@@ -105,7 +105,7 @@ async function follow(
   try {
     object = name ? await reader.get(kind, namespace, name) : undefined;
   } catch (error) {
-    if (!(isOptional && error instanceof ApiError && error.isMissingPermission)) throw error;
+    if (!(isOptional && isMissingPermission(error))) throw error;
   }
   if (!object && !isOptional) throw new BadReferenceError(reference, "absent", `${namespace}/${name} not found`);
   const data = object && dataOf(object);

@@ -1,4 +1,4 @@
-import { ON_CONFLICT } from "../../kube/errors.js";
+import { ON_CONFLICT, UnknownKindError } from "../../kube/errors.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { formatPath, getAt } from "../../manifest/path.js";
 import { isCrd } from "../../manifest/schema/schema.js";
@@ -51,15 +51,17 @@ async function readAndPlan(planned: PlannedObject, planning: Planning, crd?: Own
   if (known?.comparison?.planCacheKey === planCacheKey)
     return { change: classify(known.comparison.change), observed: known.observed };
 
+  const mode = isSameRender ? spec.driftMode(object) : "Repair";
   let live: KubeObject | undefined;
   try {
     live = await view.read(entry);
   } catch (error) {
-    return planUnreadable(planned, planning, classifyDryRunError(error, object, spec, crd), crd);
+    // An object goes with its CRD. That is drift like any other deletion.
+    const isLeftMissing = error instanceof UnknownKindError && mode !== "Repair";
+    if (!isLeftMissing) return planUnreadable(planned, planning, classifyDryRunError(error, object, spec, crd), crd);
   }
   const owner = spec.otherOwner(entry, live);
   if (owner) throw new ApplyError([{ type: "foreign", object, owner }]);
-  const mode = isSameRender ? spec.driftMode(object) : "Repair";
   if (!live) {
     liveState.forget(entry);
     if (isSameRender && hasExpired(object) && !liveState.wasDeletedUnfinished(entry))

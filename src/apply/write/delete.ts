@@ -1,20 +1,22 @@
 import type { KubeClient } from "../../kube/client.js";
-import { isTerminating, refOf, uidOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
+import { ON_CONFLICT } from "../../kube/errors.js";
+import { groupKindOf, isTerminating, refOf, uidOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { mapSeveral } from "../../util/concurrency.js";
+import { retry } from "../../util/retry.js";
 import type { InventoryEntry } from "../inventory.js";
 import type { Ownership } from "../ownership.js";
 import { decidePrune, type PruneDecision } from "../prune.js";
 import { ADMISSION_KINDS, inStages, isCustomResource } from "../stages.js";
 import { disown } from "./metadata.js";
 
-/** A dead webhook or aggregated API must not use up the time of the entries after it. */
+/** Longer than the ten seconds after which the server, by default, gives up on a webhook and names it. */
 const TIME_PER_ENTRY_MS = 15_000;
 
 export interface PruneOptions extends Ownership {
   /** What must stay. */
   rendered?: readonly ObjectRef[];
   ownerUid: string | undefined;
-  /** Goes on to the workloads although a custom resource or an admission configuration is still there. */
+  /** Deletes all at once: the workloads too, although a custom resource or an admission configuration is still there. */
   ignoreOrder?: boolean;
 }
 
@@ -36,42 +38,79 @@ export async function prune(
   entries: readonly InventoryEntry[],
   options: PruneOptions,
 ): Promise<PruneResult> {
-  const results: PruneResult[] = [];
+  const result: PruneResult = { decisions: [], survivors: [] };
   // A finalizer needs its controller, and a webhook its backend.
-  const needsWorkloads = ({ entry }: Survivor): boolean =>
+  const needsWorkloads = (entry: InventoryEntry): boolean =>
     isCustomResource(entry) || ADMISSION_KINDS.includes(entry.kind);
-  for (const stage of inStages(entries, (entry) => entry).reverse()) {
-    const survivors = results.flatMap((result) => result.survivors);
-    const mustWait =
-      !options.ignoreOrder && survivors.some(needsWorkloads) && !stage.every((entry) => needsWorkloads({ entry }));
-    if (mustWait) results.push({ decisions: [], survivors: stage.map((entry) => ({ entry })) });
-    else results.push(...(await mapSeveral(stage, (entry) => remove(client, entry, options))));
+  for (const stage of options.ignoreOrder ? [entries] : inStages(entries, (entry) => entry).reverse()) {
+    const mustWait = result.survivors.some(({ entry }) => needsWorkloads(entry)) && !stage.every(needsWorkloads);
+    const survivors = mustWait
+      ? stage.map((entry) => ({ entry }))
+      : await tryEach(client, stage, (bounded, entry) => remove(bounded, entry, options, result.decisions));
+    result.survivors.push(...survivors);
   }
-  return {
-    decisions: results.flatMap(({ decisions }) => decisions),
-    survivors: results.flatMap(({ survivors }) => survivors),
-  };
+  return result;
 }
 
-async function remove(unbounded: KubeClient, entry: InventoryEntry, options: PruneOptions): Promise<PruneResult> {
-  const client = unbounded.within(TIME_PER_ENTRY_MS);
-  const decisions: PruneDecision[] = [];
-  try {
+/** Takes an owner off each object, and returns those that still have it. Never rejects. */
+export function orphan(
+  client: KubeClient,
+  entries: readonly InventoryEntry[],
+  ownerUid: string | undefined,
+): Promise<Survivor[]> {
+  return tryEach(client, entries, (bounded, entry) => disown(bounded, entry, ownerUid).then(() => true));
+}
+
+/**
+ * Returns the entries for which `action` fails or resolves to false. A dead webhook or aggregated API silences a whole
+ * kind, so the kinds go side by side, and one that does not answer is not asked again.
+ */
+async function tryEach(
+  client: KubeClient,
+  entries: readonly InventoryEntry[],
+  action: (client: KubeClient, entry: InventoryEntry) => Promise<boolean>,
+): Promise<Survivor[]> {
+  async function tryKind(kind: string): Promise<Survivor[]> {
+    const ofKind = entries.filter((entry) => groupKindOf(entry) === kind);
+    let silence: unknown;
+    const survivors = await mapSeveral(ofKind, async (entry): Promise<Survivor[]> => {
+      if (silence) return [{ entry, error: silence }];
+      const bounded = client.within(TIME_PER_ENTRY_MS);
+      try {
+        return (await action(bounded, entry)) ? [] : [{ entry }];
+      } catch (error) {
+        if (bounded.signal?.aborted) silence = error;
+        return [{ entry, error }];
+      }
+    });
+    return survivors.flat();
+  }
+  return (await Promise.all([...new Set(entries.map(groupKindOf))].map(tryKind))).flat();
+}
+
+/** Resolves to whether the entry may leave the inventory. Adds to `decisions` what it has deleted or kept. */
+function remove(
+  client: KubeClient,
+  entry: InventoryEntry,
+  options: PruneOptions,
+  decisions: PruneDecision[],
+): Promise<boolean> {
+  return retry(async () => {
     const decision = await decidePrune(client, entry, options, options.rendered);
     const { live, skipReason } = decision;
     if (skipReason) {
       // With its owner reference, the garbage collector would delete it later.
-      if (live) await disown(client, [entry], options.ownerUid);
-      return { decisions: [decision], survivors: [] };
+      if (live) await disown(client, entry, options.ownerUid);
+      decisions.push(decision);
+      return true;
     }
     if (live && !isTerminating(live)) {
-      await client.delete(live);
+      // The object may opt out, or change hands, before the request arrives.
+      await client.delete(live, { ifUnchanged: true });
       decisions.push(decision);
     }
-    return { decisions, survivors: live && (await isStillThere(client, live)) ? [{ entry }] : [] };
-  } catch (error) {
-    return { decisions, survivors: [{ entry, error }] };
-  }
+    return !live || !(await isStillThere(client, live));
+  }, ON_CONFLICT);
 }
 
 export async function isStillThere(client: KubeClient, old: KubeObject): Promise<boolean> {

@@ -2,7 +2,6 @@ import type { KubeClient } from "../../kube/client.js";
 import { absentIfNotFound, ON_CONFLICT } from "../../kube/errors.js";
 import { mapsIn, type JsonMap } from "../../manifest/json.js";
 import { metadataOf, refOf, resourceVersionOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
-import { mapSeveral } from "../../util/concurrency.js";
 import { retry } from "../../util/retry.js";
 import { findLive } from "../prune.js";
 
@@ -25,17 +24,12 @@ export function editMetadata(
   }, ON_CONFLICT);
 }
 
-/** Takes an owner off each object, so that the garbage collector leaves it be. */
-export async function disown(
-  client: KubeClient,
-  refs: readonly ObjectRef[],
-  ownerUid: string | undefined,
-): Promise<void> {
-  function withoutOwner(live: KubeObject): JsonMap | undefined {
+/** Takes an owner off an object, so that the garbage collector leaves it be. */
+export async function disown(client: KubeClient, ref: ObjectRef, ownerUid: string | undefined): Promise<void> {
+  if (!ref.namespace) return;
+  await editMetadata(client, ref, (live) => {
     const owners = mapsIn(metadataOf(live).ownerReferences);
     const others = owners.filter(({ uid }) => uid !== ownerUid);
     return others.length < owners.length ? { ownerReferences: others } : undefined;
-  }
-  const namespaced = refs.filter(({ namespace }) => namespace);
-  await mapSeveral(namespaced, (ref) => editMetadata(client, ref, withoutOwner));
+  });
 }

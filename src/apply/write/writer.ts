@@ -13,7 +13,7 @@ import {
   type KubeObject,
   type ObjectRef,
 } from "../../manifest/object.js";
-import { getAt } from "../../manifest/path.js";
+import { getAt, setAt } from "../../manifest/path.js";
 import { groupOfCrd, isCrd } from "../../manifest/schema/schema.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { mapSeveral } from "../../util/concurrency.js";
@@ -28,6 +28,12 @@ import type { Write } from "../rollout/schedule.js";
 import { inStages } from "../stages.js";
 import { isStillThere } from "./delete.js";
 import { editMetadata } from "./metadata.js";
+
+/**
+ * The server ignores this precondition when it creates, and no stored object has so low a resourceVersion. So a create
+ * that arrives late fails, rather than overwrite what was written meanwhile.
+ */
+const ONLY_IF_ABSENT = "1";
 
 /** A write that the server has confirmed. */
 export interface Written extends Write {
@@ -111,7 +117,8 @@ export class Writer {
       const isGone = async (): Promise<boolean> => !(await isStillThere(client, live));
       await waitUntil(`the old ${displayName(entry)} is gone`, isGone, { signal: client.signal });
     }
-    if (!live || action === "recreate") return client.apply(object, options);
+    if (!live || action === "recreate")
+      return client.apply(setAt(object, ["metadata", "resourceVersion"], ONLY_IF_ABSENT), options);
 
     // A part of a change still sends what is in the way of the whole.
     const inTheWay = takeover?.inTheWay?.filter((path) => getAt(object, path) === undefined);

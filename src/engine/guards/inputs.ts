@@ -1,5 +1,5 @@
 import { ProviderError } from "../../api/errors.js";
-import type { Provider } from "../../api/provider.js";
+import { asJson, type Provider } from "../../api/provider.js";
 import {
   displayName,
   keyOf,
@@ -9,9 +9,8 @@ import {
   type KubeObject,
   type ObjectRef,
 } from "../../manifest/object.js";
-import { parseSelector } from "../../manifest/selector.js";
-import { versionOf } from "../../source/store/release-configmap.js";
-import { selectorText } from "../../source/store/stored.js";
+import { formatSelector, parseSelector, type LabelSelector } from "../../manifest/selector.js";
+import { downloadLabels, versionOf } from "../../source/store/release-configmap.js";
 import { parseVersion } from "../../util/version.js";
 
 /** By key, the Secrets and ConfigMaps that a Provider names, each with the field that names it. */
@@ -41,24 +40,31 @@ export function inputIsRendered(object: KubeObject | ObjectRef, reader: string):
   return new ProviderError("InputIsRendered", message);
 }
 
+/** Whether the object is a ConfigMap from which the Provider reads a release, now or at another version. */
+export function holdsReleaseOf(provider: Provider, object: KubeObject): boolean {
+  if (object.kind !== "ConfigMap" || namespaceOf(object) !== provider.metadata.namespace) return false;
+  const selector = provider.spec?.fetchConfig?.selector ?? { matchLabels: downloadLabels(provider) };
+  return parseVersion(versionOf(object)) !== undefined && selects(selector, object);
+}
+
+/** A selector that does not parse fails its own Provider, and no other. */
+function selects(selector: LabelSelector, object: KubeObject): boolean {
+  try {
+    return parseSelector(formatSelector(selector))(labelsOf(object));
+  } catch {
+    return false;
+  }
+}
+
 /** Applying an object that the Provider reads would erase the user's data, and deleting the Provider would delete it. */
 export function checkNoInputRendered(
   provider: Provider,
   sources: readonly ObjectRef[],
   objects: readonly KubeObject[],
 ): void {
-  const inputs = allInputs(provider, sources);
-  const selector = provider.spec?.fetchConfig?.selector;
-
-  const text = selector && selectorText(selector);
-  const isSelected = (object: KubeObject): boolean =>
-    object.kind === "ConfigMap" &&
-    namespaceOf(object) === provider.metadata.namespace &&
-    parseVersion(versionOf(object)) !== undefined &&
-    parseSelector(text ?? "")(labelsOf(object));
+  const inputs = allInputs(provider, sources).set(objectKey(asJson(provider)), "the operator");
   for (const object of objects) {
-    const reader =
-      inputs.get(objectKey(object)) ?? (selector && isSelected(object) ? "spec.fetchConfig.selector" : undefined);
+    const reader = inputs.get(objectKey(object)) ?? (holdsReleaseOf(provider, object) ? "spec.fetchConfig" : undefined);
     if (reader) throw inputIsRendered(object, reader);
   }
 }

@@ -25,12 +25,12 @@ export function checkManifestsKey(
 export interface SuspectPrune {
   /** The value of the annotation that confirms it. */
   digest: string;
-  /** Absent once it is confirmed. */
-  error?: ProviderError;
+  error: ProviderError;
 }
 
 /**
  * A release that loses objects although neither the version nor the spec changed is more likely damaged than meant.
+ * What is left of it may be damaged too, so none of it is applied.
  * Once found, the suspicion stays until the objects return, the version changes, or the user confirms it.
  */
 export function suspectPrune(
@@ -43,10 +43,10 @@ export function suspectPrune(
   if (lost.length === 0 || !sameVersion(status.installedVersion ?? "", release.version)) return undefined;
   if (!status.withheldPrune && !hasOnlyReleaseChanged(provider, release.releaseHash)) return undefined;
   const digest = shortHash(lost.map(keyOf).sort().join());
-  if (metadata.annotations?.[ALLOW_PRUNE_ANNOTATION] === digest) return { digest };
+  if (metadata.annotations?.[ALLOW_PRUNE_ANNOTATION] === digest) return undefined;
   const message =
     `release ${release.version} has lost ${listSome(lost.map(displayName))}, although neither the version nor the spec changed, ` +
-    `so nothing is pruned; mend the release or, if this is meant, set the annotation ${ALLOW_PRUNE_ANNOTATION}: ${digest}`;
+    `so it is not applied, and nothing is pruned; mend the release or, if this is meant, set the annotation ${ALLOW_PRUNE_ANNOTATION}: ${digest}`;
   return { digest, error: new ProviderError("PruneWithheld", message) };
 }
 

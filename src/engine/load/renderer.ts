@@ -12,7 +12,7 @@ import type { LoadedRelease } from "../../source/release.js";
 import { shortHash } from "../../util/hash.js";
 import { finishInSlices } from "../../util/work.js";
 import { clusterctlConfigOf, loadInputs, type Inputs, type RenderSettings } from "./inputs.js";
-import { parseComponents, renderMasked, type MaskedRender } from "./revision.js";
+import { checkRenderSize, parseComponents, renderMasked, type MaskedRender } from "./revision.js";
 
 /** Where the engine reads from. This is all that tells the operator's render from a command's. */
 export interface Sources {
@@ -121,7 +121,7 @@ export class Renderer {
     });
   }
 
-  async render(provider: Provider, inputs: Inputs, release: ParsedRelease, { client }: Sources): Promise<Revision> {
+  async render(provider: Provider, inputs: Inputs, release: ParsedRelease, { client, limits }: Sources): Promise<Revision> {
     const clusterScoped = client ? await discoverClusterScoped(release.components, client) : [];
     const context = {
       version: release.version,
@@ -132,7 +132,9 @@ export class Renderer {
     };
     return this.memos.revision.get([inputs, release, provider.metadata.generation, clusterScoped.join()], async () => {
       const work = renderMasked(provider, release.components, context, this.secrets.former);
-      return { ...(await finishInSlices(work, client?.signal)), ...release, provider, inputs };
+      const rendered = await finishInSlices(work, client?.signal);
+      if (limits) checkRenderSize(rendered.objects, limits);
+      return { ...rendered, ...release, provider, inputs };
     });
   }
 }

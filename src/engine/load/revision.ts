@@ -1,6 +1,8 @@
+import { ProviderError } from "../../api/errors.js";
 import type { Provider, References } from "../../api/provider.js";
 import { Mask } from "../../diff/mask.js";
-import type { Limits } from "../../manifest/limits.js";
+import { fileTooLarge, measure, tooMany, type Extents, type Limits } from "../../manifest/limits.js";
+import type { KubeObject } from "../../manifest/object.js";
 import { readComponents, type Components } from "../../render/components.js";
 import { renderComponents, type RenderContext, type Rendered } from "../../render/render.js";
 import type { Work } from "../../util/work.js";
@@ -49,6 +51,20 @@ export function* renderMasked(
     warnings: entry.warnings.map((warning) => ({ ...warning, message: mask.redact(warning.message) })),
   }));
   return { ...rendered, report, warnings: rendered.warnings.map(mask.redact), secrets, mask };
+}
+
+/** Successive renders share the subtrees that no patch touched, so those are measured once. */
+const extents: Extents = new WeakMap();
+/** Room for the labels and owner references that each object gains, and for ordinary patches. */
+const GROWTH = 1.25;
+
+/** A small patch can make every object large. They share its memory only until the server sends them back. */
+export function checkRenderSize(objects: readonly KubeObject[], limits: Limits): void {
+  const { bytes, values } = measure([...objects], extents);
+  const [mostBytes, mostValues] = [limits.bytes * GROWTH, limits.values * GROWTH];
+  if (bytes <= mostBytes && values <= mostValues) return;
+  const { message } = bytes > mostBytes ? fileTooLarge("", mostBytes) : tooMany("values", mostValues);
+  throw new ProviderError("ComponentsPatchError", `the release after patching: ${message}`);
 }
 
 /** Without a cluster there is no uid to refer to, so the objects get no ownerReferences. */
