@@ -1,5 +1,6 @@
 import { API_VERSION, PROVIDER_KINDS } from "../api/kinds.js";
-import { asProvider, type Provider } from "../api/provider.js";
+import { asProvider, providerKey, type Provider } from "../api/provider.js";
+import { ProviderIndex } from "../engine/provider-index.js";
 import { KubeClient } from "../kube/client.js";
 import { Connection } from "../kube/connection.js";
 import { Transport } from "../kube/transport.js";
@@ -22,4 +23,10 @@ export async function listProviders(client: KubeClient, namespace?: string): Pro
   const served = resources.filter((resource) => resource !== undefined);
   const lists = await Promise.all(served.map((resource) => client.list(resource, { namespace })));
   return served.length > 0 ? lists.flatMap(({ items }) => items.map(asProvider)) : undefined;
+}
+
+export async function indexProviders(client: KubeClient, namespace?: string): Promise<ProviderIndex> {
+  const index = new ProviderIndex();
+  for (const provider of (await listProviders(client, namespace)) ?? []) index.set(providerKey(provider), provider);
+  return index;
 }

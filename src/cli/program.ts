@@ -15,7 +15,10 @@ export function createProgram(): Command {
     .version(version)
     .option("--kubeconfig <file>", "the kubeconfig; by default $KUBECONFIG or ~/.kube/config")
     .option("--context <name>", "the kubeconfig context")
-    .option("-n, --namespace <name>", "for Providers that name none; with run and status, the only one to look at")
+    .option(
+      "-n, --namespace <name>",
+      "for Providers that name none; with run, status and delete, the only one to look at",
+    )
     .configureHelp({ showGlobalOptions: true })
     .exitOverride();
 

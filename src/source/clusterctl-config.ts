@@ -4,20 +4,22 @@ import { readImageOverrides, type ImageOverrides } from "../api/images.js";
 import { isProviderKind, PROVIDER_KINDS } from "../api/kinds.js";
 import type { Provider } from "../api/provider.js";
 import { InputError, messageOf, within } from "../util/errors.js";
-import { asMap, asText, isMap, mapsIn, typeName, type Json } from "../manifest/json.js";
+import { asMap, asText, isMap, mapsIn, typeName, type Json, type JsonMap } from "../manifest/json.js";
 import { suggestOneOf } from "../util/suggest.js";
 import { readDocument } from "../manifest/yaml/read.js";
 import { readTextFile } from "./store/local-repository.js";
 
-/** The two keys of clusterctl.yaml that the operator uses. */
+/** clusterctl.yaml. The operator uses only its `providers` and `images`. */
 export interface ClusterctlConfig {
   providers: Json;
   images: ImageOverrides;
+  /** All of it, with its keys in lower case. `init` also takes variables and the source of cert-manager from it. */
+  file: JsonMap;
   /** Expands `${VAR}` in a URL from the environment. Only this file may do that, never a Provider. */
   expand: (url: string) => string;
 }
 
-const NO_CLUSTERCTL_CONFIG: ClusterctlConfig = { providers: null, images: {}, expand: (url) => url };
+const NO_CLUSTERCTL_CONFIG: ClusterctlConfig = { providers: null, images: {}, file: {}, expand: (url) => url };
 export const DEFAULT_CLUSTERCTL_PATH = "/config/clusterctl.yaml";
 
 /** clusterctl reads its file with viper, which ignores the case of keys and takes a number where it wants text. */
@@ -49,7 +51,7 @@ export function readClusterctlConfig(path: string, expand: ClusterctlConfig["exp
   const images = failingAs("ComponentsImageOverrideError", () =>
     within(path, () => readImageOverrides(file.images ?? null)),
   );
-  return { providers: file.providers ?? null, images, expand };
+  return { providers: file.providers ?? null, images, file, expand };
 }
 
 /** The URL in a `providers` list. A bad entry fails only the Provider that it names. */

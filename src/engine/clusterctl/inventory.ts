@@ -11,7 +11,7 @@ import { rollsOut } from "../../manifest/workload.js";
 import { sameVersion } from "../../util/version.js";
 
 export const CLUSTERCTL_INVENTORY = { apiVersion: `${CLUSTERCTL_LABEL}/v1alpha3`, kind: "Provider" };
-const MANAGED_BY = "app.kubernetes.io/managed-by";
+export const MANAGED_BY = "app.kubernetes.io/managed-by";
 
 export function recordRefOf(provider: Provider): ObjectRef {
   return { ...CLUSTERCTL_INVENTORY, namespace: provider.metadata.namespace, name: manifestLabel(provider) };
@@ -27,6 +27,10 @@ export function recordOf(provider: Provider, version: string): KubeObject {
   };
   const metadata = { name, namespace, labels };
   return { ...CLUSTERCTL_INVENTORY, metadata, providerName: provider.metadata.name, type: provider.kind, version };
+}
+
+export async function listAllRecords(client: KubeClient): Promise<KubeObject[]> {
+  return (await client.discovery.find(CLUSTERCTL_INVENTORY)) ? (await client.list(CLUSTERCTL_INVENTORY)).items : [];
 }
 
 /** The Provider's own record, in whichever namespace, and the records of the providers that we did not install. */

@@ -31,21 +31,20 @@ export function listFolder(path: string): string[] {
   return fromDisk(path, () => readdirSync(path).sort());
 }
 
-/** Lowest first. */
-function localVersions(repository: string, provider: Provider): string[] {
-  return listFolder(join(repository, manifestLabel(provider)))
-    .filter(parseVersion)
-    .sort(compareVersions);
+/** The name of the folder in `home` that holds this version or, without one, the newest. */
+export function localVersion(home: string, wanted: string | undefined): string {
+  const versions = listFolder(home).filter(parseVersion).sort(compareVersions);
+  const version = wanted
+    ? versions.find((one) => sameVersion(one, wanted))
+    : newestFirst(versions.toReversed(), String, { stableFirst: true })[0];
+  if (!version) throw new InputError(`${home} has no ${wanted ?? "version"}; it has ${listSome(versions) || "none"}`);
+  return version;
 }
 
 /** A release in a clusterctl local repository: `<manifest label>/<version>/`. */
 export function localRelease(repository: string, provider: Provider, wanted: string | undefined): Release {
-  const versions = localVersions(repository, provider);
-  const version = wanted
-    ? versions.find((one) => sameVersion(one, wanted))
-    : newestFirst(versions.toReversed(), String, { stableFirst: true })[0];
   const home = join(repository, manifestLabel(provider));
-  if (!version) throw new InputError(`${home} has no ${wanted ?? "version"}; it has ${listSome(versions) || "none"}`);
+  const version = localVersion(home, wanted);
   const folder = join(home, version);
   const candidates = listFolder(folder).filter((name) => /components.*\.ya?ml$/.test(name));
   const file =

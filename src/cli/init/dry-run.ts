@@ -1,0 +1,45 @@
+import { asJson, providerTitle } from "../../api/provider.js";
+import type { Change } from "../../apply/change.js";
+import { applyObjects } from "../../engine/install/apply-objects.js";
+import { CERT_MANAGER } from "../../engine/install/cert-manager.js";
+import { previewOnCluster } from "../../engine/preview.js";
+import { about } from "../../engine/review/provider-set.js";
+import type { KubeClient } from "../../kube/client.js";
+import { displayName, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
+import { printable, printLines, warn } from "../output/terminal.js";
+import type { InitPlan } from "./plan.js";
+
+function line(action: string, ref: ObjectRef): string {
+  return `  ${action} ${displayName(ref)}${ref.namespace ? ` in ${ref.namespace}` : ""}`;
+}
+
+const linesOf = (changes: readonly Change[]): string[] => changes.map(({ action, entry }) => line(action, entry));
+
+/** Names each object that would be written, and shows no field of any, since a Secret's values are among them. */
+export async function printDryRun(client: KubeClient, plan: InitPlan): Promise<void> {
+  const { certManager, operator } = plan;
+  const print = (heading: string, lines: string[]): void =>
+    printLines([`${heading}:${lines.length > 0 ? "" : " nothing to write"}`, ...lines].map(printable));
+  async function section(heading: string, objects: readonly KubeObject[]): Promise<void> {
+    if (objects.length > 0) print(heading, linesOf(await applyObjects(client, objects, { dryRun: true })));
+  }
+
+  await section("namespaces", plan.namespaces);
+  if (certManager) await section(`${CERT_MANAGER} ${certManager.version}`, certManager.objects);
+  await section("Provider CRDs", plan.crds);
+  await section("Secrets and ConfigMaps", plan.inputs);
+  if (operator) await section("operator", operator.objects);
+  for (const provider of plan.kept) print(providerTitle(provider), []);
+  for (const { provider, revision, loading } of plan.providers) {
+    const { changes, removals, warnings, mask } = await about(provider, () =>
+      previewOnCluster(revision.provider, loading),
+    );
+    warn(warnings.map((text) => `${providerTitle(provider)}: ${mask.redact(text)}`));
+    const pruned = removals.filter(({ skipReason }) => !skipReason).map(({ entry }) => line("delete", entry));
+    const itself = line("apply", refOf(asJson(provider)));
+    print(`${providerTitle(provider)} ${revision.version}`, [
+      itself,
+      ...[...linesOf(changes), ...pruned].map(mask.redact),
+    ]);
+  }
+}

@@ -1,0 +1,107 @@
+import type { Provider, Release, Variables } from "../../api/provider.js";
+import { providerTitle } from "../../api/provider.js";
+import { emptySecret, isMadeByInit, secretRefOf, withValues } from "../../engine/install/variables-secret.js";
+import { looksLikeProvider } from "../../engine/review/provider-set.js";
+import type { KubeClient } from "../../kube/client.js";
+import { own } from "../../manifest/json.js";
+import { printJson } from "../../manifest/json-text.js";
+import { displayName, keyOf, nameOf, namespaceOf, objectKey, type KubeObject } from "../../manifest/object.js";
+import { scalarText, setAt } from "../../manifest/path.js";
+import { listVariables } from "../../render/variables/list.js";
+import type { ClusterctlConfig } from "../../source/clusterctl-config.js";
+import { dataOf } from "../../source/config-data.js";
+import { clusterReader, objectsReader, type ConfigReader } from "../../source/config-reader.js";
+import { asOpaqueSecret } from "../../source/opaque-secret.js";
+import { InputError } from "../../util/errors.js";
+import { listSome } from "../../util/text.js";
+import { note, warn } from "../output/terminal.js";
+
+/** The keys of a config Secret that are settings, and no variables. */
+const SETTINGS = ["images", "providers"];
+
+/** The Secrets and ConfigMaps that `init` writes: those of the files, and Secrets for the environment's variables. */
+export class InputObjects {
+  /** Those of the files. */
+  readonly namespaces: KubeObject[];
+  private readonly byKey = new Map<string, KubeObject>();
+  /** Secrets that the files hold only in a form that something else must decrypt or fetch. */
+  private readonly opaque = new Set<string>();
+
+  constructor(
+    objects: readonly KubeObject[],
+    defaultNamespace: string,
+    private readonly client: KubeClient,
+    private readonly clusterctl: ClusterctlConfig,
+  ) {
+    const is = (object: KubeObject, kind: string): boolean => object.apiVersion === "v1" && object.kind === kind;
+    this.namespaces = objects.filter((object) => is(object, "Namespace"));
+    const skipped: KubeObject[] = [];
+    for (const object of objects.filter((one) => !looksLikeProvider(one) && !is(one, "Namespace"))) {
+      const namespace = namespaceOf(object) || defaultNamespace;
+      const placed = setAt(object, ["metadata", "namespace"], namespace);
+      const secret = asOpaqueSecret(object);
+      if (secret) this.opaque.add(`${namespace}/${secret.name}`);
+      if (secret || object.sops || !(is(object, "Secret") || is(object, "ConfigMap"))) skipped.push(object);
+      else this.byKey.set(objectKey(placed), placed);
+    }
+    if (skipped.length > 0)
+      note([
+        `only Providers, Namespaces, and plain Secrets and ConfigMaps are applied, and not ${listSome(skipped.map(displayName))}`,
+      ]);
+  }
+
+  get objects(): KubeObject[] {
+    return [...this.byKey.values()];
+  }
+
+  /** The cluster as it will be once these are written. */
+  readonly openReader = (): ConfigReader => objectsReader(this.objects, clusterReader(this.client));
+
+  /** Puts what the release takes from the environment into the Provider's config Secret, and returns the Provider. */
+  async addVariables(provider: Provider, release: Release, additionalManifests: string): Promise<Provider> {
+    const variables = listVariables(release.components, additionalManifests).filter(
+      ({ name }) => !SETTINGS.includes(name) && own(provider.spec?.variables, name) === undefined,
+    );
+    const values = this.valuesOf(variables.map(({ name }) => name));
+    const ref = secretRefOf(provider);
+    const isNamed = provider.spec?.configSecret !== undefined;
+    const pending = this.byKey.get(keyOf(ref));
+    const secret = pending ?? (await this.client.get(ref));
+    if (!secret && this.opaque.has(`${ref.namespace}/${ref.name}`))
+      throw new InputError(
+        `the values of Secret ${ref.name} are in neither the files nor the cluster; create it first`,
+      );
+    const held = secret ? dataOf(secret) : new Map<string, string>();
+    const added = new Map([...values].filter(([name]) => !held.has(name)));
+
+    if (secret && !pending && !isMadeByInit(secret)) {
+      const ignored = listSome([...added.keys()]);
+      if (ignored) warn([`${providerTitle(provider)}: Secret ${nameOf(secret)} stays as it is, without ${ignored}`]);
+      return provider;
+    }
+    const missing = variables.filter(({ name, required }) => required && !held.has(name) && !values.has(name));
+    if (missing.length > 0)
+      throw new InputError(
+        `the release needs ${missing.map(({ name }) => name).join(", ")}; set each in the environment`,
+      );
+    if (!secret && values.size === 0) return provider;
+    // The user's own Secret wins over the environment. In ours, the environment wins over an earlier run.
+    const isUsers = secret !== undefined && !isMadeByInit(secret);
+    const base = pending ?? withValues(emptySecret(ref), held);
+    this.byKey.set(keyOf(ref), withValues(base, isUsers ? added : values));
+    return isNamed ? provider : { ...provider, spec: { ...provider.spec, configSecret: { name: ref.name } } };
+  }
+
+  /** As in clusterctl, the environment is asked in upper case, and wins over clusterctl.yaml even with an empty value. */
+  private valuesOf(names: readonly string[]): Variables {
+    const { file, images } = this.clusterctl;
+    const values = new Map<string, string>();
+    for (const name of names) {
+      const value = process.env[name.toUpperCase()] ?? own(file, name.toLowerCase());
+      if (value !== undefined) values.set(name, scalarText(value));
+    }
+    // The operator has no copy of this clusterctl.yaml, and must render the same.
+    if (Object.keys(images).length > 0) values.set("images", printJson(images));
+    return values;
+  }
+}

@@ -1,0 +1,103 @@
+// Carries a plan out. Every step can be repeated, so a run that was cut off anywhere is finished by the next.
+import { API_VERSION, PROVIDER_KINDS } from "../../api/kinds.js";
+import { asJson, asProvider, providerKey, providerTitle, type Provider } from "../../api/provider.js";
+import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
+import { CERT_MANAGER, installCertManager, whyCertManagerRefuses } from "../../engine/install/cert-manager.js";
+import type { ProviderIndex } from "../../engine/provider-index.js";
+import type { KubeClient } from "../../kube/client.js";
+import { ON_CONFLICT } from "../../kube/errors.js";
+import { without } from "../../manifest/json.js";
+import { metadataOf, SERVER_METADATA, type KubeObject } from "../../manifest/object.js";
+import { rollsOut } from "../../manifest/workload.js";
+import { addressOf } from "../../source/address.js";
+import { storeDownload } from "../../source/store/download-store.js";
+import { mapSeveral } from "../../util/concurrency.js";
+import { InputError } from "../../util/errors.js";
+import { retry } from "../../util/retry.js";
+import { count } from "../../util/text.js";
+import { printable } from "../output/terminal.js";
+import { poll } from "../wait/poll.js";
+import type { Progress } from "../wait/progress.js";
+import { reconcilerFor, untilReady, type Waiting } from "../wait/providers.js";
+import type { InitFlags } from "./flags.js";
+import type { InitPlan } from "./plan.js";
+import { operatorSettings, type Prepared } from "./prepare.js";
+
+function untilHealthy({ client, progress }: Waiting, subject: string, objects: KubeObject[]): Promise<void> {
+  return poll(client, progress, async () => {
+    const { status, message } = await healthOfObjects(client, objects.filter(rollsOut));
+    if (status === "Failed") throw new InputError(printable(`${subject}: ${message}`));
+    if (status === "Current") progress.say(subject, "its pods are ready");
+    else progress.waiting(subject, message);
+    return status === "Current";
+  });
+}
+
+async function untilCertManagerWorks(waiting: Waiting, { certManager, needsCertManager }: InitPlan): Promise<void> {
+  const { client, progress } = waiting;
+  if (certManager) await untilHealthy(waiting, CERT_MANAGER, certManager.objects);
+  if (!needsCertManager) return;
+  await poll(client, progress, async () => {
+    const refusal = await whyCertManagerRefuses(client);
+    if (refusal) progress.waiting(CERT_MANAGER, `does not answer yet: ${refusal}`);
+    else progress.say(CERT_MANAGER, "answers");
+    return !refusal;
+  });
+}
+
+function untilProvidersAreServed({ client, progress }: Waiting): Promise<void> {
+  return poll(client, progress, async () => {
+    const kinds = PROVIDER_KINDS.map((kind) => client.discovery.find({ apiVersion: API_VERSION, kind }));
+    return (await Promise.all(kinds)).every(Boolean);
+  });
+}
+
+async function applyProvider(
+  client: KubeClient,
+  { provider, unstored, revision }: Prepared,
+  flags: InitFlags,
+): Promise<void> {
+  // The file may be one that `kubectl get` printed.
+  const object = without(asJson(provider), "status");
+  const metadata = without(metadataOf(object), ...SERVER_METADATA);
+  const live = asProvider(await client.apply({ ...object, metadata }));
+  if (!unstored || flags.releases) return;
+  // An operator that comes later then has nothing to download. One that runs may be storing the same release now.
+  const address = addressOf(live, revision.inputs.clusterctl, revision.inputs.references.variables);
+  await retry(() => storeDownload(client, live, unstored, address), ON_CONFLICT);
+}
+
+function stillThere(index: ProviderIndex, key: string): Provider {
+  const provider = index.get(key);
+  if (!provider) throw new InputError(`${key} was deleted meanwhile`);
+  return provider;
+}
+
+export async function install(client: KubeClient, plan: InitPlan, flags: InitFlags, progress: Progress): Promise<void> {
+  const { certManager, operator, providers, kept } = plan;
+  const waiting = { client, progress };
+  await mapSeveral(plan.namespaces, (namespace) => applyObjects(client, [namespace]));
+  if (certManager) {
+    progress.waiting(CERT_MANAGER, `installing ${certManager.version}`);
+    await installCertManager(client, certManager);
+  }
+  const crds = await applyObjects(client, plan.crds);
+  if (crds.length > 0) progress.say("operator", `applied ${count(crds.length, "Provider CRD")}`);
+  await applyObjects(client, plan.inputs);
+  await untilCertManagerWorks(waiting, plan);
+  await untilProvidersAreServed(waiting);
+  // The core goes last. Once it exists the defaults are no longer added, so they must be there by then.
+  for (const prepared of providers.toReversed()) {
+    await applyProvider(client, prepared, flags);
+    progress.waiting(providerTitle(prepared.provider), `installing ${prepared.revision.version}`);
+  }
+  if (operator) {
+    progress.waiting("operator", `installing ${flags.image}`);
+    await applyObjects(client, operator.objects);
+    await untilHealthy(waiting, "operator", operator.objects);
+  }
+  const reconciler = operator || plan.isOperatorRunning ? undefined : reconcilerFor(client, operatorSettings(flags));
+  const applied = providers.map(({ provider }) => providerKey(provider));
+  const keys = [...applied, ...kept.map(providerKey)];
+  await untilReady({ ...waiting, reconciler }, (index) => keys.map((key) => stillThere(index, key)), applied);
+}

@@ -1,0 +1,116 @@
+import { providerCrd } from "../../api/crd.js";
+import { manifestLabel, PROVIDER_KINDS } from "../../api/kinds.js";
+import { conditionOf, type Provider } from "../../api/provider.js";
+import { listAllRecords } from "../../engine/clusterctl/inventory.js";
+import { usesCertManager, type CertManagerRelease } from "../../engine/install/cert-manager.js";
+import { preloadOf } from "../../engine/install/preload.js";
+import { clusterctlConfigOf } from "../../engine/load/inputs.js";
+import { about } from "../../engine/review/provider-set.js";
+import type { KubeClient } from "../../kube/client.js";
+import { nameOf, namespaceOf, refOf, type KubeObject } from "../../manifest/object.js";
+import { STORED_LIMITS } from "../../source/store/release-configmap.js";
+import { mapSeveral } from "../../util/concurrency.js";
+import { InputError, messageOf } from "../../util/errors.js";
+import { indexProviders } from "../cluster.js";
+import { warnAbout, Workspace } from "../input/workspace.js";
+import type { Progress } from "../wait/progress.js";
+import { isOperatorRunning } from "../wait/providers.js";
+import { certManagerToInstall } from "./cert-manager.js";
+import type { InitFlags } from "./flags.js";
+import { InputObjects } from "./inputs.js";
+import { checkNoOtherOperator, renderOperator, type OperatorRelease } from "./operator.js";
+import { prepare, type Prepared, type Preparing } from "./prepare.js";
+import { namedByFlags, requestsOf, type Request } from "./requests.js";
+
+/** All that `init` will write. To make it takes only reads, so bad input leaves the cluster as it was. */
+export interface InitPlan {
+  /** Those that are missing. */
+  namespaces: KubeObject[];
+  /** The Provider CRDs. */
+  crds: KubeObject[];
+  certManager: CertManagerRelease | undefined;
+  needsCertManager: boolean;
+  /** Secrets and ConfigMaps, with the releases of `--releases`. */
+  inputs: KubeObject[];
+  /** The core provider comes first. */
+  providers: Prepared[];
+  /** Providers that stay as they are, and are only waited for. */
+  kept: Provider[];
+  operator: OperatorRelease | undefined;
+  isOperatorRunning: boolean;
+}
+
+async function missing(client: KubeClient, objects: readonly KubeObject[]): Promise<KubeObject[]> {
+  const live = await mapSeveral(objects, (object) => client.get(refOf(object), { metadataOnly: true }));
+  return objects.filter((_, index) => !live[index]);
+}
+
+/** A flag's Provider may have no namespace yet, so its label names it. */
+function naming<T>({ provider, from }: Request, action: () => Promise<T>): Promise<T> {
+  if (from === "file") return about(provider, action);
+  return action().catch((cause: unknown) => {
+    throw new InputError(`${manifestLabel(provider)}: ${messageOf(cause)}`, { cause });
+  });
+}
+
+async function prepareAll(requests: Request[], context: Preparing, progress: Progress): Promise<Prepared[]> {
+  const all: Prepared[] = [];
+  for (const request of requests) {
+    progress.say(manifestLabel(request.provider), "loading the release");
+    const prepared = await naming(request, () => prepare(request, context));
+    warnAbout(prepared.provider, prepared.revision);
+    all.push(prepared);
+  }
+  return all;
+}
+
+export async function planInit(client: KubeClient, flags: InitFlags, progress: Progress): Promise<InitPlan> {
+  const named = namedByFlags(flags);
+  const clusterctl = clusterctlConfigOf(flags);
+  const workspace = await Workspace.open(flags);
+  const home = flags.namespace ?? client.transport.connection.namespace;
+  const inFiles =
+    flags.filename.length > 0 && (workspace.hasProviders || named.length === 0) ? workspace.providers(home) : [];
+  const providers = await indexProviders(client);
+  const requests = requestsOf(inFiles, named, flags, { providers, records: await listAllRecords(client) });
+  const operator = flags.image === undefined ? undefined : renderOperator(flags.image, flags);
+  const isRunning = await isOperatorRunning(client, progress);
+  if (operator) await checkNoOtherOperator(client, operator, isRunning);
+
+  const inputs = new InputObjects(workspace.objects, home, client, clusterctl);
+  const context = { client, flags, clusterctl, inputs, providers };
+  const kept = requests.filter(({ from }) => from === "cluster").map(({ provider }) => provider);
+  const prepared = await prepareAll(
+    requests.filter(({ from }) => from !== "cluster"),
+    context,
+    progress,
+  );
+  const preloads = await mapSeveral(prepared, async ({ provider, unstored }) =>
+    flags.releases && unstored ? about(provider, () => preloadOf(provider, unstored, STORED_LIMITS)) : [],
+  );
+  const needsCertManager =
+    prepared.some(({ revision }) => usesCertManager(revision.objects)) ||
+    kept.some((provider) => conditionOf(provider, "Ready")?.reason === "WaitingForCertManager");
+  const certManager = await certManagerToInstall(needsCertManager, context, progress);
+
+  const names = [...inputs.objects.map(namespaceOf), ...prepared.map(({ provider }) => provider.metadata.namespace)];
+  // Of two with one name, the later counts.
+  const namespaces = [
+    ...names.map((name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } })),
+    ...[...prepared, certManager, operator].flatMap((one) => one?.namespace ?? []),
+    ...inputs.namespaces,
+  ];
+  const crds = PROVIDER_KINDS.map(providerCrd);
+  return {
+    namespaces: await missing(client, [...new Map(namespaces.map((one) => [nameOf(one), one])).values()]),
+    // CRDs that exist belong to whatever installed the operator, and may be newer than these.
+    crds: operator ? crds : await missing(client, crds),
+    certManager,
+    needsCertManager,
+    inputs: [...inputs.objects, ...preloads.flat()],
+    providers: prepared,
+    kept,
+    operator,
+    isOperatorRunning: isRunning,
+  };
+}

@@ -1,0 +1,138 @@
+// Takes a request as far as it goes without a write: its release, its namespace, its variables and its render.
+import { manifestLabel } from "../../api/kinds.js";
+import { providerKey, type Provider } from "../../api/provider.js";
+import { chooseRelease, renderChoice, type LoadContext } from "../../engine/desired.js";
+import type { Inputs, RenderSettings } from "../../engine/load/inputs.js";
+import { Renderer, type Revision, type Sources } from "../../engine/load/renderer.js";
+import { parseComponents } from "../../engine/load/revision.js";
+import type { ProviderIndex } from "../../engine/provider-index.js";
+import { withVersion } from "../../engine/review/provider-set.js";
+import type { KubeClient } from "../../kube/client.js";
+import { nameOf, type KubeObject } from "../../manifest/object.js";
+import { catalogUrl } from "../../source/catalog.js";
+import { DEFAULT_CLUSTERCTL_PATH, listedUrl, type ClusterctlConfig } from "../../source/clusterctl-config.js";
+import type { LoadedRelease } from "../../source/release.js";
+import { findRelease } from "../../source/resolve.js";
+import { downloadLabels, versionOf } from "../../source/store/release-configmap.js";
+import { selectorText } from "../../source/store/stored.js";
+import { InputError, within } from "../../util/errors.js";
+import { sameVersion } from "../../util/version.js";
+import { finish } from "../../util/work.js";
+import { releaseFor } from "../input/releases.js";
+import type { InitFlags } from "./flags.js";
+import type { InputObjects } from "./inputs.js";
+import type { Request } from "./requests.js";
+
+export interface Preparing {
+  client: KubeClient;
+  flags: InitFlags;
+  clusterctl: ClusterctlConfig;
+  inputs: InputObjects;
+  /** The cluster's Providers, and those that have been prepared, as they will be. */
+  providers: ProviderIndex;
+}
+
+export interface Prepared {
+  /** What is applied. */
+  provider: Provider;
+  /** The release's own Namespace, where the Provider goes into it. */
+  namespace?: KubeObject;
+  /** The release, unless a ConfigMap holds it already. */
+  unstored?: LoadedRelease;
+  /** Its `provider` has the uid and status of the live one. */
+  revision: Revision;
+  loading: LoadContext;
+}
+
+/** What clusterctl.yaml says is moved into the cluster, so `init` renders without the file, as the operator will. */
+export function operatorSettings<T extends RenderSettings>(flags: T): T {
+  return { ...flags, clusterctlConfig: DEFAULT_CLUSTERCTL_PATH };
+}
+
+/** Gives the Provider a source where the operator would know of none, or of another than clusterctl.yaml names. */
+function withSource(provider: Provider, { flags, clusterctl }: Preparing): Provider {
+  const { fetchConfig = {} } = provider.spec ?? {};
+  if (fetchConfig.url || fetchConfig.oci || fetchConfig.selector) return provider;
+  const listed = within("clusterctl.yaml", () => clusterctl.expand(listedUrl(clusterctl.providers, provider) ?? ""));
+  const isKnown = !listed && catalogUrl(provider.kind, provider.metadata.name);
+  if (isKnown || (!listed && !flags.releases)) return provider;
+  const source = flags.releases ? { selector: { matchLabels: downloadLabels(provider) } } : { url: listed };
+  return { ...provider, spec: { ...provider.spec, fetchConfig: { ...fetchConfig, ...source } } };
+}
+
+function asApplied(provider: Provider, providers: ProviderIndex): Provider {
+  const live = providers.get(providerKey(provider));
+  const annotations = { ...live?.metadata.annotations, ...provider.metadata.annotations };
+  return { ...provider, metadata: { ...(live ?? provider).metadata, annotations }, status: live?.status };
+}
+
+function loadingWith(context: Preparing, settings: Partial<RenderSettings>, release?: LoadedRelease): LoadContext {
+  const { client, flags, inputs, providers } = context;
+  const sources: Sources = {
+    client,
+    isLocal: Boolean(flags.releases),
+    openReader: inputs.openReader,
+    loadRelease: () => Promise.resolve(release),
+  };
+  const renderer = new Renderer({ ...operatorSettings(flags), ...settings });
+  return { client, providers, renderer, sources, isPreview: true };
+}
+
+/** A release that ConfigMaps hold wins over `--releases`, because it is the one that the operator will find. */
+async function heldRelease(
+  provider: Provider,
+  inputs: Inputs,
+  version: string | undefined,
+): Promise<LoadedRelease | undefined> {
+  const selector = provider.spec?.fetchConfig?.selector;
+  const selected = selector && (await inputs.reader.select(provider.metadata.namespace, selectorText(selector)));
+  if (selected && !selected.some((one) => !version || sameVersion(versionOf(one), version))) return undefined;
+  const found = await findRelease(provider, version, inputs);
+  return found.release ?? found.unverified;
+}
+
+async function loadRelease(
+  provider: Provider,
+  context: Preparing,
+): Promise<{ release: LoadedRelease; inputs: Inputs }> {
+  const { flags, providers } = context;
+  // The config Secret may be one that is yet to be made from the environment.
+  const loading = loadingWith(context, { secrets: false });
+  const applied = asApplied(provider, providers);
+  // With --releases, what the selector finds now must not limit the choice of a version.
+  const { selector, ...source } = provider.spec?.fetchConfig ?? {};
+  const asked = flags.releases && selector ? { ...applied, spec: { ...applied.spec, fetchConfig: source } } : applied;
+  const { inputs, wanted } = await chooseRelease(asked, loading);
+  const held = flags.releases ? await heldRelease(provider, inputs, wanted) : undefined;
+  return { inputs, release: held ?? (await releaseFor(provider, inputs, wanted, flags)) };
+}
+
+function namespaceIn(release: LoadedRelease, { references }: Inputs): KubeObject {
+  const { items } = finish(parseComponents(release.components, { ...references, placeholdersForMissing: true }));
+  const namespace = items.find(({ object }) => object.kind === "Namespace")?.object;
+  if (!namespace) throw new InputError("the release names no namespace; give one with --target-namespace");
+  return namespace;
+}
+
+export async function prepare(
+  { provider: asked, from, needsNamespace }: Request,
+  context: Preparing,
+): Promise<Prepared> {
+  const { providers } = context;
+  let provider = withSource(asked, context);
+  const { release, inputs } = await loadRelease(provider, context);
+  const namespace = needsNamespace ? namespaceIn(release, inputs) : undefined;
+  if (namespace) provider = { ...provider, metadata: { ...provider.metadata, namespace: nameOf(namespace) } };
+  if (from === "flag") provider = withVersion(provider, provider.spec?.version ?? release.version);
+  provider = await context.inputs.addVariables(provider, release, inputs.references.additionalManifests);
+
+  const loading = loadingWith(context, {}, release);
+  const applied = asApplied(provider, providers);
+  const choice = await chooseRelease(applied, loading);
+  if (!choice.release) throw new Error(`the release of ${manifestLabel(provider)} was not loaded`);
+  const revision = await renderChoice(applied, choice.inputs, choice.release, loading);
+  const status = { ...applied.status, installedVersion: revision.version, contract: revision.contract };
+  providers.set(providerKey(applied), { ...applied, status });
+  const isHeld = release.sources?.[0]?.namespace === provider.metadata.namespace;
+  return { provider, namespace, unstored: isHeld ? undefined : release, revision, loading };
+}

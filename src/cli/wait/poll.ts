@@ -1,0 +1,28 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { KubeClient } from "../../kube/client.js";
+import { ApiError, ConnectionError } from "../../kube/errors.js";
+import { backoffMs } from "../../util/retry.js";
+import type { Progress } from "./progress.js";
+
+const INTERVAL = { firstMs: 100, longestMs: 1000 };
+const SERVER = "the API server";
+
+const isPassing = (error: unknown): error is Error =>
+  error instanceof ConnectionError || (error instanceof ApiError && (error.code >= 500 || error.code === 429));
+
+/** Asks until the answer is true, or the client's time is up. It outlasts a restart of the API server. */
+export async function poll(client: KubeClient, progress: Progress, isDone: () => Promise<boolean>): Promise<void> {
+  let wasAway = false;
+  for (let round = 1; ; round++) {
+    try {
+      const done = await isDone();
+      if (wasAway) progress.say(SERVER, "answers again");
+      if (done) return;
+    } catch (error) {
+      if (!isPassing(error) || client.signal?.aborted) throw error;
+      progress.waiting(SERVER, error.message);
+      wasAway = true;
+    }
+    await sleep(backoffMs(round, INTERVAL), undefined, { signal: client.signal });
+  }
+}

@@ -1,0 +1,112 @@
+// What `controller` is to the operator, this is to a command: it decides when to look and, with a Reconciler, when to act.
+import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
+import { Reconciler } from "../../engine/install/reconciler.js";
+import { findRunningOperator } from "../../engine/install/running-operator.js";
+import { coreFirst, isStuck, summaryOf } from "../../engine/install/summary.js";
+import type { ProviderIndex } from "../../engine/provider-index.js";
+import type { Result } from "../../engine/result.js";
+import { isReady } from "../../engine/status/conditions.js";
+import type { KubeClient } from "../../kube/client.js";
+import { clusterReader } from "../../source/config-reader.js";
+import { mapSeveral } from "../../util/concurrency.js";
+import { InputError } from "../../util/errors.js";
+import { indexProviders } from "../cluster.js";
+import type { ProviderFlags } from "../flags/common.js";
+import { releaseFor } from "../input/releases.js";
+import { printable, warn } from "../output/terminal.js";
+import { poll } from "./poll.js";
+import type { Progress } from "./progress.js";
+
+/** A stall must last this long, since the operator may not yet have seen the Secret or ConfigMap that mends it. */
+const STALL_MS = 3000;
+
+export interface Waiting {
+  client: KubeClient;
+  progress: Progress;
+  /** Without one, the work is left to the operator. */
+  reconciler?: Reconciler;
+  /** The only one to look at. A Reconciler must see them all. */
+  namespace?: string;
+}
+
+/** It reads what the operator would read: the cluster, and no file of this machine. */
+export function reconcilerFor(client: KubeClient, flags: ProviderFlags): Reconciler {
+  const settings = { ...flags, releases: undefined };
+  return new Reconciler(client, settings, {
+    client,
+    openReader: () => clusterReader(client),
+    loadRelease: (provider, inputs, version) => releaseFor(provider, inputs, version, settings),
+  });
+}
+
+export async function isOperatorRunning(client: KubeClient, progress: Progress): Promise<boolean> {
+  const namespace = await findRunningOperator(client);
+  if (namespace) progress.say("operator", `runs in ${namespace}`);
+  return namespace !== undefined;
+}
+
+function show(provider: Provider, progress: Progress): void {
+  const { ready, version, reason, message } = summaryOf(provider);
+  if (ready) progress.say(providerTitle(provider), `Ready at ${version}`);
+  else progress.waiting(providerTitle(provider), `${reason}: ${message}`);
+}
+
+function warningsOf(provider: Provider, result: Result | undefined): string[] {
+  const warnings = result?.notices?.filter(({ type }) => type === "Warning") ?? [];
+  return warnings.map(({ message }) => `${providerTitle(provider)}: ${message}`);
+}
+
+/**
+ * Returns once `wanted` picks some Providers and all of them are Ready. Throws when one is stuck. A Reconciler makes
+ * one pass even over those that are Ready, if `recheck` has their keys.
+ */
+export async function untilReady(
+  { client, progress, reconciler, namespace }: Waiting,
+  wanted: (index: ProviderIndex) => Provider[],
+  recheck: readonly string[] = [],
+): Promise<void> {
+  const unchecked = new Set(recheck);
+  let stuckSince: number | undefined;
+  await poll(client, progress, async () => {
+    const index = await indexProviders(client, namespace);
+    const due = wanted(index).filter((one) => !isReady(one) || unchecked.has(providerKey(one)));
+    await mapSeveral(coreFirst(due), async (provider) => {
+      const result = await reconciler?.pass(provider, index);
+      warn(warningsOf(provider, result));
+      if (result || !reconciler) unchecked.delete(providerKey(provider));
+    });
+    const providers = coreFirst(wanted(index));
+    for (const provider of providers) show(provider, progress);
+    const stuck = providers.find(isStuck);
+    stuckSince = stuck && (stuckSince ?? performance.now());
+    if (stuck && performance.now() - (stuckSince ?? 0) >= STALL_MS) {
+      const { reason, message } = summaryOf(stuck);
+      throw new InputError(printable(`${providerTitle(stuck)} will not become Ready as it is: ${reason}: ${message}`));
+    }
+    return providers.length > 0 && providers.every(isReady) && unchecked.size === 0;
+  });
+}
+
+/** Waits until these deleted Providers are gone. Resolves to whether the Reconciler, if any, left nothing behind. */
+export async function untilGone({ client, progress, reconciler }: Waiting, deleted: Provider[]): Promise<boolean> {
+  let isClean = true;
+  await poll(client, progress, async () => {
+    const index = await indexProviders(client);
+    const liveOf = (provider: Provider): Provider | undefined =>
+      [index.get(providerKey(provider))].find((live) => live?.metadata.uid === provider.metadata.uid);
+    await mapSeveral(deleted, async (provider) => {
+      const live = liveOf(provider);
+      const warnings = warningsOf(provider, live && (await reconciler?.pass(live, index)));
+      warn(warnings);
+      isClean &&= warnings.length === 0;
+      const left = liveOf(provider);
+      const { reason, message } = summaryOf(left ?? provider);
+      // Other finalizers than ours may hold it, and the status then says nothing new.
+      const finalizers = `waiting for its finalizers (${left?.metadata.finalizers?.join(", ")})`;
+      if (left) progress.waiting(providerTitle(left), reason === "Pending" ? finalizers : `${reason}: ${message}`);
+      else progress.say(providerTitle(provider), "deleted");
+    });
+    return !deleted.some(liveOf);
+  });
+  return isClean;
+}

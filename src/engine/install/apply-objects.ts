@@ -1,0 +1,65 @@
+// For what no Provider owns: cert-manager, the operator, namespaces and inputs. Nothing here is ever pruned.
+import type { ApplySpec, Change } from "../../apply/change.js";
+import { observe, type Observed } from "../../apply/observed.js";
+import { LiveStateCache } from "../../apply/live-state.js";
+import { viewOfCluster } from "../../apply/plan/cluster-view.js";
+import { planChanges } from "../../apply/plan/plan.js";
+import { ApplyError } from "../../apply/problems.js";
+import { inspectPods } from "../../apply/rollout/inspect.js";
+import { rollOut } from "../../apply/rollout/roll-out.js";
+import { scheduleWrites } from "../../apply/rollout/schedule.js";
+import { Mask } from "../../diff/mask.js";
+import { FIELD_MANAGER, type KubeClient } from "../../kube/client.js";
+import { objectKey, refOf, type KubeObject } from "../../manifest/object.js";
+import { mapSeveral } from "../../util/concurrency.js";
+import { MANAGED_BY } from "../clusterctl/inventory.js";
+import { failure } from "../result.js";
+import { assess, type Assessment } from "../rollout/assess.js";
+import { explainApplyError } from "../status/explain-problems.js";
+
+const AT_ONCE = { isStaged: false, isNewVersion: false, mayCommit: true };
+
+function specOf(objects: readonly KubeObject[], isPreview: boolean): ApplySpec {
+  return {
+    objects,
+    inventory: [],
+    secretFields: new Map(),
+    ownerUid: undefined,
+    mark: { label: MANAGED_BY, value: FIELD_MANAGER },
+    otherOwner: () => undefined,
+    ignoredPaths: () => [],
+    driftMode: () => "Repair",
+    mayRecreate: () => false,
+    isPreview,
+  };
+}
+
+/** Plans the objects as a Provider's are planned, and writes those that differ. Their namespaces must exist. */
+export async function applyObjects(
+  client: KubeClient,
+  objects: readonly KubeObject[],
+  { dryRun = false } = {},
+): Promise<Change[]> {
+  const spec = specOf(objects, dryRun);
+  try {
+    const plan = await planChanges(viewOfCluster(client), spec);
+    if (dryRun) return plan.changes;
+    const done = await rollOut(client, spec, plan, scheduleWrites(plan, AT_ONCE), new LiveStateCache());
+    if ("error" in done) throw done.error;
+    return plan.changes;
+  } catch (error) {
+    const mask = new Mask().addSecretsIn(objects);
+    const explained = error instanceof ApplyError ? explainApplyError(error, [], mask, false) : error;
+    throw failure(explained, "InstallFailed", mask.redact).error;
+  }
+}
+
+/** Whether the objects are healthy now and, if not, what their pods say. */
+export async function healthOfObjects(client: KubeClient, objects: readonly KubeObject[]): Promise<Assessment> {
+  const refs = objects.map(refOf);
+  const observed = new Map<string, Observed>();
+  for (const live of await mapSeveral(refs, (ref) => client.get(ref)))
+    if (live) observed.set(objectKey(live), observe(live));
+  const pods = await inspectPods(client, refs, observed, { everyOne: false, isOverdue: false });
+  return assess(refs, observed, pods, {}, false);
+}
