@@ -95,9 +95,9 @@ export async function planInit(client: KubeClient, flags: InitFlags, progress: P
 
   const names = [...inputs.objects.map(namespaceOf), ...prepared.map(({ provider }) => provider.metadata.namespace)];
   // Of two with one name, the later counts.
-  const namespaces = [
+  const namespaces: KubeObject[] = [
     ...names.map((name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } })),
-    ...[...prepared, certManager, operator].flatMap((one) => one?.namespace ?? []),
+    ...[...prepared, certManager, operator].flatMap((one) => (one?.namespace ? [one.namespace] : [])),
     ...inputs.namespaces,
   ];
   const crds = PROVIDER_KINDS.map(providerCrd);

@@ -48,7 +48,8 @@ export async function applyObjects(
     if ("error" in done) throw done.error;
     return plan.changes;
   } catch (error) {
-    const mask = new Mask().addSecretsIn(objects);
+    const mask = new Mask();
+    mask.addSecretsIn(objects);
     const explained = error instanceof ApplyError ? explainApplyError(error, [], mask, false) : error;
     throw failure(explained, "InstallFailed", mask.redact).error;
   }

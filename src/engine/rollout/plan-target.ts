@@ -65,7 +65,7 @@ export function checkOthersInputs(
 ): void {
   const ours = new Set(inventory.map(keyOf));
   for (const { entry, live } of changes) {
-    const reader = live && !ours.has(keyOf(entry)) ? providers.readerOf(entry) : undefined;
+    const reader = live && !ours.has(keyOf(entry)) ? providers.readerOf(live) : undefined;
     if (reader) throw inputIsRendered(entry, providerTitle(reader));
   }
 }
