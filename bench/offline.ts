@@ -1,15 +1,15 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { EXECUTABLE } from "../scripts/testbed/operator.js";
-import { program } from "../scripts/testbed/programs.js";
+import { program, ROOT } from "../scripts/testbed/programs.js";
 import { asProvider } from "../src/api/provider.js";
 import type { JsonMap } from "../src/manifest/json.js";
 import { printYaml, printYamlDocuments } from "../src/manifest/yaml/write.js";
 import { listVariables } from "../src/render/variables/list.js";
 import { Substitution } from "../src/render/variables/substitution.js";
 import { localRelease } from "../src/source/store/local-repository.js";
-import { repeat, rowOf, timeProcess, type Row } from "./measure.js";
-import { hundredPatches, providerFor, tenTimes, threePatches } from "./workload.js";
+import { budgetOf, growthOf, repeat, rowOf, timeProcess, type Row } from "./measure.js";
+import { CORE_VERSION, hundredPatches, providerFor, tenTimes, threePatches } from "./workload.js";
 
 const ROUNDS = 15;
 const LINTED = ["cluster-api", "bootstrap-kubeadm", "control-plane-kubeadm", "infrastructure-aws"];
@@ -21,9 +21,10 @@ export async function* offline(repository: string, scratch: string): AsyncGenera
     writeFileSync(join(scratch, name), text);
     return join(scratch, name);
   }
-  const { version, metadata, components } = localRelease(repository, asProvider(providerFor("cluster-api")), undefined);
+  const core = asProvider(providerFor("cluster-api"));
+  const { version, metadata, components } = localRelease(repository, core, CORE_VERSION);
   const file = (patches: JsonMap[]): string =>
-    write(`${patches.length}.yaml`, printYaml(providerFor("cluster-api", { patches })));
+    write(`${patches.length}.yaml`, printYaml(providerFor("cluster-api", { version, patches })));
   const [three, hundred] = [file(threePatches()), file(hundredPatches())];
   const render = (provider: string, releases = repository): Promise<number> =>
     timeProcess(process.execPath, [EXECUTABLE, "render", "-f", provider, "--releases", releases]);
@@ -36,10 +37,10 @@ export async function* offline(repository: string, scratch: string): AsyncGenera
   yield rowOf(
     `\`render\` of cluster-api ${version}`,
     "`kustomize build`",
-    0.6,
+    0.3,
     await repeat(ROUNDS, async () => [await render(three), await kustomize()]),
   );
-  yield rowOf(
+  yield growthOf(
     "`render`, 100 patches",
     "3 patches",
     1.3,
@@ -50,12 +51,24 @@ export async function* offline(repository: string, scratch: string): AsyncGenera
 
   write(`large/cluster-api/${version}/metadata.yaml`, metadata);
   write(`large/cluster-api/${version}/core-components.yaml`, tenTimes(components));
-  yield rowOf(
+  yield growthOf(
     "`render`, ten times the release",
     "the usual size",
     11,
     await repeat(5, async () => [await render(three, join(scratch, "large")), await render(three)]),
   );
+  yield budgetOf("Our own files in the image", [imageBytes() / 1e6], 10, "MB");
+}
+
+/** The size of what the Dockerfile's last stage copies. Its `dist` holds the executable alone. */
+function imageBytes(): number {
+  const lastStage = readFileSync(join(ROOT, "Dockerfile"), "utf8").split(/^FROM /m).at(-1) ?? "";
+  const sources = [...lastStage.matchAll(/^COPY (?:--\S+ )?(.*) \S+$/gm)].flatMap(([, list = ""]) => list.split(" "));
+  const sizeOf = (path: string): number =>
+    statSync(path).isDirectory()
+      ? readdirSync(path).reduce((sum, name) => sum + sizeOf(join(path, name)), 0)
+      : statSync(path).size;
+  return sources.reduce((sum, path) => sum + sizeOf(join(ROOT, path.replace("/app/dist", "dist/cli"))), 0);
 }
 
 /** Each side reads the newest release of four providers, and gives each the same three patches. */

@@ -4,7 +4,7 @@ import { lacksForPods } from "../scripts/testbed/pods/programs.js";
 import { SampleProvider } from "../scripts/testbed/pods/provider.js";
 import { NEW } from "../scripts/testbed/pods/release.js";
 import { writesDuring } from "../scripts/testbed/pods/writer.js";
-import { repeat, rowOf, time, type Row } from "./measure.js";
+import { budgetOf, repeat, time, type Row } from "./measure.js";
 
 const ROUNDS = 5;
 const FAILING_BUDGET_MS = 2000;
@@ -43,16 +43,10 @@ export async function* upgrade(): AsyncGenerator<Row> {
   try {
     await cluster.installOperator();
     await new SampleProvider(cluster.api, "cluster-api").install();
-    const failing = await repeat(ROUNDS, async (round): Promise<[number, number]> => [
-      await failingMs(cluster, `good-${round}`),
-      FAILING_BUDGET_MS,
-    ]);
-    yield rowOf("Writes failing in a good upgrade", "a budget", 1, failing);
-    const untilCause = await repeat(ROUNDS, async (round): Promise<[number, number]> => [
-      await untilCauseMs(cluster, `bad-${round}`),
-      CAUSE_BUDGET_MS,
-    ]);
-    yield rowOf("A bad image, until `Ready` names it", "a budget", 1, untilCause);
+    const failing = await repeat(ROUNDS, (round) => failingMs(cluster, `good-${round}`));
+    yield budgetOf("Writes failing in a good upgrade of the sample provider", failing, FAILING_BUDGET_MS);
+    const untilCause = await repeat(ROUNDS, (round) => untilCauseMs(cluster, `bad-${round}`));
+    yield budgetOf("A bad image, until `Ready` names it", untilCause, CAUSE_BUDGET_MS);
   } finally {
     await cluster.stop();
   }

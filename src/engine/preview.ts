@@ -21,7 +21,8 @@ import { checkNoBlindUpgrade } from "./guards/versions.js";
 import type { Revision } from "./load/renderer.js";
 import { ProviderIndex } from "./provider-index.js";
 import { failure } from "./result.js";
-import { checkOthersInputs, externalConfigRefs, readExternalConfigs } from "./rollout/plan-target.js";
+import { externalConfigRefs, readExternalConfigs } from "./rollout/external-configs.js";
+import { checkOthersInputs } from "./rollout/plan-target.js";
 import { maskOf, targetOf } from "./rollout/target.js";
 import { explainApplyError } from "./status/explain-problems.js";
 

@@ -13,6 +13,8 @@ export interface RolloutPolicy {
   mayCommit: boolean;
 }
 
+export const AT_ONCE: RolloutPolicy = { isStaged: false, isNewVersion: false, mayCommit: true };
+
 export interface Write {
   change: Change;
   object: KubeObject;

@@ -7,7 +7,7 @@ import { planChanges } from "../../apply/plan/plan.js";
 import { ApplyError } from "../../apply/problems.js";
 import { inspectPods } from "../../apply/rollout/inspect.js";
 import { rollOut } from "../../apply/rollout/roll-out.js";
-import { scheduleWrites } from "../../apply/rollout/schedule.js";
+import { AT_ONCE, scheduleWrites } from "../../apply/rollout/schedule.js";
 import { Mask } from "../../diff/mask.js";
 import { FIELD_MANAGER, type KubeClient } from "../../kube/client.js";
 import { objectKey, refOf, type KubeObject } from "../../manifest/object.js";
@@ -16,8 +16,6 @@ import { MANAGED_BY } from "../clusterctl/inventory.js";
 import { failure } from "../result.js";
 import { assess, type Assessment } from "../rollout/assess.js";
 import { explainApplyError } from "../status/explain-problems.js";
-
-const AT_ONCE = { isStaged: false, isNewVersion: false, mayCommit: true };
 
 function specOf(objects: readonly KubeObject[], isPreview: boolean): ApplySpec {
   return {

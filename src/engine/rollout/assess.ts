@@ -44,8 +44,7 @@ export function assess(
     const crash = problem?.type === "crash" ? problem : undefined;
     // A Deployment that has rolled out once is no longer timed by its controller.
     const hasDisplaced = from !== undefined && (wasReady || (workload?.isObserved && workload.progress === "complete"));
-    const hasFailed =
-      health?.status === "Failed" || (hasDisplaced && (crash?.crashes ?? 0) >= CRASH_LOOP);
+    const hasFailed = health?.status === "Failed" || (hasDisplaced && (crash?.crashes ?? 0) >= CRASH_LOOP);
     const text = `${displayName(entry)} ${health?.message ?? "is not created yet"}${problem ? `: ${problem.message}` : ""}`;
     return [{ hasFailed, text, hasCause: problem !== undefined, crash: crash?.message }];
   });

@@ -1,29 +1,27 @@
-import type { Provider, ProviderStatus } from "../../api/provider.js";
+import type { Provider } from "../../api/provider.js";
 import type { Plan } from "../../apply/change.js";
-import { describeDrift } from "../../apply/describe.js";
 import type { InventoryEntry } from "../../apply/inventory.js";
 import { ApplyError } from "../../apply/problems.js";
 import { versionNotesOf, type VersionNotes } from "../../apply/rollout/crd-versions.js";
 import { cleanUpWhileDown, findBlockedCleanup, planExemptions } from "../../apply/rollout/exemption.js";
 import { inspectPods } from "../../apply/rollout/inspect.js";
 import { inventoryAfterWriting, inventoryBeforeWriting } from "../../apply/rollout/record.js";
-import { rollOut, verifySchedule, type RolloutResult } from "../../apply/rollout/roll-out.js";
+import { rollOut, verifySchedule } from "../../apply/rollout/roll-out.js";
 import { aboutToRoll, scheduleWrites, type RolloutPolicy, type Write } from "../../apply/rollout/schedule.js";
 import { serveVersions } from "../../apply/rollout/serve-versions.js";
 import type { Mask } from "../../diff/mask.js";
-import { equal } from "../../manifest/json.js";
-import { asJson } from "../../api/provider.js";
-import { keyOf, type KubeObject } from "../../manifest/object.js";
-import { count } from "../../util/text.js";
+import { type KubeObject } from "../../manifest/object.js";
 import { compareVersions } from "../../util/version.js";
 import { applySpecOf, inventoryOf } from "../apply-spec.js";
 import type { ReconcileContext } from "../context.js";
-import { combine, failure, type Result, type WriteNote } from "../result.js";
+import { combine, failure, type Result } from "../result.js";
 import { explainApplyError } from "../status/explain-problems.js";
-import { noteOfExemption, noteOfServed, noteOfWrite } from "../status/last-change.js";
+import { noteOfExemption, noteOfServed } from "../status/last-change.js";
 import { recordResult } from "../status/next-status.js";
 import { deadlineOf } from "./assess.js";
-import { claimObjects, planWatched, reportDrift } from "./plan-target.js";
+import { checkpoint } from "./checkpoint.js";
+import { noteWrites, reportDrift } from "./drift-report.js";
+import { claimObjects, planWatched } from "./plan-target.js";
 import { settle } from "./settle.js";
 import { awaitsCommit, beginRollout, isUnderWay, type RolloutStatus } from "./state.js";
 import { maskOf, type Target } from "./target.js";
@@ -39,7 +37,7 @@ export interface ConvergeOptions {
   guard?: (plan: Plan, inventory: readonly InventoryEntry[]) => void;
 }
 
-export function policyOf({ spec, status }: Provider, state: RolloutStatus, running: string | undefined): RolloutPolicy {
+function policyOf({ spec, status }: Provider, state: RolloutStatus, running: string | undefined): RolloutPolicy {
   return {
     // A first install has no old pods to spare.
     isStaged: spec?.rollout?.staged !== false && (running ?? status?.installedVersion) !== undefined,
@@ -153,29 +151,4 @@ async function planAndWrite(
   // The commit is recorded first, so that a crash in the middle of it does not reopen the way back.
   await recordResult(store, settled);
   return combine(settled, await converge(context, target, { ...options, running: target.version }));
-}
-
-/** Records the inventory and the rollout before the first write, unless a crash could lose nothing. */
-async function checkpoint(
-  { store }: ReconcileContext,
-  status: ProviderStatus,
-  plan: Plan,
-  policy: RolloutPolicy,
-): Promise<void> {
-  const { inventory = [], rollout } = store.provider.status ?? {};
-  const isRecorded = equal(asJson({ inventory }), asJson({ inventory: status.inventory }));
-  if (isRecorded && (!policy.isNewVersion || rollout?.digest === status.rollout?.digest)) return;
-  // A later step of a rollout leaves the conditions as they are, since its workloads stay applied.
-  if (rollout?.digest === status.rollout?.digest && policy.isNewVersion)
-    return store.saveStatus({ ...store.provider.status, ...status });
-  const message = `applying ${count(plan.changes.length, "object")}`;
-  await recordResult(store, { outcome: { state: "progressing", reason: "Applying", message }, status });
-}
-
-export function noteWrites({ cache }: ReconcileContext, { written }: RolloutResult, mask: Mask): WriteNote[] {
-  for (const { change } of written) {
-    if (change.driftedBy) cache.driftBackoff.noteRepair(keyOf(change.entry), describeDrift(change));
-    else cache.driftBackoff.forget(keyOf(change.entry));
-  }
-  return written.map((write) => noteOfWrite(write, mask));
 }

@@ -4,7 +4,7 @@ import type { Observed } from "../../apply/observed.js";
 import { inspectPods } from "../../apply/rollout/inspect.js";
 import { inventoryAfterWriting } from "../../apply/rollout/record.js";
 import { rollOut } from "../../apply/rollout/roll-out.js";
-import { scheduleWrites } from "../../apply/rollout/schedule.js";
+import { AT_ONCE, scheduleWrites } from "../../apply/rollout/schedule.js";
 import { serveVersions } from "../../apply/rollout/serve-versions.js";
 import { parseJson } from "../../manifest/json-text.js";
 import { keyOf } from "../../manifest/object.js";
@@ -18,14 +18,12 @@ import { Renderer, type Sources } from "../load/renderer.js";
 import type { Result } from "../result.js";
 import { noteOfServed } from "../status/last-change.js";
 import { assess, deadlineOf } from "./assess.js";
-import { noteWrites } from "./converge.js";
-import { planWatched, reportDrift } from "./plan-target.js";
+import { noteWrites, reportDrift } from "./drift-report.js";
+import { POD_POLL_MS } from "./judge-health.js";
+import { planWatched } from "./plan-target.js";
 import { readKept } from "./rollback-store.js";
-import { POD_POLL_MS } from "./settle.js";
 import { isUnderWay, whileUnhealthy } from "./state.js";
 import { maskOf, targetOf, type Target } from "./target.js";
-
-const AT_ONCE = { isStaged: false, isNewVersion: false, mayCommit: true };
 
 /** The revision that runs: from memory or, after a restart, rendered again from the spec that the status keeps. */
 export async function lastApplied(context: ReconcileContext): Promise<Target | undefined> {

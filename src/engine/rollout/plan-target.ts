@@ -1,18 +1,10 @@
-import { providerTitle, type Provider } from "../../api/provider.js";
+import { providerTitle } from "../../api/provider.js";
 import type { ApplySpec, Plan } from "../../apply/change.js";
-import { describeDrift, diffLines } from "../../apply/describe.js";
 import type { InventoryEntry } from "../../apply/inventory.js";
 import { viewOfCluster } from "../../apply/plan/cluster-view.js";
-import { configRefsOf } from "../../apply/plan/config-rollout.js";
 import { planChanges } from "../../apply/plan/plan.js";
 import { ApplyError } from "../../apply/problems.js";
-import type { Mask } from "../../diff/mask.js";
-import type { KubeClient } from "../../kube/client.js";
-import { asText } from "../../manifest/json.js";
-import { keyOf, namespaceOf, objectKey, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
-import { getAt } from "../../manifest/path.js";
-import { mapSeveral } from "../../util/concurrency.js";
-import { listSome } from "../../util/text.js";
+import { keyOf, objectKey, refOf, type KubeObject } from "../../manifest/object.js";
 import { sameVersion } from "../../util/version.js";
 import { checkNotUpgradedByClusterctl, recordRefOf } from "../clusterctl/inventory.js";
 import { readRecord } from "../clusterctl/keep-record.js";
@@ -20,8 +12,7 @@ import type { ReconcileContext } from "../context.js";
 import { inputIsRendered } from "../guards/inputs.js";
 import { allowsDowngradeTo } from "../guards/versions.js";
 import type { ProviderIndex } from "../provider-index.js";
-import type { Result } from "../result.js";
-import { LINES_PER_OBJECT } from "../status/last-change.js";
+import { externalConfigRefs, readExternalConfigs } from "./external-configs.js";
 
 const UNWATCHED_RECHECK_MS = 5000;
 
@@ -32,29 +23,6 @@ export interface WatchedPlan {
   /** The Provider's record in clusterctl's inventory. */
   record: KubeObject | undefined;
   recheckMs?: number;
-}
-
-/** The Secrets and ConfigMaps that the rendered pods read, and that neither the release nor its Certificates make. */
-export function externalConfigRefs({ spec }: Provider, objects: readonly KubeObject[]): ObjectRef[] | undefined {
-  if (!spec?.rollout?.restartOnConfigChange) return undefined;
-  const issued = objects
-    .filter(({ kind }) => kind === "Certificate")
-    .map((one) => ({
-      apiVersion: "v1",
-      kind: "Secret",
-      namespace: namespaceOf(one),
-      name: asText(getAt(one, ["spec", "secretName"])),
-    }));
-  const own = new Set([...objects.map(objectKey), ...issued.map(keyOf)]);
-  return objects.flatMap(configRefsOf).filter((ref) => !own.has(keyOf(ref)));
-}
-
-export async function readExternalConfigs(
-  client: KubeClient,
-  refs: readonly ObjectRef[],
-): Promise<Map<string, KubeObject>> {
-  const found = await mapSeveral(refs, (ref) => client.get(ref));
-  return new Map(found.flatMap((object) => (object ? [[objectKey(object), object]] : [])));
 }
 
 /** Refuses to take over an object that another Provider reads. To create one for it to read is fine. */
@@ -110,20 +78,4 @@ export function claimObjects({ store, providers }: ReconcileContext, { spec, pla
   });
   if (taken.length > 0) throw new ApplyError(taken);
   providers.claim(store.provider, plan.inventoryBefore);
-}
-
-/** What is left in place, and what a rival keeps changing back. Call it after the repairs are noted. */
-export function reportDrift({ cache }: ReconcileContext, { tolerated }: Plan, mask: Mask): Partial<Result> {
-  const contested = cache.driftBackoff.contested();
-  const descriptions = new Map([
-    ...[...contested].map(([key, { description }]) => [key, description] as const),
-    ...tolerated.map((change) => [keyOf(change.entry), describeDrift(change)] as const),
-  ]);
-  if (descriptions.size === 0) return { drift: null };
-  const why = contested.size > 0 ? "; it keeps changing back, so repairs are slowed" : "";
-  const message = mask.redact(listSome([...descriptions.values()])) + why;
-  const lines = tolerated.flatMap((change) => diffLines(change, { mask, maxLines: LINES_PER_OBJECT })).map(mask.redact);
-  if (contested.size === 0) return { drift: { reason: "DriftReported", message, lines } };
-  const recheckMs = Math.min(...[...contested.values()].map((one) => one.recheckMs)) + 5;
-  return { drift: { reason: "Contested", message, lines }, recheckMs };
 }

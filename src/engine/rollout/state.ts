@@ -2,8 +2,8 @@
 import type { ProviderSpec, ProviderStatus } from "../../api/provider.js";
 import { parseDuration } from "../../util/duration.js";
 import { truncate } from "../../util/text.js";
-import { compareVersions, sameVersion } from "../../util/version.js";
 import { timestamp } from "../../util/time.js";
+import { compareVersions, sameVersion } from "../../util/version.js";
 
 export type Phase = "Progressing" | "Stabilizing" | "Succeeded" | "Failed" | "Superseded" | "RolledBack";
 export type RolloutStatus = Pick<ProviderStatus, "stableVersion" | "history" | "rollout">;
