@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Cluster } from "../../scripts/testbed/cluster.js";
+import { ControlPlane } from "../../scripts/testbed/control-plane.js";
 import { eventually } from "../../scripts/testbed/process.js";
 import { namespace, releaseConfigMap, sampleObjects, sampleProvider } from "../../scripts/testbed/sample.js";
 import { builtin } from "../../src/manifest/schema/schema.js";
@@ -22,7 +23,7 @@ const apiVersionOf = (kind) =>
     .replace(/\/\w+$/, "");
 
 /** A cluster for one test file, with shorthands. By default it has a kubelet, an operator and a Ready core provider. */
-export function useCluster({ operator = [], core = true, kubelet = true, ...options } = {}) {
+export function useCluster({ operator = [], core = true, kubelet = true, crds = true, ...options } = {}) {
   const bed = {
     cluster: undefined,
     operator: undefined,
@@ -113,7 +114,7 @@ export function useCluster({ operator = [], core = true, kubelet = true, ...opti
     },
   };
   beforeAll(async () => {
-    bed.cluster = await Cluster.start(options);
+    bed.cluster = crds ? await Cluster.start(options) : new Cluster(await ControlPlane.start(options));
     if (kubelet) await bed.cluster.playKubelet();
     if (operator) await bed.startOperator(operator);
     if (operator && core) await bed.install("cluster-api");
