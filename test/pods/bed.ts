@@ -13,15 +13,20 @@ export const soon = (check) => eventually(check, PATIENTLY);
 /** The suite's one cluster. Scenarios run side by side in it, each on a provider of its own. */
 export const bed = { cluster: undefined, api: undefined, core: undefined };
 
-/** `describe` with a cluster, the operator's Pod and a core provider; or a skipped one that says why. */
-export function describeWithPods(name, body) {
+/** `describe`, or a skipped one that says why. */
+export function describeIfPodsRun(name, body) {
   const lacks = lacksForPods().join(", ");
   if (lacks && process.env.CI && canIsolate()) throw new Error(`CI lacks ${lacks}`);
   if (lacks) {
     process.stderr.write(`Skipped "${name}": this machine cannot run Pods, as it lacks ${lacks}\n`);
     return describe.skip(name, () => test("every case", body));
   }
-  describe(name, () => {
+  describe(name, body);
+}
+
+/** The same, with a cluster, the operator's Pod and a core provider. */
+export function describeWithPods(name, body) {
+  describeIfPodsRun(name, () => {
     beforeAll(async () => {
       bed.cluster = await PodCluster.start();
       bed.api = bed.cluster.api;

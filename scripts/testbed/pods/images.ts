@@ -37,15 +37,17 @@ function operatorEntrypoint(): string[] {
   return JSON.parse(list) as string[];
 }
 
-/** The images that the test bed starts with. The operator's has the name that its manifests use. */
+/** The name that the operator's manifests use. */
+export const [, OPERATOR_IMAGE = ""] =
+  /image: (\S+)/.exec(readFileSync(join(ROOT, "config/default/deployment.yaml"), "utf8")) ?? [];
+
+/** The images that the test bed starts with. */
 export async function standardImages(): Promise<Image[]> {
   const base = await baseLayer();
   const manager = [`--directory=${join(ROOT, "scripts/testbed/pods")}`, "manager.mjs"];
-  const manifest = readFileSync(join(ROOT, "config/default/deployment.yaml"), "utf8");
-  const [, operator = ""] = /image: (\S+)/.exec(manifest) ?? [];
   return [
     { name: PAUSE_IMAGE, entrypoint: ["sleep", "infinity"], layers: [base] },
-    { name: operator, entrypoint: operatorEntrypoint(), layers: [base, OPERATOR_LAYER] },
+    { name: OPERATOR_IMAGE, entrypoint: operatorEntrypoint(), layers: [base, OPERATOR_LAYER] },
     ...[OLD, NEW].map((version) => ({
       name: sampleImage(version),
       entrypoint: ["node", "/manager.mjs", `--version=${version}`],

@@ -1,4 +1,5 @@
 import { InputError } from "../../util/errors.js";
+import { count } from "../../util/text.js";
 import { withCluster } from "../cluster.js";
 import { printDryRun } from "../init/dry-run.js";
 import type { InitFlags } from "../init/flags.js";
@@ -6,7 +7,6 @@ import { install } from "../init/install.js";
 import { planInit } from "../init/plan.js";
 import { note, printLines } from "../output/terminal.js";
 import { Progress } from "../wait/progress.js";
-import { count } from "../../util/text.js";
 
 export default async function init(given: InitFlags): Promise<number> {
   const flags = { ...given, filename: given.filename ?? [], namespace: given.targetNamespace ?? given.namespace };

@@ -1,6 +1,7 @@
 // Takes a request as far as it goes without a write: its release, its namespace, its variables and its render.
 import { manifestLabel } from "../../api/kinds.js";
 import { providerKey, type Provider } from "../../api/provider.js";
+import { checkValidity } from "../../engine/checks/validity.js";
 import { chooseRelease, renderChoice, type LoadContext } from "../../engine/desired.js";
 import type { Inputs, RenderSettings } from "../../engine/load/inputs.js";
 import { Renderer, type Revision, type Sources } from "../../engine/load/renderer.js";
@@ -9,6 +10,8 @@ import type { ProviderIndex } from "../../engine/provider-index.js";
 import { withVersion } from "../../engine/review/provider-set.js";
 import type { KubeClient } from "../../kube/client.js";
 import { nameOf, type KubeObject } from "../../manifest/object.js";
+import { dnsLabel } from "../../manifest/validation/formats.js";
+import { formatDiagnostic } from "../../patch/diagnostic.js";
 import { catalogUrl } from "../../source/catalog.js";
 import { DEFAULT_CLUSTERCTL_PATH, listedUrl, type ClusterctlConfig } from "../../source/clusterctl-config.js";
 import type { LoadedRelease } from "../../source/release.js";
@@ -114,6 +117,15 @@ function namespaceIn(release: LoadedRelease, { references }: Inputs): KubeObject
   return namespace;
 }
 
+/** An empty cluster cannot dry-run the objects, and cert-manager would be installed by the time that it refused one. */
+function checkAcceptable(revision: Revision): void {
+  const { namespace } = revision.provider.metadata;
+  const problem = dnsLabel(namespace);
+  if (problem) throw new InputError(`the namespace ${JSON.stringify(namespace)} ${problem}`);
+  const errors = checkValidity({ rendered: revision }).map(formatDiagnostic);
+  if (errors.length > 0) throw new InputError(revision.mask.redact(errors.join("\n")));
+}
+
 export async function prepare(
   { provider: asked, from, needsNamespace }: Request,
   context: Preparing,
@@ -131,6 +143,7 @@ export async function prepare(
   const choice = await chooseRelease(applied, loading);
   if (!choice.release) throw new Error(`the release of ${manifestLabel(provider)} was not loaded`);
   const revision = await renderChoice(applied, choice.inputs, choice.release, loading);
+  checkAcceptable(revision);
   const status = { ...applied.status, installedVersion: revision.version, contract: revision.contract };
   providers.set(providerKey(applied), { ...applied, status });
   const isHeld = release.sources?.[0]?.namespace === provider.metadata.namespace;

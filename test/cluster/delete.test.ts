@@ -1,0 +1,95 @@
+import { folderWith } from "../support/cli.js";
+import { configMap, crd, sampleObjects, sampleProvider, useCluster } from "../support/cluster.js";
+import { commandsOn } from "../support/commands.js";
+import { releaseFiles } from "../support/repository.js";
+
+const bed = useCluster();
+const { succeeds, fails, writesOf } = commandsOn(bed);
+const groupOf = (name) => `${name}.example.com`;
+const withCrd = (name) => [...sampleObjects(name), crd(groupOf(name))];
+const widget = (name) => ({ apiVersion: `${groupOf(name)}/v1`, kind: "Widget", metadata: { name, namespace: name } });
+
+/** The names of what is left of a sample. */
+async function leftOf(name) {
+  const kinds = "infrastructureproviders,deployments,clusterroles,crds,secrets,providers.clusterctl.cluster.x-k8s.io";
+  const names = (await bed.kubectl(`get ${kinds} -A -o name`)).split("\n");
+  return names.filter((one) => one.includes(name)).map((one) => one.split(/[./]/)[0]);
+}
+
+describe("after the operator is gone", () => {
+  beforeAll(async () => {
+    for (const name of ["plain", "whole", "twice", "used", "stuck", "kept"]) await bed.install(name, {}, withCrd(name));
+    await bed.install("orphan", { deletionPolicy: "Orphan" }, withCrd("orphan"));
+    await bed.operator.stop();
+  });
+
+  test("delete removes a provider and its record, and leaves its CRDs", async () => {
+    expect((await succeeds("delete infrastructure/plain")).stdout).toBe("InfrastructureProvider plain/plain deleted\n");
+    expect(await leftOf("plain")).toEqual(["customresourcedefinition"]);
+  });
+
+  test("delete finishes a deletion that kubectl began", async () => {
+    await bed.kubectl("delete infrastructureprovider stuck -n stuck --wait=false");
+    await succeeds("delete InfrastructureProvider/stuck");
+    expect(await leftOf("stuck")).toEqual(["customresourcedefinition"]);
+  });
+
+  test("--include-crds removes the CRDs too, also those of a provider that is gone", async () => {
+    await succeeds("delete infrastructure/twice");
+    const { stdout } = await succeeds("delete infrastructure/whole infrastructure/twice --include-crds");
+    expect(stdout).toContain("2 CRDs deleted");
+    expect([...(await leftOf("whole")), ...(await leftOf("twice"))]).toEqual([]);
+  });
+
+  test("--include-crds deletes nothing while a CRD has objects", async () => {
+    await bed.put(widget("used"));
+    const writes = await writesOf(async () =>
+      expect(await fails("delete infrastructure/used --include-crds")).toContain("would delete Widget/used in used"),
+    );
+    expect(writes).toEqual([]);
+  });
+
+  test("deletionPolicy Orphan keeps the workloads, and so their CRDs", async () => {
+    expect(await fails("delete infrastructure/orphan --include-crds")).toContain("has deletionPolicy Orphan");
+    await succeeds("delete infrastructure/orphan");
+    expect(await leftOf("orphan")).toEqual(expect.arrayContaining(["deployment", "customresourcedefinition"]));
+    expect(await leftOf("orphan")).not.toContain("infrastructureprovider");
+  });
+
+  test("the Secret that init made goes with its provider", async () => {
+    const objects = [...sampleObjects("made"), configMap("settings", { token: "${TOKEN}" })];
+    const releases = folderWith(releaseFiles("infrastructure-made", objects));
+    await succeeds(`init --releases ${releases} -i made`, { env: { TOKEN: "abcdef" } });
+    expect(await leftOf("made")).toContain("secret");
+    await succeeds("delete infrastructure/made");
+    expect(await leftOf("made")).toEqual([]);
+  });
+
+  test.each([
+    ["infrastructure/kept infrastructure/kpet", 'there is no InfrastructureProvider kpet; did you mean "kept"?'],
+    ["infrastructure/kept -n other", "there is no InfrastructureProvider kept in namespace other"],
+    ["kept", '"kept" is not KIND/NAME'],
+    ["InfrastuctureProvider/kept", 'did you mean "InfrastructureProvider"?'],
+  ])("delete %s is refused, and deletes nothing", async (words, message) => {
+    expect(await writesOf(async () => expect(await fails(`delete ${words}`)).toContain(message))).toEqual([]);
+  });
+});
+
+describe("beside a running operator", () => {
+  beforeAll(async () => {
+    await bed.operator.stop();
+    await bed.startOperator([
+      "--leader-elect",
+      "--leader-elect-namespace=default",
+      "--leader-elect-retry-period=500ms",
+    ]);
+  });
+  afterAll(() => bed.operator.stop("SIGTERM"));
+
+  test("delete leaves the work to it", async () => {
+    await bed.install("led");
+    expect(await writesOf(() => succeeds("delete infrastructure/led"))).toEqual(["delete infrastructureproviders led"]);
+    expect(await bed.read(sampleProvider("led"))).toBeUndefined();
+    expect(await bed.get("Deployment", "led")).toBeUndefined();
+  });
+});

@@ -1,0 +1,119 @@
+import { folderWith } from "../support/cli.js";
+import {
+  configMap,
+  eventually,
+  labelPatch,
+  sampleObjects,
+  sampleProvider,
+  secret,
+  useCluster,
+} from "../support/cluster.js";
+import { commandsOn } from "../support/commands.js";
+import { CERT_MANAGER, ISSUER, releaseFiles } from "../support/repository.js";
+
+const bed = useCluster({ operator: false });
+const { succeeds, fails, writesOf } = commandsOn(bed);
+
+/** Names the file that holds `objects`, and a repository with these releases. */
+function init(releases, ...objects) {
+  const file = objects.length > 0 ? ` -f ${folderWith({ "all.yaml": objects })}` : "";
+  return `init --releases ${folderWith(releases)}${file}`;
+}
+
+function provider(name, spec = {}) {
+  return { ...sampleProvider(name), spec: { version: "v1.0.0", ...spec } };
+}
+
+const release = (name, more = [], version) =>
+  releaseFiles(`infrastructure-${name}`, [...sampleObjects(name), ...more], version);
+
+beforeAll(async () => {
+  await bed.put(...CERT_MANAGER);
+  await succeeds(`${init(releaseFiles("cluster-api"))} -b - -c -`);
+});
+
+test("a provider is added to a cluster that has a core, without the defaults, and cert-manager is left alone", async () => {
+  const releases = { ...release("added", [ISSUER]), "cert-manager/v9.0.0/cert-manager.yaml": CERT_MANAGER };
+  const writes = await writesOf(async () => {
+    const { stdout, stderr } = await succeeds(`${init(releases)} -i added`);
+    expect(stdout).toBe("2 Providers Ready\n");
+    expect(stderr).toContain("cert-manager: is there already, and stays as it is");
+  });
+  expect(writes).toContain("patch issuers own");
+  expect(writes.filter((write) => /cert-manager|kubeadm|cluster-api/.test(write))).toEqual([]);
+});
+
+test("files bring patches and a Secret, which wins over the environment", async () => {
+  const releases = release("files", [configMap("settings", { a: "${FIRST}", b: "${SECOND}", c: "${THIRD}" })]);
+  const spec = {
+    configSecret: { name: "own" },
+    variables: { THIRD: "from the spec" },
+    patches: [labelPatch("Service", { team: "platform" })],
+  };
+  const words = init(releases, provider("files", spec), secret("own", { FIRST: "from the file" }, "files"));
+  await succeeds(words, { env: { FIRST: "unused", SECOND: "from the environment", THIRD: "unused" } });
+  const { data } = await bed.get("ConfigMap", "settings", "files");
+  expect(data).toEqual({ a: "from the file", b: "from the environment", c: "from the spec" });
+  expect((await bed.get("Service", "files")).metadata.labels.team).toBe("platform");
+});
+
+test("a flag does not change the version of an installed provider, but a file does", async () => {
+  const releases = { ...release("step"), ...release("step", [configMap("new", {})], "v1.1.0") };
+  await succeeds(`${init(releases)} -i step:v1.0.0 -n step`);
+  expect(await fails(`${init(releases)} -i step:v1.1.0`)).toContain("infrastructure-step is installed at v1.0.0");
+  const { stderr } = await succeeds(init(releases, provider("step", { version: "v1.1.0" })));
+  expect(stderr).toContain("step/step: Ready at v1.1.0");
+  expect(await bed.get("ConfigMap", "new", "step")).toBeDefined();
+});
+
+test("a changed variable reaches a provider that is given in a file again", async () => {
+  const words = init(release("rotate", [configMap("settings", { token: "${TOKEN}" })]), provider("rotate"));
+  await succeeds(words, { env: { TOKEN: "first" } });
+  await succeeds(words, { env: { TOKEN: "second" } });
+  expect((await bed.get("ConfigMap", "settings", "rotate")).data).toEqual({ token: "second" });
+});
+
+test("when time runs out, init and status --wait say what they waited for, and a later run finishes", async () => {
+  const words = init(release("slow"), provider("slow"));
+  bed.cluster.stuck.add("slow");
+  await eventually(async () =>
+    expect(await fails(`${words} --timeout 2s`)).toMatch(/gave up after 2 s.*\n.*slow\/slow: Progressing: .*slow/),
+  );
+  expect(await fails("status -n slow --offline --wait --timeout 1s")).toMatch(/gave up after 1 s/);
+  await bed.cluster.rollOut(await bed.get("Deployment", "slow"));
+  await succeeds(words);
+  expect((await succeeds("status -n slow --offline --wait")).stdout).toMatch(/slow +v1.0.0 +True/);
+});
+
+describe("beside a running operator", () => {
+  beforeAll(async () => {
+    await bed.startOperator([
+      "--leader-elect",
+      "--leader-elect-namespace=default",
+      "--leader-elect-retry-period=500ms",
+    ]);
+  });
+  afterAll(() => bed.operator.stop("SIGTERM"));
+
+  test("init writes only the Provider and its inputs", async () => {
+    const writes = await writesOf(() => succeeds(`${init(release("led"))} -i led`));
+    expect(writes.map((write) => write.split(" ")[1])).toEqual(["namespaces", "configmaps", "infrastructureproviders"]);
+    expect(bed.writes(/^operator$/)).toContain("patch deployments led");
+  });
+
+  test("--image does not add a second operator", async () => {
+    const words = `${init(release("second"))} -i second --image r.example/operator:1`;
+    expect(await fails(words)).toContain("the cluster has an operator that init did not install");
+  });
+
+  test("status --wait returns once the Provider is Ready", async () => {
+    const waiting = succeeds("status -n awaited --offline --wait");
+    await bed.create("awaited");
+    expect((await waiting).stdout).toMatch(/awaited +v1.0.0 +True/);
+  });
+
+  test("status --wait fails when a Provider stalls, and shows why", async () => {
+    await bed.create("stalled", { patches: [{ ...labelPatch("Absent", { a: "b" }), required: true }] });
+    expect(await fails("status -n stalled --offline --wait")).toMatch(/stalled will not become Ready.*patches\[0\]/);
+  });
+});
