@@ -62,7 +62,10 @@ export async function* offline(repository: string, scratch: string): AsyncGenera
 
 /** The size of what the Dockerfile's last stage copies. Its `dist` holds the executable alone. */
 function imageBytes(): number {
-  const lastStage = readFileSync(join(ROOT, "Dockerfile"), "utf8").split(/^FROM /m).at(-1) ?? "";
+  const lastStage =
+    readFileSync(join(ROOT, "Dockerfile"), "utf8")
+      .split(/^FROM /m)
+      .at(-1) ?? "";
   const sources = [...lastStage.matchAll(/^COPY (?:--\S+ )?(.*) \S+$/gm)].flatMap(([, list = ""]) => list.split(" "));
   const sizeOf = (path: string): number =>
     statSync(path).isDirectory()

@@ -143,7 +143,9 @@ export async function previewOffline(before: Revision | undefined, after: Revisi
   // A revert must pass, and until the commit the storage version has not moved.
   const isDowngrade = before && after && compareVersions(after.version, before.version) < 0;
   const asStored = (object: KubeObject): KubeObject =>
-    isCrd(object) && !isDowngrade ? { ...object, status: { storedVersions: [crdStateOf(object).storage] } } : object;
+    isCrd(object) && !isDowngrade
+      ? { ...object, status: { storedVersions: [crdStateOf(object).storage].filter(Boolean) } }
+      : object;
   const live = (installed?.objects ?? []).map(asStored);
   const plan =
     after &&

@@ -57,7 +57,11 @@ export async function remove(context: ReconcileContext): Promise<Result> {
   // If only the reply is lost, there is no later reconcile to give the notice.
   return store.setFinalizer(false).then(
     () => ({ ...result, outcome: { state: "gone" }, notices }),
-    (error: unknown) => ({ ...result, outcome: failure(error, "OldComponentsDeletionError", cache.redactor()), notices }),
+    (error: unknown) => ({
+      ...result,
+      outcome: failure(error, "OldComponentsDeletionError", cache.redactor()),
+      notices,
+    }),
   );
 }
 

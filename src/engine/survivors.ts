@@ -11,7 +11,12 @@ const MOST_CAUSES = 3;
 
 /** Names the objects, and then the causes. A cause is masked before it is cut, or half of a secret would show. */
 export function describeSurvivors(survivors: readonly Survivor[], redact: (text: string) => string): string {
-  const names = redact(listSome(survivors.map(({ entry }) => displayName(entry)), MOST_NAMED));
+  const names = redact(
+    listSome(
+      survivors.map(({ entry }) => displayName(entry)),
+      MOST_NAMED,
+    ),
+  );
   const causes = survivors.flatMap(({ error }) => (error === undefined ? [] : truncate(redact(messageOf(error)), 300)));
   return [names, ...[...new Set(causes)].slice(0, MOST_CAUSES)].join("; ");
 }

@@ -58,12 +58,13 @@ describe("offline diff and explain", () => {
       }
     });
 
-    test.each([
-      [{ ...secret("vars", {}), data: { OUTER: "true" } }, "variable OUTER is not text"],
-    ])("is named when its value is unfit", async (vars, message) => {
-      const { code, stderr } = await onFiles("render -f p.yaml", ...withSecret(vars));
-      expect([code, stderr, stderr.includes("hunter2")]).toEqual([1, expect.stringContaining(message), false]);
-    });
+    test.each([[{ ...secret("vars", {}), data: { OUTER: "true" } }, "variable OUTER is not text"]])(
+      "is named when its value is unfit",
+      async (vars, message) => {
+        const { code, stderr } = await onFiles("render -f p.yaml", ...withSecret(vars));
+        expect([code, stderr, stderr.includes("hunter2")]).toEqual([1, expect.stringContaining(message), false]);
+      },
+    );
   });
 
   test("diff keeps what the operator would keep", async () => {

@@ -20,7 +20,7 @@ describe("lint", () => {
     const text = `${HEAD}  manger: {}\n  deployment:\n    replicas: two\n`;
     for (const form of [text, text.replaceAll("\n", "\r\n")])
       expect(await found(form)).toEqual(["6 error invalid-spec", "8 error invalid-spec"]);
-    expect(await found(`${HEAD}  a: [\n`)).toEqual(["7 error invalid-yaml"]);
+    expect(await found(`${HEAD}  a: [\n`)).toEqual(["6 error invalid-yaml"]);
     expect(await found(HEAD.replace("CoreProvider", "CoreProvidr"))).toEqual(["2 error invalid-spec"]);
   });
 

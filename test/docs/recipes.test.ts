@@ -33,14 +33,24 @@ describeWith("shared")("the recipes of the patching guide", () => {
 
   test.each(releases)("each changes %s %s, with no warning or error", (label, version) => {
     const files = readdirSync(shared("releases", label, version));
-    const text = readFileSync(shared("releases", label, version, files.find((name) => name !== "metadata.yaml")), "utf8");
+    const text = readFileSync(
+      shared(
+        "releases",
+        label,
+        version,
+        files.find((name) => name !== "metadata.yaml"),
+      ),
+      "utf8",
+    );
     const variables = new Map([...text.matchAll(/\$\{(\w+)\}/g)].map(([, name]) => [name, "bWFkZS11cA=="]));
     const references = { variables, additionalManifests: "", patchesFrom: [] };
     const components = finish(readComponents(text, references));
     function check(spec) {
       const provider = sampleProvider("demo", spec);
       const patchesFrom = spec.patchesFrom ? [{ name: "policy", text: POLICY }] : [];
-      const rendered = finish(renderComponents(components, provider, { version, references: { ...references, patchesFrom } }));
+      const rendered = finish(
+        renderComponents(components, provider, { version, references: { ...references, patchesFrom } }),
+      );
       const diagnostics = runChecks({ provider, version, rendered, applications: rendered.applications });
       return { rendered, said: diagnostics.filter(({ severity }) => severity !== "note").map(formatDiagnostic) };
     }

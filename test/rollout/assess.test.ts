@@ -30,7 +30,11 @@ test.each([
   ["one crash in its place", { problem: crash(1), state: underWay({ wasReady: true }) }, `InProgress: ${CRASHED}`],
   ["two crashes in its place", { problem: crash(2), state: underWay({ wasReady: true }) }, `Failed: ${CRASHED}`],
   ["the same, never seen ready", { problem: crash(2), observed: unready("complete") }, `Failed: ${CRASHED}`],
-  ["crashes with no rollout", { problem: crash(5), observed: unready("complete"), state: {} }, `InProgress: ${CRASHED}`],
+  [
+    "crashes with no rollout",
+    { problem: crash(5), observed: unready("complete"), state: {} },
+    `InProgress: ${CRASHED}`,
+  ],
   [
     "a crash that hides the first",
     { problem: crash(3), state: underWay({ firstCrash: "no gate" }) },

@@ -6,7 +6,9 @@ const podWith = (status) => ({ kind: "Pod", metadata: { name: "p", creationTimes
 const pod = (container) => podWith({ containerStatuses: [{ name: "manager", image: "r.example/m:2", ...container }] });
 const waiting = (reason, message) => ({ state: { waiting: { reason, message } } });
 const running = (since) => ({ state: { running: { startedAt: at(since) } } });
-const ended = (from, to) => ({ terminated: { exitCode: 1, message: "no gate\n", startedAt: at(from), finishedAt: at(to) } });
+const ended = (from, to) => ({
+  terminated: { exitCode: 1, message: "no gate\n", startedAt: at(from), finishedAt: at(to) },
+});
 const backingOff = (restartCount, from, to) =>
   pod({ ...waiting("CrashLoopBackOff"), restartCount, lastState: ended(from, to) });
 const restarted = (restartCount, since) => pod({ ...running(since), restartCount, lastState: ended(1, 2) });
@@ -34,7 +36,11 @@ test.each([
   ["a first crash", pod({ state: ended(1, 2), restartCount: 0 }), crash(1)],
   ["the start after it", restarted(1, 3), crash(1)],
   ["a second crash", backingOff(1, 3, 4), crash(2)],
-  ["an init container's crash", podWith({ initContainerStatuses: [{ name: "manager", state: ended(1, 2) }] }), crash(1)],
+  [
+    "an init container's crash",
+    podWith({ initContainerStatuses: [{ name: "manager", state: ended(1, 2) }] }),
+    crash(1),
+  ],
 ])("the problem of %s", (_, one, problem) => expect(problemOfPod(one)).toEqual(problem));
 
 test("of a long termination message the end is kept", () => {

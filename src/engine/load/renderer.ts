@@ -121,7 +121,12 @@ export class Renderer {
     });
   }
 
-  async render(provider: Provider, inputs: Inputs, release: ParsedRelease, { client, limits }: Sources): Promise<Revision> {
+  async render(
+    provider: Provider,
+    inputs: Inputs,
+    release: ParsedRelease,
+    { client, limits }: Sources,
+  ): Promise<Revision> {
     const clusterScoped = client ? await discoverClusterScoped(release.components, client) : [];
     const context = {
       version: release.version,
