@@ -53,6 +53,7 @@ export function providerCrd(kind: ProviderKind): KubeObject {
   const annotations = {
     "helm.sh/resource-policy": "keep",
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+    "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
     "kustomize.toolkit.fluxcd.io/prune": "disabled",
   };
   return {

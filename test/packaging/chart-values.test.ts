@@ -115,6 +115,8 @@ describeWith("helm")("the chart's values", () => {
       expect(find(objects, kind).metadata.annotations).toMatchObject({
         "helm.sh/resource-policy": "keep",
         "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+        // Without it, what was spared would keep the Application out of sync.
+        "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
         "kustomize.toolkit.fluxcd.io/prune": "disabled",
       });
     }

@@ -2,7 +2,7 @@ import { readdirSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Operator } from "../../scripts/testbed/operator.js";
 import { folderWith, output } from "../support/cli.js";
-import { useCluster } from "../support/cluster.js";
+import { labelPatch, useCluster } from "../support/cluster.js";
 import { copyOfSources } from "../support/install.js";
 
 const bed = useCluster({ operator: false });
@@ -26,7 +26,7 @@ test.each([
   ["npm pack", packed],
   ["a git URL", committed],
 ])(
-  "installed from %s, it renders, runs and imports",
+  "installed from %s, it renders, imports, and installs a patched provider",
   async (name, source) => {
     const use = `import { applyPatches, type KubeObject } from "provider-operator";
       const objects: KubeObject[] = applyPatches([{ kind: "A" }], { patches: [{ patch: { b: 1 } }] }).objects;
@@ -52,8 +52,17 @@ test.each([
     expect(await output(process.execPath, ["use.js"], { cwd: home })).toBe('[{"kind":"A","b":1}]\n');
 
     const operator = await new Operator(bed.cluster.plane.kubeconfig, [], {}, bin("provider-operator")).logged();
-    await bed.install(name === "npm pack" ? "cluster-api" : "other");
+    const sample = name === "npm pack" ? "packed" : "cloned";
+    await bed.install("cluster-api");
+    await bed.install(sample, { patches: [labelPatch("Service", { team: "platform" })] });
+    expect((await bed.get("Service", sample)).metadata.labels.team).toBe("platform");
     expect(await operator.stop("SIGTERM")).toBe(0);
+
+    // The operator's manifests are read from the package, and not from a checkout.
+    const init = ["init", "--image=r.example/operator:1", "--dry-run", `--kubeconfig=${bed.cluster.plane.kubeconfig}`];
+    expect(await output(bin("provider-operator"), init, { cwd: home })).toContain(
+      "create Deployment/provider-operator",
+    );
   },
   400_000,
 );

@@ -2,6 +2,7 @@
 {{- define "provider-operator.keep" -}}
 helm.sh/resource-policy: keep
 argocd.argoproj.io/sync-options: Prune=false,Delete=false
+argocd.argoproj.io/compare-options: IgnoreExtraneous
 kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}
 
