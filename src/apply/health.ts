@@ -112,7 +112,8 @@ export function isObserved(object: KubeObject): boolean {
 
 /** kstatus's rules, in its order, so that an old rollout's status does not pass for the new one's. */
 export function healthOf(object: KubeObject): Health {
-  if (isTerminating(object)) return inProgress("is being deleted");
+  // The TTL controller deletes in the foreground, so a Job that it removes is terminating for a while.
+  if (isTerminating(object) && !(expires(object) && isFinishedJob(object))) return inProgress("is being deleted");
   if (!isObserved(object)) {
     const generation = Number(metadataOf(object).generation);
     return inProgress(`is waiting for the ${kindOf(object)} controller to observe generation ${generation}`);
@@ -126,7 +127,12 @@ export function healthOf(object: KubeObject): Health {
 
 /** For an object that someone deleted, and that the drift policy leaves so. */
 export function healthWhenLeftMissing(object: KubeObject): Health {
-  return rollsOut(object) ? failed("was deleted, and spec.drift does not restore it") : CURRENT;
+  return rollsOut(object) ? failed("was deleted, and drift repair leaves it so") : CURRENT;
+}
+
+/** Whether this is a Job that is deleted when it has finished, and is then missing by design. */
+export function expires(object: KubeObject): boolean {
+  return object.kind === "Job" && getAt(object, ["spec", "ttlSecondsAfterFinished"]) !== undefined;
 }
 
 export function isFinishedJob(job: KubeObject): boolean {

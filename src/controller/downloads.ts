@@ -54,7 +54,7 @@ export class Downloads {
     version: string | undefined,
     client: KubeClient,
   ): Promise<LoadedRelease | undefined> {
-    const found = await findRelease(provider, version, { ...inputs, maxBytes: OPERATOR_LIMITS.bytes });
+    const found = await findRelease(provider, version, { ...inputs, limits: OPERATOR_LIMITS });
     if (found.release) {
       this.cancel();
       if (found.address) await recordSource(client, provider, found.configMap, found.address);
@@ -108,6 +108,7 @@ export class Downloads {
       signal: controller.signal,
       timeoutMs: this.settings.fetchTimeout,
       maxBytes: OPERATOR_LIMITS.bytes,
+      limits: OPERATOR_LIMITS,
     };
     // Loaded on first use: an operator that reads only ConfigMaps need not hold an HTTP client.
     const release = import("../source/remote/download.js").then(({ download }) => download(request, version));

@@ -7,6 +7,7 @@ import { CRD_KIND } from "../manifest/object.js";
 import { getAt } from "../manifest/path.js";
 import type { Schema } from "../manifest/schema/schema.js";
 import { listSome } from "../util/text.js";
+import type { Logger } from "./observability.js";
 
 /** The paths of the fields of `ours` that the server would drop under the schema `installed`. */
 function missingFields(ours: Schema, installed: JsonMap, path: string): string[] {
@@ -19,7 +20,7 @@ function missingFields(ours: Schema, installed: JsonMap, path: string): string[]
 }
 
 /** Says what the operator cannot do, if the installed CRD of a kind is from an older release. */
-export async function limitsOfInstalledCrd(client: KubeClient, kind: ProviderKind): Promise<string | undefined> {
+async function limitsOfInstalledCrd(client: KubeClient, kind: ProviderKind): Promise<string | undefined> {
   const crd = await client.get({
     apiVersion: "apiextensions.k8s.io/v1",
     kind: CRD_KIND,
@@ -37,4 +38,31 @@ export async function limitsOfInstalledCrd(client: KubeClient, kind: ProviderKin
   ];
   if (limits.length === 0) return undefined;
   return `the installed CRD of ${kind} is older than this operator: ${limits.join(", and ")}; apply this release's CRDs`;
+}
+
+/** Checks the CRD of each kind once, and again when it changes or could not be read. */
+export class InstalledCrds {
+  private readonly limits = new Map<ProviderKind, Promise<string | undefined>>();
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly logger: Logger,
+  ) {}
+
+  /** Undefined when the CRD has every field. Never rejects. */
+  limitsOf(kind: ProviderKind): Promise<string | undefined> {
+    const limits = this.limits.get(kind) ?? this.check(kind);
+    this.limits.set(kind, limits);
+    return limits;
+  }
+
+  invalidate(): void {
+    this.limits.clear();
+  }
+
+  private async check(kind: ProviderKind): Promise<string | undefined> {
+    const limits = await limitsOfInstalledCrd(this.client, kind).catch(() => void this.limits.delete(kind));
+    if (limits) this.logger.warn(limits);
+    return limits;
+  }
 }

@@ -1,11 +1,14 @@
+import { ProviderError } from "../api/errors.js";
 import { FINALIZER } from "../api/kinds.js";
 import { asJson, asProvider, providerTitle, type Provider, type ProviderStatus } from "../api/provider.js";
 import type { KubeClient } from "../kube/client.js";
 import { absentIfNotFound, ConflictError, hasCode, ON_CONFLICT } from "../kube/errors.js";
+import { isTooLarge } from "../kube/server-wording.js";
 import { asMap, equal, type JsonMap } from "../manifest/json.js";
 import { parseJson, printJson } from "../manifest/json-text.js";
-import { refOf, type KubeObject } from "../manifest/object.js";
+import { refOf, uidOf, type KubeObject } from "../manifest/object.js";
 import { retry } from "../util/retry.js";
+import { count } from "../util/text.js";
 
 /** A status of which CRDs from an older release kept only a part. The rest is remembered until the next restart. */
 export interface UnstoredStatus {
@@ -43,17 +46,22 @@ export class ProviderStore {
 
   /** Call before the first write to an installed object. The cache may be behind, or ahead of a restored etcd. */
   async confirm(): Promise<void> {
-    if (!this.isConfirmed) await this.reread((generation) => generation === this.provider.metadata.generation);
+    if (!this.isConfirmed) await this.reread(this.hasSameSpec);
     this.isConfirmed = true;
   }
 
-  /** Writes the status, unless it would stay the same. */
+  /** Writes the status, unless it would stay the same. Throws StatusTooLargeError if the server has no room for it. */
   async saveStatus(status: ProviderStatus): Promise<void> {
     const whole = asMap(parseJson(printJson(status)));
     if (equal(whole, asJson(this.provider.status ?? {}))) return;
     // An edit of the spec is no conflict, since the status says which generation it describes.
-    const isSameOrLater = (generation = 0): boolean => generation >= (this.provider.metadata.generation ?? 0);
-    const saved = await this.write(() => this.client.replaceStatus(this.live, whole), isSameOrLater);
+    const isSameOrLater = (fresh: Provider): boolean =>
+      (fresh.metadata.generation ?? 0) > (this.provider.metadata.generation ?? 0) || this.hasSameSpec(fresh);
+    const saved = await this.write(() => this.client.replaceStatus(this.live, whole), isSameOrLater).catch(
+      (error: unknown) => {
+        throw isTooLarge(error) ? new StatusTooLargeError(status, this.provider) : error;
+      },
+    );
     const stored = asMap(saved.status);
     this.memory.unstoredStatus = equal(stored, whole) ? undefined : { stored, whole };
     this.provider = { ...this.provider, status: whole };
@@ -67,12 +75,17 @@ export class ProviderStore {
       const metadata = { resourceVersion, finalizers: isWanted ? [...others, FINALIZER] : others };
       return this.client.mergePatch(refOf(this.live), { metadata });
     };
-    const written = this.write(send, (generation) => generation === this.provider.metadata.generation);
+    const written = this.write(send, this.hasSameSpec);
     await (isWanted ? written : written.catch(absentIfNotFound));
     this.isConfirmed = true;
   }
 
-  private async write(send: () => Promise<KubeObject>, accepts: (generation?: number) => boolean): Promise<KubeObject> {
+  /** After etcd is restored, one generation can stand for two specs. */
+  private readonly hasSameSpec = (fresh: Provider): boolean =>
+    fresh.metadata.generation === this.provider.metadata.generation &&
+    equal(asJson(fresh).spec, asJson(this.provider).spec);
+
+  private async write(send: () => Promise<KubeObject>, accepts: (fresh: Provider) => boolean): Promise<KubeObject> {
     const delayMs = (error: unknown): number | undefined => (hasCode(error, 409) ? 0 : undefined);
     this.live = await retry(
       async (attempt) => {
@@ -85,11 +98,10 @@ export class ProviderStore {
     return this.live;
   }
 
-  private async reread(accepts: (generation?: number) => boolean): Promise<void> {
+  private async reread(accepts: (fresh: Provider) => boolean): Promise<void> {
     const fresh = await this.client.get(refOf(this.live));
-    const metadata = fresh && asProvider(fresh).metadata;
-    const isSame = metadata?.uid === this.provider.metadata.uid && equal(fresh?.status, this.live.status);
-    if (!fresh || !isSame || !accepts(metadata?.generation)) {
+    const isSame = fresh && uidOf(fresh) === uidOf(this.live) && equal(fresh.status, this.live.status);
+    if (!isSame || !accepts(asProvider(fresh))) {
       this.listener.onStale?.(fresh);
       throw new StaleProviderError(`${providerTitle(this.provider)} has changed since it was read`);
     }
@@ -99,3 +111,14 @@ export class ProviderStore {
 
 /** The reconcile worked from a Provider that is not the one on the server, so its outcome must not be recorded. */
 export class StaleProviderError extends ConflictError {}
+
+export class StatusTooLargeError extends ProviderError {
+  constructor({ inventory = [] }: ProviderStatus, { spec = {} }: Provider) {
+    const kib = (value: object): number => Math.round(printJson(value).length / 1024);
+    super(
+      "StatusTooLarge",
+      `the status is too large to store: the inventory of ${count(inventory.length, "object")} takes ${kib(inventory)} KiB ` +
+        `beside a spec of ${kib(spec)} KiB; move patches to patchesFrom, or render fewer objects`,
+    );
+  }
+}

@@ -18,6 +18,12 @@ export const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k
 const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const PAGE_SIZE = 500;
 
+/**
+ * The server ignores this resourceVersion when an apply creates, and no stored object has so low a one. So a create
+ * that arrives late fails, rather than overwrite what was written meanwhile.
+ */
+export const ONLY_IF_ABSENT = "1";
+
 export interface ReadOptions {
   /** Spares both sides the encoding of a large body. */
   metadataOnly?: boolean;

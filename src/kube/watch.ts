@@ -37,12 +37,13 @@ export async function keepWatching(
   let failures = 0;
   while (!signal?.aborted) {
     const started = performance.now();
+    const seconds = Math.ceil((options.timeoutMs * (1 + Math.random())) / 1000);
     try {
       if (failures > 0 && resourceVersion && (await isFromTheFuture(client, kind, options, resourceVersion)))
         resourceVersion = "";
       resourceVersion ||= await handler.sync();
       let events = 0;
-      for await (const { type, object } of watchOnce(client, kind, options, resourceVersion)) {
+      for await (const { type, object } of watchOnce(client, kind, options, resourceVersion, seconds)) {
         events++;
         resourceVersion = resourceVersionOf(object);
         if (type !== "BOOKMARK")
@@ -52,12 +53,14 @@ export async function keepWatching(
       failures = 0;
     } catch (error) {
       if (signal?.aborted || handler.onError?.(client.explainNotFound(kind, error)) === false) return;
-      const hasLasted = performance.now() - started > Math.min(options.timeoutMs, BACKOFF.longestMs);
-      failures = hasLasted ? 1 : failures + 1;
+      const lastedMs = performance.now() - started;
+      failures = lastedMs > Math.min(options.timeoutMs, BACKOFF.longestMs) ? 1 : failures + 1;
+      // Whatever swallowed this watch may swallow the next one too, and only a list gets past it.
+      const wasSilent = lastedMs > seconds * 1000;
       // A 410 or 504 says that the server has no history from this version. A server that stayed away may come back
       // with a restored etcd, whose versions mean something else.
       const hasExpired = hasCode(error, 410, 504);
-      if (hasExpired || failures > 1) resourceVersion = "";
+      if (hasExpired || wasSilent || failures > 1) resourceVersion = "";
       if (!hasExpired) options.onError(kind, error);
       await sleep(backoffMs(failures, BACKOFF), undefined, { signal }).catch(() => undefined);
     }
@@ -80,8 +83,8 @@ async function* watchOnce(
   kind: KindRef,
   options: ListOptions & WatchSettings,
   resourceVersion: string,
+  seconds: number,
 ): AsyncGenerator<{ type: string; object: KubeObject }> {
-  const seconds = Math.ceil((options.timeoutMs * (1 + Math.random())) / 1000);
   const chunks = client.transport.stream({
     path: resourcePath(await client.resource(kind), options.namespace),
     query: { watch: "true", allowWatchBookmarks: "true", resourceVersion, timeoutSeconds: String(seconds) },

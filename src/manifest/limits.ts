@@ -41,12 +41,15 @@ export const OPERATOR_LIMITS: Limits = {
   variableUses: 10_000,
 };
 
+/** The input is too large, and may be sound otherwise. */
+export class LimitError extends InputError {}
+
 export function fileTooLarge(when = "", limit = MAX_FILE_BYTES): InputError {
-  return new InputError(`larger than the limit of ${limit / MIB} MiB${when && ` ${when}`}`);
+  return new LimitError(`larger than the limit of ${limit / MIB} MiB${when && ` ${when}`}`);
 }
 
 export function tooMany(things: string, limit: number, when = ""): InputError {
-  return new InputError(`holds more than the limit of ${limit.toLocaleString("en")} ${things}${when && ` ${when}`}`);
+  return new LimitError(`holds more than the limit of ${limit.toLocaleString("en")} ${things}${when && ` ${when}`}`);
 }
 
 /** How often `pattern` occurs in `text`. Counting stops once it is past `limit`. */

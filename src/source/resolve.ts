@@ -1,5 +1,6 @@
 import { ProviderError, withReason } from "../api/errors.js";
 import type { Provider } from "../api/provider.js";
+import type { Limits } from "../manifest/limits.js";
 import { nameOf, type KubeObject } from "../manifest/object.js";
 import { InputError, within } from "../util/errors.js";
 import { addressOf, type Address } from "./address.js";
@@ -15,8 +16,8 @@ export interface ReleaseInputs {
   reader: ConfigReader;
   references: LoadedReferences;
   clusterctl: ClusterctlConfig;
-  /** The largest components file, after decompression. */
-  maxBytes?: number;
+  /** By default, the limits of the commands. */
+  limits?: Limits;
 }
 
 export interface ReleaseContext extends ReleaseInputs {
@@ -92,9 +93,9 @@ async function readVerified(
   configMap: KubeObject,
   provider: Provider,
   version: string | undefined,
-  { reader, maxBytes }: ReleaseInputs,
+  { reader, limits }: ReleaseInputs,
 ): Promise<LoadedRelease> {
-  const read = await readRelease(configMap, provider.metadata.namespace, reader, maxBytes);
+  const read = await readRelease(configMap, provider.metadata.namespace, reader, limits?.bytes);
   const release = { ...read, version: version ?? read.version };
   within(`ConfigMap ${nameOf(configMap)}`, () => checkDigests(release, provider));
   return release;
@@ -114,7 +115,7 @@ async function readStored(
     if (recorded && recorded !== contentDigest(release))
       throw new InputError(`ConfigMap ${nameOf(configMap)} has changed since it was downloaded`);
     // Version 0.1.0 and cluster-api-operator store a download without checking it, and record no digest.
-    if (isDownload && !recorded) await checkParses(release, inputs.references.variables);
+    if (isDownload && !recorded) await checkParses(release, inputs.references.variables, inputs.limits);
     if (!ociPinOf(provider) || release.ociManifests) return { release };
     if (recorded) throw new InputError(`ConfigMap ${nameOf(configMap)} has lost its OCI manifests`);
     return { unverified: release };

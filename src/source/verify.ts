@@ -1,14 +1,15 @@
 import { parseReleaseSeries } from "../api/metadata.js";
 import type { Provider, Release, Variables } from "../api/provider.js";
 import { asMap, asText, mapsIn, type Json, type JsonMap } from "../manifest/json.js";
-import { MAX_DEPTH, MAX_FILE_BYTES, tooDeep } from "../manifest/limits.js";
+import { Budget } from "../manifest/budget.js";
+import { COMMAND_LIMITS, fileTooLarge, LimitError, MAX_DEPTH, tooDeep } from "../manifest/limits.js";
 import { kindOf, nameOf, objectsInDocument } from "../manifest/object.js";
 import { documentsOf } from "../manifest/yaml/read.js";
 import { InputError } from "../util/errors.js";
 import { finishInSlices, type Work } from "../util/work.js";
 import { digestOf, hasDigest } from "./digest.js";
 import { findLayer, layerTitles, parseReference } from "./oci-layout.js";
-import { contentDigest, tooLarge, type LoadedRelease } from "./release.js";
+import { contentDigest, type LoadedRelease } from "./release.js";
 
 /** The `@sha256:` in `spec.fetchConfig.oci`. */
 export function ociPinOf(provider: Provider): string | undefined {
@@ -59,7 +60,7 @@ type StandIn = (form: string) => string;
  * filled in, and a wrong variable is not the download's fault. So they pass if they parse with any of three fillings:
  * the values and defaults, a plain word, or nothing.
  */
-export async function checkParses(release: Release, variables: Variables): Promise<void> {
+export async function checkParses(release: Release, variables: Variables, limits = COMMAND_LIMITS): Promise<void> {
   const { metadata, components } = release;
   const digest = contentDigest(release);
   if (parsed.has(digest)) return;
@@ -73,11 +74,12 @@ export async function checkParses(release: Release, variables: Variables): Promi
   let firstProblem: string | undefined;
   for (const standIn of standIns) {
     try {
-      await finishInSlices(parseObjects(fill(components, standIn)));
+      await finishInSlices(parseObjects(fill(components, standIn, limits.bytes), new Budget(limits)));
       parsed.add(digest);
       return;
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
+      if (error instanceof LimitError) throw new InputError(`the components file: ${error.message}`);
       // Only the first attempt is quoted, because the second holds secret values.
       firstProblem ??= error.message;
     }
@@ -85,7 +87,7 @@ export async function checkParses(release: Release, variables: Variables): Promi
   throw new InputError(`the components file is cut short or damaged: ${firstProblem}`);
 }
 
-function fill(components: string, standIn: StandIn): string {
+function fill(components: string, standIn: StandIn, maxBytes: number): string {
   // Forms nest. This holds the text before each one that is still open.
   const outer: string[] = [];
   let [text, at] = ["", 0];
@@ -100,14 +102,14 @@ function fill(components: string, standIn: StandIn): string {
       text = "";
     }
     if (outer.length > MAX_DEPTH) throw tooDeep();
-    if (text.length > MAX_FILE_BYTES) throw new InputError(tooLarge(MAX_FILE_BYTES));
+    if (text.length > maxBytes) throw fileTooLarge("with its variables filled in", maxBytes);
   }
   if (outer.length > 0) throw new InputError("it ends inside a ${...}");
   return text + components.slice(at);
 }
 
-function* parseObjects(text: string): Work<void> {
-  for (const document of documentsOf(text)) {
+function* parseObjects(text: string, budget: Budget): Work<void> {
+  for (const document of documentsOf(text, budget)) {
     const partial = objectsInDocument(document, text).find((object) => !nameOf(object) || !object.apiVersion);
     if (partial) throw new InputError(`a ${kindOf(partial)} lacks its apiVersion or its name`);
     yield;

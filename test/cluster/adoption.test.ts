@@ -3,7 +3,6 @@ import { resourcePath } from "../../src/kube/discovery.js";
 import {
   configMap,
   deployment,
-  eventually,
   manager,
   namespace,
   objectWrites,
@@ -90,6 +89,8 @@ test("upstream's install is taken over without a rollout, and removals then work
 describe("a restored Provider", () => {
   test("without a status or a version does not upgrade what runs", async () => {
     await bed.remove(await bed.install("blind", { deletionPolicy: "Orphan" }));
+    // clusterctl's record would say which version runs.
+    await bed.kubectl("delete providers.clusterctl.cluster.x-k8s.io infrastructure-blind -n blind");
     await bed.put(releaseConfigMap("blind", [deployment("blind", { image: "example.com/manager:v2" })], "v1.1.0"));
     const writes = await bed.writesDuring(async () => {
       expect((await bed.change("blind", { version: "" }, "ComponentsUpgradeError")).message).toContain(
@@ -98,6 +99,14 @@ describe("a restored Provider", () => {
     });
     expect(objectWrites(writes)).toEqual([]);
     expect((await bed.change("blind", {})).status.installedVersion).toBe("v1.0.0");
+  });
+
+  test("without a status or a version stays at the version in clusterctl's inventory", async () => {
+    await bed.remove(await bed.install("recorded", { deletionPolicy: "Orphan" }));
+    const newer = [deployment("recorded", { image: "example.com/manager:v2" })];
+    await bed.put(releaseConfigMap("recorded", newer, "v1.1.0"));
+    expect((await bed.change("recorded", { version: "" })).status.installedVersion).toBe("v1.0.0");
+    expect(manager(await bed.get("Deployment", "recorded")).image).toBe("example.com/manager:v1");
   });
 
   test("with its status installs everything again, even where drift is left alone", async () => {
@@ -122,22 +131,6 @@ describe("over clusterctl init", () => {
     providerName: name,
     type: "InfrastructureProvider",
     version,
-  });
-  beforeAll(async () => {
-    const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-    const spec = {
-      group,
-      scope: "Namespaced",
-      names: { kind: "Provider", plural: "providers" },
-      versions: [{ name: "v1alpha3", served: true, storage: true, schema }],
-    };
-    await bed.put({
-      apiVersion: "apiextensions.k8s.io/v1",
-      kind: "CustomResourceDefinition",
-      metadata: { name: `providers.${group}` },
-      spec,
-    });
-    await eventually(() => bed.cluster.client.resource(record("any")));
   });
 
   test("the running version is respected, and the inventory object follows an upgrade", async () => {
@@ -168,6 +161,33 @@ describe("over clusterctl init", () => {
     expect(status.lastChange.diff.split("\n").filter((line) => /^[-+] spec/.test(line))).toEqual([
       "- spec.template.spec.containers[name=manager].workingDir: /old",
     ]);
+  });
+
+  test("an upgrade that clusterctl makes behind the operator's back is reported, and is not undone", async () => {
+    const provider = await bed.install("behind", {}, release("behind"));
+    const newer = release("behind", { image: "example.com/manager:v2" });
+    await bed.put(releaseConfigMap("behind", newer, "v1.1.0"));
+    const asClusterctl = (object, patch) => bed.patch(object, patch, "clusterctl");
+    const live = await bed.get("Deployment", "behind");
+
+    // These are the steps of `clusterctl upgrade apply`.
+    const writes = await bed.writesDuring(async () => {
+      await asClusterctl(live, { spec: { replicas: 0 } });
+      expect((await bed.outcome(provider, "UpgradedByClusterctl")).message).toContain("as it does in an upgrade");
+      for (const entry of (await bed.read(provider)).status.inventory)
+        await bed.cluster.client.delete(await bed.cluster.client.get(entry));
+      await bed.quiet();
+      await installAs("clusterctl", "behind", newer);
+      await asClusterctl(record("behind"), { version: "v1.1.0" });
+    });
+    expect(objectWrites(writes)).toEqual([]);
+    expect((await bed.outcome(provider, "UpgradedByClusterctl")).message).toContain(
+      "clusterctl has upgraded this provider to v1.1.0, but the Provider is at v1.0.0",
+    );
+
+    const { uid, generation } = (await bed.read(live)).metadata;
+    expect((await bed.change("behind", { version: "v1.1.0" })).status.installedVersion).toBe("v1.1.0");
+    expect((await bed.read(live)).metadata).toMatchObject({ uid, generation });
   });
 
   test("a Provider in another namespace than the install is refused", async () => {

@@ -18,9 +18,10 @@ import {
   useCluster,
 } from "../support/cluster.js";
 
-const bed = useCluster({ core: false });
+const bed = useCluster();
 
 test("other kinds wait for the core provider, and Ready waits for its rollout", async () => {
+  await bed.remove(sampleProvider("cluster-api"));
   const early = await bed.create("early");
   const waiting = await bed.until(early, "PreflightCheckPassed", "False", "WaitingForCoreProviderReady");
   expect(waiting.metadata.finalizers).toEqual(["provider.cluster.x-k8s.io"]);
@@ -130,7 +131,7 @@ describe("bad input", () => {
   const bomb = { ...release(""), binaryData: { components: gzipSync(Buffer.alloc(80 * 2 ** 20)).toString("base64") } };
   bomb.metadata = { ...bomb.metadata, annotations: { "provider.cluster.x-k8s.io/compressed": "true" } };
   delete bomb.data.components;
-  beforeAll(() => bed.install("bad"));
+  beforeEach(() => bed.install("bad"));
 
   test.each([
     [
@@ -173,7 +174,7 @@ describe("bad input", () => {
     ["a missing variable", {}, `${objects}# \${NEEDED}\n`, "ComponentsFetchError", "no value for variable NEEDED"],
     ["bad YAML", {}, `${objects}---\na: [\n`, "ComponentsFetchError", "invalid YAML"],
     ["an empty release", {}, "# nothing\n", "ComponentsFetchError", "holds no objects"],
-    ["a gzip bomb", {}, bomb, "ComponentsFetchError", "larger than the limit of 64 MiB after decompression"],
+    ["a gzip bomb", {}, bomb, "ComponentsFetchError", "larger than the limit of 16 MiB after decompression"],
   ])("%s is named, touches nothing, and clears when fixed", async (_, spec, text, reason, message) => {
     const provider = sampleProvider("bad", spec);
     if (spec.fetchConfig === null) delete provider.spec.fetchConfig;
@@ -257,18 +258,17 @@ test("a misnamed CoreProvider fails alone", async () => {
   await bed.put(misnamed);
   await bed.until(misnamed, "PreflightCheckPassed", "False", "IncorrectCoreProviderNameReason");
   await bed.install("unbothered");
+  await bed.remove(misnamed);
 });
 
 test("SIGTERM ends the operator with success, and a restart writes nothing", async () => {
+  await bed.install("again");
   const writes = await bed.writesDuring(async () => {
     expect(await bed.operator.stop("SIGTERM")).toBe(0);
     await bed.startOperator(["--sync-period=1s"]);
-    await eventually(
-      () =>
-        bed.cluster.plane.auditLog().filter(({ requestURI }) => /services\/twin\?.*dryRun/.test(requestURI)).length >=
-        4,
-    );
+    await bed.resyncs("again", 3);
     await bed.operator.stop("SIGTERM");
+    await bed.startOperator();
   });
   expect(writes).toEqual([]);
 });

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "
 import { join } from "node:path";
 import { metadataYaml, sampleProvider } from "../../scripts/testbed/sample.js";
 import { expandFromEnvironment } from "../../src/render/variables/substitution.js";
+import { COMMAND_LIMITS } from "../../src/manifest/limits.js";
 import { addressOf } from "../../src/source/address.js";
 import { readClusterctlConfig } from "../../src/source/clusterctl-config.js";
 import { objectsReader } from "../../src/source/config-reader.js";
@@ -36,7 +37,7 @@ describe("a release in ConfigMaps", () => {
       references: { variables: new Map() },
       clusterctl: { providers: null },
       download,
-      maxBytes,
+      limits: maxBytes && { ...COMMAND_LIMITS, bytes: maxBytes },
     });
   async function stored(provider, release, limits = STORED_LIMITS) {
     const { url, oci } = provider.spec.fetchConfig;

@@ -3,6 +3,7 @@ import { Cluster } from "../../scripts/testbed/cluster.js";
 import { ControlPlane } from "../../scripts/testbed/control-plane.js";
 import { eventually } from "../../scripts/testbed/process.js";
 import { namespace, releaseConfigMap, sampleObjects, sampleProvider } from "../../scripts/testbed/sample.js";
+import { resourcePath } from "../../src/kube/discovery.js";
 import { builtin } from "../../src/manifest/schema/schema.js";
 import { refOf } from "../../src/manifest/object.js";
 
@@ -38,6 +39,15 @@ export function useCluster({ operator = [], core = true, kubelet = true, crds = 
       (await bed.cluster.client.list({ apiVersion: apiVersionOf(kind), kind }, options)).items,
     events: (space) => bed.list("Event", { namespace: space }),
     gone: (object) => eventually(async () => (await bed.read(object)) === undefined),
+
+    /** A merge patch, as another program would send it. */
+    async patch(object, body, fieldManager = "some-controller", subresource = "") {
+      const { client } = bed.cluster;
+      const { namespace, name, ...kind } = refOf(object);
+      const path = resourcePath(await client.resource(kind), namespace, name) + (subresource && `/${subresource}`);
+      const contentType = "application/merge-patch+json";
+      return client.transport.request({ method: "PATCH", path, query: { fieldManager }, contentType, body });
+    },
 
     async remove(object) {
       await bed.cluster.client.delete(await bed.read(object));
@@ -82,6 +92,19 @@ export function useCluster({ operator = [], core = true, kubelet = true, crds = 
         .map(({ verb, objectRef: { resource, subresource, name } }) =>
           `${verb} ${resource}${subresource ? `/${subresource}` : ""} ${resource === "events" ? "" : name}`.trim(),
         );
+    },
+
+    /** The operators' real writes to one object so far. */
+    writesTo: (resource, name) => bed.writes().filter((write) => write.endsWith(` ${resource} ${name}`)),
+
+    /** Waits until a sample has been reconciled from scratch this many times more. It needs a short `--sync-period`. */
+    async resyncs(name, amount) {
+      const isRead = ({ verb, user, objectRef }) =>
+        verb === "get" && /^operator/.test(user.username) && objectRef?.name?.startsWith(`${name}-v1.`);
+      const reads = () => bed.cluster.plane.auditLog().filter(isRead).length;
+      // Each begins by reading the release, so one more read shows that the last has ended.
+      const wanted = reads() + amount + 1;
+      await eventually(() => reads() >= wanted, { intervalMs: 500 });
     },
 
     /** Waits until the operators have made no request for a while. Silence alone may be one slow step, so it asks too. */
@@ -170,6 +193,13 @@ export const managerPatch = (fields, entry = {}) => ({
   target: { kind: "Deployment" },
   patch: { spec: { template: { spec: { containers: [{ name: "manager", ...fields }] } } } },
   ...entry,
+});
+
+export const widget = (group, fields = {}, version = "v1") => ({
+  apiVersion: `${group}/${version}`,
+  kind: "Widget",
+  ...fields,
+  metadata: { name: "w", ...fields.metadata },
 });
 
 export const labelPatch = (kind, labels) => ({ target: { kind }, patch: { metadata: { labels } } });

@@ -15,8 +15,10 @@ export function asDrift(change: Change, recorded: InventoryEntry | undefined): C
   if (change.action === "adopt") return change;
   if (!live) return { ...change, driftedBy: [] };
   const edits = fields.filter((field) => !isAdmissionsDoing(field, change, live));
-  // Our fields may also differ because a write of another render landed and was never recorded.
-  if (edits.length === 0 && fields.length > 0 && recorded?.appliedDigest === appliedHashOf(live)) return undefined;
+  // Our own fields may also differ because a write of another render landed and was never recorded.
+  const isAsRecorded = (): boolean =>
+    !fields.some(({ path }) => isOurField(live, path)) || recorded?.appliedDigest === appliedHashOf(live);
+  if (edits.length === 0 && fields.length > 0 && isAsRecorded()) return undefined;
   const paths = edits.map(({ path }) => path);
   return { ...change, driftedBy: otherWriters(live, paths) };
 }

@@ -4,7 +4,7 @@ import { formatPath, getAt } from "../../manifest/path.js";
 import { isCrd } from "../../manifest/schema/schema.js";
 import { retry } from "../../util/retry.js";
 import type { ApplySpec, Change } from "../change.js";
-import { CURRENT, healthWhenLeftMissing, inProgress } from "../health.js";
+import { CURRENT, expires, healthWhenLeftMissing, inProgress } from "../health.js";
 import type { Comparison, LiveStateCache } from "../live-state.js";
 import type { Observed } from "../observed.js";
 import { ApplyError, pathsRefusedAs, problemOf } from "../problems.js";
@@ -64,7 +64,7 @@ async function readAndPlan(planned: PlannedObject, planning: Planning, crd?: Own
   if (owner) throw new ApplyError([{ type: "foreign", object, owner }]);
   if (!live) {
     liveState.forget(entry);
-    if (isSameRender && hasExpired(object) && !liveState.wasDeletedUnfinished(entry))
+    if (isSameRender && expires(object) && !liveState.wasDeletedUnfinished(entry))
       return { observed: { health: CURRENT } };
     const observed = { health: mode === "Repair" ? NOT_CREATED : healthWhenLeftMissing(object) };
     if (mode === "Off") return { observed };
@@ -99,11 +99,6 @@ function planUnreadable(planned: PlannedObject, { spec }: Planning, unverified: 
   if (isSameRender && !(crd?.isChanging && spec.driftMode(object) === "Repair")) return { observed };
   const action = recorded?.digest ? "update" : "create";
   return { change: { action, object, entry, planCacheKey, fields: [], unverified }, observed };
-}
-
-/** A Job that deletes itself when it has finished is missing by design. */
-function hasExpired(object: KubeObject): boolean {
-  return object.kind === "Job" && getAt(object, ["spec", "ttlSecondsAfterFinished"]) !== undefined;
 }
 
 function withoutDryRuns(planning: Planning): Planning {

@@ -1,4 +1,4 @@
-import type { KubeClient } from "../../kube/client.js";
+import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
 import { ConflictError, hasCode, ON_CONFLICT } from "../../kube/errors.js";
 import { asText, mapsIn } from "../../manifest/json.js";
 import {
@@ -28,12 +28,6 @@ import type { Write } from "../rollout/schedule.js";
 import { inStages } from "../stages.js";
 import { isStillThere } from "./delete.js";
 import { editMetadata } from "./metadata.js";
-
-/**
- * The server ignores this precondition when it creates, and no stored object has so low a resourceVersion. So a create
- * that arrives late fails, rather than overwrite what was written meanwhile.
- */
-const ONLY_IF_ABSENT = "1";
 
 /** A write that the server has confirmed. */
 export interface Written extends Write {

@@ -1,12 +1,13 @@
 // clusterctl keeps one record of each provider. `clusterctl move` and `generate cluster` find the providers by them.
 import { ProviderError } from "../../api/errors.js";
 import { ALLOW_DOWNGRADE_ANNOTATION, CLUSTERCTL_LABEL, manifestLabel, PROVIDER_LABEL } from "../../api/kinds.js";
-import type { Provider } from "../../api/provider.js";
+import { conditionOf, type Provider } from "../../api/provider.js";
 import type { Change } from "../../apply/change.js";
 import { otherWriters } from "../../apply/managed-fields/managed-fields.js";
 import { FIELD_MANAGER, type KubeClient } from "../../kube/client.js";
 import { asText } from "../../manifest/json.js";
-import { displayName, nameOf, namespaceOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
+import { nameOf, namespaceOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
+import { isCrd } from "../../manifest/schema/schema.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { sameVersion } from "../../util/version.js";
 
@@ -53,20 +54,25 @@ export function recordedVersion(provider: Provider, records: readonly KubeObject
 
 /** Repairing what `clusterctl upgrade apply` has changed would be a downgrade that nobody asked for. */
 export function checkNotUpgradedByClusterctl(
-  installed: string,
+  provider: Provider,
   record: KubeObject | undefined,
   changes: readonly Change[],
 ): void {
+  const installed = provider.status?.installedVersion ?? "";
   const recorded = asText(record?.version);
   const hasFinished =
     record && !sameVersion(recorded, installed) && otherWriters(record, [["version"]]).includes("clusterctl");
-  // clusterctl scales the workloads down first, and writes its record last.
-  const begun = changes.find(({ object, driftedBy }) => rollsOut(object) && driftedBy?.includes("clusterctl"));
-  if (!hasFinished && !begun) return;
-  const what =
-    hasFinished || !begun
-      ? `has upgraded this provider to ${recorded}`
-      : `has changed ${displayName(begun.entry)}, as it does in an upgrade`;
+  // clusterctl scales the workloads down, deletes the objects, creates the new ones, and writes its record last.
+  const isItsDoing = ({ object, driftedBy }: Change): boolean =>
+    (rollsOut(object) || isCrd(object)) && Boolean(driftedBy?.includes("clusterctl"));
+  // Nothing says who deleted an object, so what was seen before still counts.
+  const ready = conditionOf(provider, "Ready");
+  const wasSeen = ready?.reason === "UpgradedByClusterctl" && ready.observedGeneration === provider.metadata.generation;
+  const hasBegun = changes.some(isItsDoing) || (wasSeen && changes.some(({ driftedBy }) => driftedBy));
+  if (!hasFinished && !hasBegun) return;
+  const what = hasFinished
+    ? `has upgraded this provider to ${recorded}`
+    : "has changed this provider's objects, as it does in an upgrade";
   const message =
     `clusterctl ${what}, but the Provider is at ${installed}, so nothing is repaired; set spec.version to the version that ` +
     `should run or, to put ${installed} back, set the annotation ${ALLOW_DOWNGRADE_ANNOTATION}: ${installed}`;

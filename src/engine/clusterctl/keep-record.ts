@@ -1,7 +1,8 @@
 import { CLUSTERCTL_LABEL } from "../../api/kinds.js";
-import type { KubeClient } from "../../kube/client.js";
+import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
 import { hasCode } from "../../kube/errors.js";
-import { CRD_KIND, type KubeObject } from "../../manifest/object.js";
+import { CRD_KIND, resourceVersionOf, type KubeObject } from "../../manifest/object.js";
+import { setAt } from "../../manifest/path.js";
 import { waitUntil } from "../../util/retry.js";
 import type { ReconcileContext } from "../context.js";
 import { CLUSTERCTL_INVENTORY, recordOf, recordRefOf } from "./inventory.js";
@@ -71,6 +72,11 @@ export async function keepRecord(
   if (record?.version === version) return;
   await store.confirm();
   await ensureInventoryCrd(client);
-  cache.clusterctlRecord = await client.apply(recordOf(store.provider, version));
+  // With this precondition, a write that arrives late cannot put an older version back.
+  const precondition = record ? resourceVersionOf(record) : ONLY_IF_ABSENT;
+  cache.liveState.forget(recordRefOf(store.provider));
+  cache.clusterctlRecord = await client.apply(
+    setAt(recordOf(store.provider, version), ["metadata", "resourceVersion"], precondition),
+  );
   cache.liveState.record(cache.clusterctlRecord);
 }

@@ -63,7 +63,9 @@ export async function converge(context: ReconcileContext, target: Target, option
 
 function failureOf(error: unknown, { store }: ReconcileContext, target: Target, mask: Mask): Result["outcome"] {
   const { status = {} } = store.provider;
-  const isPartlyWritten = status.rollout?.digest === target.digest && isUnderWay(status);
+  // An entry without a hash is left by any attempt that stopped part of the way, also one for an earlier spec.
+  const isPartlyWritten =
+    (status.rollout?.digest === target.digest && isUnderWay(status)) || status.inventory?.some(({ digest }) => !digest);
   const explained =
     error instanceof ApplyError ? explainApplyError(error, target.histories ?? [], mask, !isPartlyWritten) : error;
   return failure(explained, "InstallFailed", mask.redact);

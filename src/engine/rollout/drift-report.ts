@@ -3,6 +3,8 @@ import { describeDrift, diffLines } from "../../apply/describe.js";
 import type { RolloutResult } from "../../apply/rollout/roll-out.js";
 import type { Mask } from "../../diff/mask.js";
 import { keyOf } from "../../manifest/object.js";
+import { formatPath } from "../../manifest/path.js";
+import { shortHash } from "../../util/hash.js";
 import { listSome } from "../../util/text.js";
 import type { ReconcileContext } from "../context.js";
 import type { Result, WriteNote } from "../result.js";
@@ -11,7 +13,8 @@ import { LINES_PER_OBJECT, noteOfWrite } from "../status/last-change.js";
 /** Describes the writes, and tells the backoff which of them were repairs. */
 export function noteWrites({ cache }: ReconcileContext, { written }: RolloutResult, mask: Mask): WriteNote[] {
   for (const { change } of written) {
-    if (change.driftedBy) cache.driftBackoff.noteRepair(keyOf(change.entry), describeDrift(change));
+    const fields = shortHash(change.fields.map(({ path }) => formatPath(path)).join());
+    if (change.driftedBy) cache.driftBackoff.noteRepair(keyOf(change.entry), fields, describeDrift(change));
     else cache.driftBackoff.forget(keyOf(change.entry));
   }
   return written.map((write) => noteOfWrite(write, mask));

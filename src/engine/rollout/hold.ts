@@ -7,13 +7,14 @@ import { rollOut } from "../../apply/rollout/roll-out.js";
 import { AT_ONCE, scheduleWrites } from "../../apply/rollout/schedule.js";
 import { serveVersions } from "../../apply/rollout/serve-versions.js";
 import { parseJson } from "../../manifest/json-text.js";
-import { keyOf } from "../../manifest/object.js";
+import { keyOf, objectKey } from "../../manifest/object.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { clusterReader } from "../../source/config-reader.js";
 import { loadRelease } from "../../source/resolve.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { applySpecOf, inventoryOf } from "../apply-spec.js";
 import type { ReconcileContext } from "../context.js";
+import { namedInputs } from "../guards/inputs.js";
 import { Renderer, type Sources } from "../load/renderer.js";
 import type { Result } from "../result.js";
 import { noteOfServed } from "../status/last-change.js";
@@ -45,6 +46,7 @@ async function recoverApplied({ client, store, cache, sources: given }: Reconcil
     loadRelease: (one, inputs, version) =>
       loadRelease(one, version, {
         ...inputs,
+        limits: given.limits,
         download: () => Promise.reject(new Error("the release is no longer stored")),
       }),
   };
@@ -67,9 +69,12 @@ export async function repairLastApplied(
     ...provider,
     spec: { ...target.spec, drift: provider.spec?.drift, deletionPolicy: provider.spec?.deletionPolicy },
   };
+  // The newer spec may name one of these objects as an input, and it is then the user's.
+  const inputs = namedInputs(provider);
+  const objects = target.objects.filter((object) => !inputs.has(objectKey(object)));
   const { spec, plan, recheckMs } = await planWatched(
     context,
-    { ...applySpecOf(current, target, inventory, providers), onlyDrift: true },
+    { ...applySpecOf(current, target, inventory, providers), objects, onlyDrift: true },
     target.version,
   );
   const schedule = scheduleWrites(plan, AT_ONCE);

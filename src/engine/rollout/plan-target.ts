@@ -64,7 +64,7 @@ export async function planWatched(
   checkOthersInputs(plan, spec.inventory, providers);
   const { installedVersion = "", inventory } = provider.status ?? {};
   if (inventory && sameVersion(installedVersion, version) && !allowsDowngradeTo(provider, version))
-    checkNotUpgradedByClusterctl(installedVersion, record, plan.changes);
+    checkNotUpgradedByClusterctl(provider, record, plan.changes);
   for (const { entry } of plan.tolerated) cache.driftBackoff.noteHeld(keyOf(entry));
   const isAllWatched = rendered.every((ref) => watched.has(keyOf(ref)));
   return { spec, plan, record, ...(!isAllWatched && { recheckMs: UNWATCHED_RECHECK_MS }) };

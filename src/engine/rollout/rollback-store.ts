@@ -3,11 +3,11 @@ import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { GROUP, manifestLabel } from "../../api/kinds.js";
 import type { Provider } from "../../api/provider.js";
-import type { KubeClient } from "../../kube/client.js";
+import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
 import { parseJson, printJson } from "../../manifest/json-text.js";
 import { asText } from "../../manifest/json.js";
 import { MAX_FILE_BYTES } from "../../manifest/limits.js";
-import type { KubeObject, ObjectRef } from "../../manifest/object.js";
+import { resourceVersionOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
 import { withOwner } from "../../render/ownership.js";
 import type { Target } from "./target.js";
@@ -39,8 +39,10 @@ export async function keepForRollback(client: KubeClient, provider: Provider, ta
   const fields = { secretFields: [...target.secretFields], variableFields: [...target.variableFields] };
   const stored: Stored = { digest, version, contract, releaseHash, spec, objects, secrets, ...fields };
   const revision = (await promisify(gzip)(printJson(stored))).toString("base64");
-  await readOwn(client, provider);
-  const { apiVersion, kind, ...metadata } = secretRefOf(provider);
+  const earlier = await readOwn(client, provider);
+  const { apiVersion, kind, ...identity } = secretRefOf(provider);
+  // With this precondition, a write that arrives late cannot put an older revision back.
+  const metadata = { ...identity, resourceVersion: earlier ? resourceVersionOf(earlier) : ONLY_IF_ABSENT };
   const secret = { apiVersion, kind, metadata, type: SECRET_TYPE, data: { revision } };
   await client.apply(withOwner(secret, provider), { metadataOnly: true });
 }

@@ -1,5 +1,6 @@
 import { failingAs, ProviderError } from "../../api/errors.js";
 import type { Provider, Variables } from "../../api/provider.js";
+import type { Limits } from "../../manifest/limits.js";
 import { InputError } from "../../util/errors.js";
 import { parseVersion } from "../../util/version.js";
 import type { Address } from "../address.js";
@@ -16,6 +17,8 @@ export interface DownloadRequest extends HttpOptions {
   provider: Provider;
   address: Address;
   credentials: Variables;
+  /** By default, the limits of the commands. */
+  limits?: Limits;
 }
 
 const GITLAB_PATH = /\/api\/v4\/projects\/[^/]+\/packages\/generic\/[^/]+\/[^/]+\/[^/]+$/;
@@ -72,7 +75,7 @@ export function download(request: DownloadRequest, version: string | undefined):
   return withRemote(request, async (remote) => {
     const release = await fetchRelease(remote, version);
     checkDigests(release, request.provider);
-    await checkParses(release, request.credentials);
+    await checkParses(release, request.credentials, request.limits);
     return release;
   });
 }

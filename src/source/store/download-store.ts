@@ -2,7 +2,14 @@
 import type { Provider } from "../../api/provider.js";
 import type { KubeClient } from "../../kube/client.js";
 import { mapsIn } from "../../manifest/json.js";
-import { annotationOf, metadataOf, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
+import {
+  annotationOf,
+  metadataOf,
+  refOf,
+  resourceVersionOf,
+  type KubeObject,
+  type ObjectRef,
+} from "../../manifest/object.js";
 import { setAt } from "../../manifest/path.js";
 import { sameVersion } from "../../util/version.js";
 import type { Address } from "../address.js";
@@ -34,13 +41,19 @@ export async function storeDownload(
     const existing = await Promise.all(configMaps.map((configMap) => client.get(refOf(configMap), METADATA_ONLY)));
     if (existing.some((configMap) => configMap && !isDownloadOf(configMap, provider))) continue;
     for (const [index, configMap] of configMaps.entries())
-      await client[existing[index] ? "update" : "create"](ownedBy(configMap, provider), METADATA_ONLY);
+      await replace(client, ownedBy(configMap, provider), existing[index]);
     // The download that was replaced may have had more parts.
     const replaced = existing.at(-1);
     if (replaced) await deleteParts(client, provider, replaced, configMaps.length);
     return configMaps.map(refOf);
   }
   return [];
+}
+
+/** Fails if the ConfigMap has changed since `earlier` was read, so that a write that arrives late overwrites nothing. */
+function replace(client: KubeClient, configMap: KubeObject, earlier: KubeObject | undefined): Promise<KubeObject> {
+  if (!earlier) return client.create(configMap, METADATA_ONLY);
+  return client.update(setAt(configMap, ["metadata", "resourceVersion"], resourceVersionOf(earlier)), METADATA_ONLY);
 }
 
 /** cluster-api-operator does not record the URL of a download. Once it is recorded, a change of it is noticed. */

@@ -1,0 +1,62 @@
+import { providerKey, type Provider } from "../api/provider.js";
+import { ProviderCache, type ReconcileContext } from "../engine/context.js";
+import type { RenderSettings } from "../engine/load/inputs.js";
+import type { ProviderIndex } from "../engine/provider-index.js";
+import { ProviderStore, type StoreListener } from "../engine/provider-store.js";
+import type { KubeClient } from "../kube/client.js";
+import { OPERATOR_LIMITS } from "../manifest/limits.js";
+import type { Dependencies } from "./dependencies.js";
+import { Downloads, type DownloadSettings } from "./downloads.js";
+
+/** What the reconciles of all Providers share. */
+export interface Shared {
+  client: KubeClient;
+  providers: ProviderIndex;
+  dependencies: Dependencies;
+  options: RenderSettings & DownloadSettings & { deletionTimeout: number };
+}
+
+/** What the operator holds for one Provider, from its first reconcile until it is gone. */
+export class ProviderState {
+  readonly cache: ProviderCache;
+  readonly downloads: Downloads;
+  /** Whether the last reconcile failed for a reason that only a change to another Provider can clear. */
+  isBlockedByPeer = false;
+
+  constructor(
+    readonly uid: string | undefined,
+    private readonly shared: Shared,
+    onDownloaded: () => void,
+  ) {
+    this.cache = new ProviderCache(shared.options);
+    this.downloads = new Downloads(shared.options, onDownloaded);
+  }
+
+  /** Connects the engine to the watches and the background downloads, for one reconcile. */
+  contextOf(provider: Provider, listener: StoreListener, clusterWarnings: string[]): ReconcileContext {
+    const { client, providers, dependencies, options } = this.shared;
+    const key = providerKey(provider);
+    return {
+      client,
+      store: new ProviderStore(provider, client, this.cache, listener),
+      providers,
+      cache: this.cache,
+      sources: {
+        client,
+        limits: OPERATOR_LIMITS,
+        openReader: () => dependencies.openReader(key),
+        loadRelease: (one, inputs, version) => this.downloads.get(one, inputs, version, client),
+      },
+      watch: (required, optional) => dependencies.watchInstalled(key, required, optional),
+      deletionTimeoutMs: options.deletionTimeout,
+      clusterWarnings,
+    };
+  }
+
+  /** Deletes the stored downloads but for those that run, or that a revert needs. */
+  trimDownloads(provider: Provider): Promise<void> {
+    const { installedVersion, stableVersion } = provider.status ?? {};
+    const versions = [installedVersion, stableVersion].filter((version) => version !== undefined);
+    return this.downloads.trim(provider, [...new Set(versions)], this.shared.client);
+  }
+}

@@ -1,0 +1,40 @@
+// Which changes of a Provider call for a reconcile, of itself or of others.
+import type { Reason } from "../api/errors.js";
+import { GROUP } from "../api/kinds.js";
+import type { Provider } from "../api/provider.js";
+import { namedInputs } from "../engine/guards/inputs.js";
+import type { Outcome } from "../engine/result.js";
+import { isReady } from "../engine/status/conditions.js";
+
+/** Failures that only a change to another Provider can clear. */
+const PEER_REASONS: Reason[] = [
+  "WaitingForCoreProviderReady",
+  "MoreThanOneExists",
+  "OwnedByAnotherProvider",
+  "CAPIVersionIncompatibility",
+  "InputIsRendered",
+];
+
+function requestOf(provider: Provider | undefined): string {
+  const { uid, generation, deletionTimestamp, labels, finalizers, annotations = {} } = provider?.metadata ?? {};
+  const ours = Object.entries(annotations).filter(([key]) => key.startsWith(`${GROUP}/`));
+  return JSON.stringify([uid, generation, deletionTimestamp, labels, finalizers, ours]);
+}
+
+/** Whether a user now asks something else of the Provider. A change of status alone starts no reconcile. */
+export function hasRequestChanged(before: Provider | undefined, after: Provider | undefined): boolean {
+  return requestOf(before) !== requestOf(after);
+}
+
+export function isBlockedByPeer(outcome: Outcome): boolean {
+  return outcome.state === "failed" && PEER_REASONS.includes(outcome.error.reason);
+}
+
+export function mayUnblockOthers(before: Provider | undefined, after: Provider | undefined): boolean {
+  if (!after) return true;
+  if (after.kind === "CoreProvider" && (!before || isReady(before) !== isReady(after))) return true;
+  const inputs = namedInputs(after);
+  if (before && [...namedInputs(before).keys()].some((key) => !inputs.has(key))) return true;
+  const [was = {}, is = {}] = [before?.status, after.status];
+  return (was.contract ?? is.contract) !== is.contract || (is.inventory?.length ?? 0) < (was.inventory?.length ?? 0);
+}
