@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { generateKeyPairSync, randomUUID } from "node:crypto";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Daemon, eventually, freePorts } from "./process.js";
@@ -40,6 +40,8 @@ export class ControlPlane {
   kubeconfig = "";
   port = 0;
   private etcdUrl = "";
+  private etcdFlags: string[] = [];
+  private etcd: Daemon | undefined;
   private apiServer: Daemon | undefined;
   private readonly others: Daemon[] = [];
 
@@ -101,8 +103,23 @@ export class ControlPlane {
     await this.startApiServer();
   }
 
+  /** Copies etcd's files, and returns a function that takes the cluster back to that moment. */
+  async backUp(): Promise<() => Promise<void>> {
+    const [data, copy] = [join(this.folder, "etcd"), join(this.folder, `backup-${randomUUID()}`)];
+    const replace = async (from: string, to: string): Promise<void> => {
+      await this.apiServer?.stop();
+      await this.etcd?.stop("SIGTERM");
+      rmSync(to, { recursive: true, force: true });
+      cpSync(from, to, { recursive: true });
+      this.etcd = new Daemon(program("etcd"), this.etcdFlags);
+      await this.startApiServer();
+    };
+    await replace(data, copy);
+    return () => replace(copy, data);
+  }
+
   async stop(): Promise<void> {
-    await Promise.all([this.apiServer, ...this.others].map(async (daemon) => daemon?.stop()));
+    await Promise.all([this.apiServer, this.etcd, ...this.others].map(async (daemon) => daemon?.stop()));
     rmSync(this.folder, { recursive: true, force: true });
   }
 
@@ -122,7 +139,7 @@ export class ControlPlane {
     this.write("sa.key", privateKey.export({ type: "sec1", format: "pem" }).toString());
     this.write("tokens.csv", USERS.map((user) => `${this.tokens[user]},${user},${user},system:masters\n`).join(""));
     this.write("audit-policy.json", JSON.stringify(AUDIT_POLICY));
-    const etcdFlags = [
+    this.etcdFlags = [
       `--data-dir=${join(this.folder, "etcd")}`,
       `--listen-client-urls=${this.etcdUrl}`,
       `--advertise-client-urls=${this.etcdUrl}`,
@@ -132,7 +149,7 @@ export class ControlPlane {
       "--unsafe-no-fsync",
       "--log-level=error",
     ];
-    this.others.push(new Daemon(program("etcd"), etcdFlags));
+    this.etcd = new Daemon(program("etcd"), this.etcdFlags);
     await this.startApiServer();
     const { controllers = [] } = this.options;
     if (controllers.length === 0) return;

@@ -20,6 +20,8 @@ export class ProviderCache {
   hasDisowned = false;
   /** When this process first worked on the Provider's deletion. */
   removalBegan: number | undefined;
+  /** Whether the deletion has made an attempt in which no object waited for another. */
+  hasTriedEveryDeletion = false;
   /** The Provider's record in clusterctl's inventory, as last read. */
   clusterctlRecord: KubeObject | undefined;
   unstoredStatus: UnstoredStatus | undefined;

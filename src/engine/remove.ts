@@ -18,7 +18,10 @@ import { describeSurvivors, outcomeOfSurvivors, redactorAfterRestart } from "./s
 const IN_USE_RECHECK_MS = 5000;
 /** In this last part of the time the order of deletion is given up, so that all else still goes. */
 const LAST_PHASE_SHARE = 0.1;
+/** Long enough for the server to give up on a webhook and name it. */
 const SHORTEST_ATTEMPT_MS = 15_000;
+/** Once every object has had its turn, a further attempt must not put off the end. */
+const SHORTEST_REPEAT_MS = 2000;
 
 /** Removes a deleted Provider's objects, and then lets it go. It needs only the inventory: the inputs may be gone. */
 export async function remove(context: ReconcileContext): Promise<Result> {
@@ -44,11 +47,13 @@ export async function remove(context: ReconcileContext): Promise<Result> {
   const { orderlyUntil, endsAt } = timetableOf(context);
   const ignoreOrder = Date.now() >= orderlyUntil;
   const phaseEndsAt = ignoreOrder ? endsAt : orderlyUntil;
-  const bounded = { ...context, client: client.within(Math.max(phaseEndsAt - Date.now(), SHORTEST_ATTEMPT_MS)) };
+  const shortestMs = cache.hasTriedEveryDeletion ? SHORTEST_REPEAT_MS : SHORTEST_ATTEMPT_MS;
+  const bounded = { ...context, client: client.within(Math.max(phaseEndsAt - Date.now(), shortestMs)) };
   const { left, ...result } = await cleanUp(bounded, { isOrphaning, ignoreOrder }).catch((error: unknown) => {
     const outcome = failure(error, "OldComponentsDeletionError", cache.redactor());
     return { outcome, left: `whatever it installed; ${outcome.error.message}` };
   });
+  cache.hasTriedEveryDeletion = ignoreOrder;
   if (left && (!ignoreOrder || Date.now() < endsAt))
     return { ...result, recheckMs: Math.max(0, phaseEndsAt - Date.now()) };
 
@@ -98,7 +103,7 @@ async function cleanUp(
   const inventory = await inventoryOf(provider, client, status.installedVersion);
   const hasInstalled = Boolean(status.installedVersion ?? status.inventory);
   const entries: InventoryEntry[] = hasInstalled ? [...inventory, recordRefOf(provider)] : inventory;
-  if (!isOrphaning) await context.watch([], entries);
+  if (!isOrphaning && !cache.hasTriedEveryDeletion) await context.watch([], entries);
   const options = { ...ownershipOf(provider, providers), ownerUid: metadata.uid, ignoreOrder };
   const { decisions, survivors } = isOrphaning
     ? { decisions: [], survivors: await orphan(client, inventory, metadata.uid) }

@@ -6,6 +6,7 @@ import {
   crd,
   deployment,
   eventually,
+  inSpace,
   labelPatch,
   manager,
   releaseConfigMap,
@@ -16,15 +17,13 @@ import {
 } from "../support/cluster.js";
 
 const bed = useCluster({ operator: ["--sync-period=1s"] });
-const reasons = async (name) => (await bed.events(name)).map(({ reason }) => reason);
-const inSpace = (object, namespace) => ({ ...object, metadata: { ...object.metadata, namespace } });
 
 /** Expects that further resyncs find no drift. Then it suspends the Provider, to spare the other tests its load. */
 async function expectPeace(name) {
   await bed.resyncs(name, 2);
   const provider = await bed.until(sampleProvider(name));
   expect(condition(provider, "Drifted")).toBeUndefined();
-  expect((await reasons(name)).filter((reason) => reason.startsWith("Drift"))).toEqual([]);
+  expect((await bed.events(name)).filter(({ reason }) => reason.startsWith("Drift"))).toEqual([]);
   await bed.put(sampleProvider(name, { ...provider.spec, suspend: true }));
 }
 
@@ -57,13 +56,15 @@ describe("what admission does to the operator's write is no drift", () => {
     expect((await bed.get("Deployment", name)).metadata.generation).toBe(1);
   });
 
-  test.concurrent("but an edit beside it is, and is undone by one write", async () => {
+  test.concurrent("but an edit beside it is, and once it is undone the writes end", async () => {
     await admit(bed, "beside", { resources: ["deployments"] }, MUTATIONS.stamp);
     await bed.install("beside", {}, [deployment("beside")]);
     await bed.kubectl("set image deployment/beside -n beside manager=other");
     await eventually(async () => manager(await bed.get("Deployment", "beside")).image !== "other");
+    await bed.resyncs("beside", 1);
+    const writes = bed.writesTo("deployments", "beside");
     await bed.resyncs("beside", 2);
-    expect(bed.writesTo("deployments", "beside")).toHaveLength(2);
+    expect(bed.writesTo("deployments", "beside")).toEqual(writes);
   });
 });
 

@@ -4,12 +4,14 @@ import {
   crd,
   deployment,
   eventually,
+  inSpace,
   labelPatch,
   namespace,
   releaseConfigMap,
   sampleObjects,
   sampleProvider,
   useCluster,
+  widget,
 } from "../support/cluster.js";
 
 const bed = useCluster({ controllers: CONTROLLERS });
@@ -37,19 +39,14 @@ test("an upgrade is in place, and prunes only after the new pods are up", async 
 });
 
 test("an object whose apiVersion changes is not pruned", async () => {
-  const widget = (version) => ({
-    apiVersion: `moved.example.com/${version}`,
-    kind: "Widget",
-    metadata: { name: "w", namespace: "moved" },
-    a: 1,
-  });
-  await bed.install("moved", {}, [crd("moved.example.com", ["v1"]), widget("v1")]);
-  const { uid } = (await bed.read(widget("v1"))).metadata;
+  const at = (version) => inSpace(widget("moved.example.com", { a: 1 }, version), "moved");
+  await bed.install("moved", {}, [crd("moved.example.com", ["v1"]), at("v1")]);
+  const { uid } = (await bed.read(at("v1"))).metadata;
   const next = crd("moved.example.com", ["v1", "v2"]);
   next.spec.versions[0].served = false;
-  await bed.put(releaseConfigMap("moved", [next, widget("v2")], "v1.1.0"));
+  await bed.put(releaseConfigMap("moved", [next, at("v2")], "v1.1.0"));
   await bed.change("moved", { version: "v1.1.0" });
-  expect((await bed.read(widget("v2"))).metadata.uid).toBe(uid);
+  expect((await bed.read(at("v2"))).metadata.uid).toBe(uid);
 });
 
 test("objects that opted out or were handed over are spared", async () => {
@@ -78,36 +75,25 @@ test("deleting a Provider removes what it installed, from the inventory alone, a
   const provider = await bed.install("bye", { patches }, [...sampleObjects("bye"), crd("bye.example.com")]);
   const lookalike = configMap("lookalike", {}, "bye");
   lookalike.metadata.labels = { "clusterctl.cluster.x-k8s.io": "", "cluster.x-k8s.io/provider": "infrastructure-bye" };
-  const widget = { apiVersion: "bye.example.com/v1", kind: "Widget", metadata: { name: "users", namespace: "bye" } };
-  await bed.put(lookalike, widget);
+  const users = inSpace(widget("bye.example.com"), "bye");
+  await bed.put(lookalike, users);
   await bed.remove(releaseConfigMap("bye", []));
   await bed.remove(provider);
   expect(await present("bye")).toEqual([]);
-  expect([await bed.read(lookalike), await bed.read(widget)]).not.toContain(undefined);
+  expect([await bed.read(lookalike), await bed.read(users)]).not.toContain(undefined);
 });
 
-test("a custom resource goes before its controller", async () => {
-  const widget = {
-    apiVersion: "order.example.com/v1",
-    kind: "Widget",
-    metadata: { name: "w", namespace: "order", finalizers: ["example.com/hold"] },
-  };
-  const provider = await bed.install("order", {}, [...sampleObjects("order"), crd("order.example.com"), widget]);
-  await bed.kubectl("delete infrastructureprovider order -n order --wait=false");
+test.each(["background", "foreground"])("a custom resource goes before its controller (%s)", async (name) => {
+  const resource = inSpace(widget(`${name}.example.com`), name);
+  const provider = await bed.install(name, {}, [...sampleObjects(name), crd(`${name}.example.com`), resource]);
+  await bed.writesDuring(() => bed.patch(resource, { metadata: { finalizers: ["example.com/hold"] } }));
+  await bed.kubectl(`delete infrastructureprovider ${name} -n ${name} --wait=false --cascade=${name}`);
   expect((await bed.outcome(provider, "Deleting")).message).toContain("Widget/w");
-  expect(await present("order")).toEqual(KINDS);
-  await bed.kubectl([
-    "patch",
-    "widgets.order.example.com",
-    "w",
-    "-n",
-    "order",
-    "--type=merge",
-    "-p",
-    '{"metadata":{"finalizers":null}}',
-  ]);
+  await eventually(async () => !(await bed.read(provider)).metadata.finalizers.includes("foregroundDeletion"));
+  expect(await present(name)).toEqual(KINDS);
+  await bed.patch(resource, { metadata: { finalizers: null } });
   await bed.gone(provider);
-  expect(await present("order")).toEqual([]);
+  expect(await present(name)).toEqual([]);
 });
 
 test.each([

@@ -195,6 +195,8 @@ export const managerPatch = (fields, entry = {}) => ({
   ...entry,
 });
 
+export const inSpace = (object, namespace) => ({ ...object, metadata: { ...object.metadata, namespace } });
+
 export const widget = (group, fields = {}, version = "v1") => ({
   apiVersion: `${group}/${version}`,
   kind: "Widget",

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import http from "node:http";
 import https from "node:https";
+import { buffer } from "node:stream/consumers";
 
 export const isWrite = ({ method, url }) =>
   method !== "GET" && !url.includes("dryRun") && !/\/(?:events|leases)/.test(url);
@@ -11,37 +12,50 @@ export const isWatch = ({ url }) => url.includes("watch=true");
 export async function startProxy(plane) {
   const agent = new https.Agent({ keepAlive: true, ca: readFileSync(plane.caFile) });
   const watches = new Set();
+  const forward = ({ method, url, headers, body }) =>
+    new Promise((resolve, reject) =>
+      https
+        .request(plane.url + url, { method, headers, agent }, resolve)
+        .on("error", reject)
+        .end(body),
+    );
   const proxy = {
-    /** Resolves to true when it has answered the request itself. */
+    /** Resolves to true when it has answered the request itself. The request's `body` is read already. */
     before: async () => false,
     /** Runs once the server has answered, and before the operator hears of it. */
     after: async () => undefined,
-    /** Cuts the open watches off from the server, and hands each response to `action`. */
-    seizeWatches(action) {
-      for (const { reply, response } of watches) {
-        reply.unpipe(response).resume();
-        action(response);
+    /** Sends on a request that `before` held back, and resolves to the server's status code. */
+    deliver: async (request) => (await forward(request)).resume().statusCode,
+    /** The addresses of the watches that are open. */
+    watched: () => [...watches].map(({ request }) => request.url),
+    /** Cuts open watches off from the server, and hands each response to `action`. */
+    seizeWatches(action, picks = () => true) {
+      for (const watch of watches) {
+        if (!picks(watch.request)) continue;
+        watches.delete(watch);
+        watch.reply.unpipe(watch.response).resume();
+        action(watch.response);
       }
-      watches.clear();
     },
     close() {
       server.close().closeAllConnections();
       agent.destroy();
     },
   };
-  const server = http.createServer(async (request, response) => {
+  async function handle(request, response) {
+    request.body = await buffer(request);
     if (await proxy.before(request, response)) return;
-    const { method, headers } = request;
-    const forwarded = https.request(plane.url + request.url, { method, headers, agent }, async (reply) => {
-      await proxy.after(request);
-      const watch = { reply, response };
-      if (isWatch(request)) watches.add(watch);
-      response.on("close", () => watches.delete(watch) && reply.destroy());
-      response.writeHead(reply.statusCode, reply.headers).flushHeaders();
-      reply.on("error", () => response.destroy()).pipe(response);
-    });
-    request.pipe(forwarded.on("error", () => response.destroy()));
-  });
+    const reply = await forward(request);
+    reply.on("error", () => response.destroy());
+    await proxy.after(request, response);
+    if (response.destroyed) return void reply.destroy();
+    const watch = { request, reply, response };
+    if (isWatch(request)) watches.add(watch);
+    response.on("close", () => (watches.delete(watch), reply.destroy()));
+    response.writeHead(reply.statusCode, reply.headers).flushHeaders();
+    reply.pipe(response);
+  }
+  const server = http.createServer((request, response) => handle(request, response).catch(() => response.destroy()));
   await once(server.listen(0, "127.0.0.1"), "listening");
   proxy.kubeconfig = plane.writeKubeconfig(plane.tokens.operator, `http://127.0.0.1:${server.address().port}`);
   return proxy;
