@@ -11,9 +11,11 @@ import { Mask } from "../diff/mask.js";
 import { isMissingPermission } from "../kube/server-wording.js";
 import { displayName, keyOf, objectKey, refOf, type KubeObject } from "../manifest/object.js";
 import { isCrd } from "../manifest/schema/schema.js";
+import { formatDiagnostic } from "../patch/diagnostic.js";
 import { mapSeveral } from "../util/concurrency.js";
 import { compareVersions } from "../util/version.js";
 import { applySpecOf, inventoryOf, ownershipOf } from "./apply-spec.js";
+import { checkUpstreamDifferences } from "./checks/upstream-differences.js";
 import { chooseRelease, renderChoice, type LoadContext } from "./desired.js";
 import { checkNoInputRendered } from "./guards/inputs.js";
 import { checkManifestsKey, suspectPrune } from "./guards/prune.js";
@@ -75,7 +77,11 @@ async function explaining<T>(revision: Revision, mask: Mask, step: () => Promise
     return await step();
   } catch (error) {
     const explained = error instanceof ApplyError ? explainApplyError(error, revision.histories, mask, true) : error;
-    throw failure(explained, "InstallFailed", mask.redact).error;
+    const refusal = failure(explained, "InstallFailed", mask.redact).error;
+    // An entry that is read differently from upstream may be why a Provider that worked there is refused here.
+    for (const note of checkUpstreamDifferences({ ...revision, rendered: revision }))
+      refusal.message += `\nnote: ${mask.redact(formatDiagnostic(note))}`;
+    throw refusal;
   }
 }
 

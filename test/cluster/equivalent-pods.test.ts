@@ -1,6 +1,7 @@
 import { resourcePath } from "../../src/kube/discovery.js";
 import { refOf } from "../../src/manifest/object.js";
-import { deployment, manager, useCluster } from "../support/cluster.js";
+import { cli } from "../support/cli.js";
+import { deployment, manager, namespace, releaseConfigMap, sampleProvider, useCluster } from "../support/cluster.js";
 
 const bed = useCluster();
 
@@ -66,4 +67,23 @@ test("upstream's spelling of flags, gates, variables and empty maps stays until 
   const { env, args } = manager(await bed.get("Deployment", "spelt"));
   expect(env.filter(({ name }) => name === "A")).toEqual([{ name: "A", value: "changed" }]);
   expect(args).toContain("--feature-gates=Pool=true,Zed=True");
+});
+
+test("a refused diff blames the patch alone, and says where it is read differently from upstream", async () => {
+  const [volumeMounts, volumes] = [
+    [{ name: "cert", mountPath: "/c" }],
+    [{ name: "cert", secret: { secretName: "c" } }],
+  ];
+  const patch = { spec: { template: { spec: { volumes: [{ name: "cert", emptyDir: {} }] } } } };
+  const objects = [
+    releaseConfigMap("merged", [deployment("merged", { volumeMounts }, { volumes })]),
+    sampleProvider("merged", { patches: [{ target: { kind: "Deployment" }, patch }] }),
+  ];
+  await bed.put(namespace("merged"));
+  const args = ["diff", "-f", "p.yaml", "--kubeconfig", bed.cluster.plane.kubeconfig];
+  const { code, stderr } = await cli(args, { files: { "p.yaml": objects } });
+  expect(code).toBe(2);
+  expect(stderr).toContain("more than 1 volume type (set by patches[0])");
+  expect(stderr).not.toContain("set by the release");
+  expect(stderr).toMatch(/^note: patches\[0\]: differs from upstream: .*"type: merge"/m);
 });

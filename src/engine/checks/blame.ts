@@ -38,7 +38,8 @@ export function blameProblems(history: History, crds: readonly KubeObject[], onl
  */
 export function blame(history: History, path: Path): Origin | undefined {
   const field = byNames(normalizeForApply(history.current), path);
-  const related = blameProblems(history, []).filter((problem) => overlaps(problem.field, field));
+  const problems = blameProblems(history, []);
+  const related = problems.filter((problem) => overlaps(problem.field, field));
   const usersChanges = (at: Path): Origin[] =>
     history
       .changesAt(at)
@@ -51,6 +52,8 @@ export function blame(history: History, path: Path): Origin | undefined {
   if (related[0]) return related[0].origin;
   // The server names one field for a rule that is about several, as with `value` beside `valueFrom`.
   if (usersChanges(field.slice(0, -1)).length > 0) return undefined;
+  // One mistake can set off others, as when the server does not find an invalid volume for the release's mount.
+  if (problems.some(({ origin }) => isUsers(origin))) return undefined;
   return history.changesAt(field).at(-1)?.origin;
 }
 
