@@ -18,6 +18,11 @@ const WAIT_RECHECK_MS = 30_000;
 /** A conflict or two is ordinary, and no news for the status. */
 const QUIET_CONFLICTS = 3;
 const CONFLICT_RECHECK_MS = 50;
+const STILL_APPLYING: Outcome = {
+  state: "progressing",
+  reason: "Applying",
+  message: "an object changed while it was being applied, so the rest is planned again",
+};
 
 export interface Job {
   key: string;
@@ -48,12 +53,12 @@ export async function runJob(job: Job): Promise<Requeue & { outcome: Outcome }> 
   const { result, isSaved } =
     reconciled.outcome.state === "gone" || needsNoRecord
       ? { result: reconciled, isSaved: true }
-      : await record(context, reconciled, logger);
+      : await record(context, isQuiet ? { ...reconciled, outcome: STILL_APPLYING } : reconciled, logger);
   providers.claim(before, []);
   await report({ client, logger, metrics }, before, store.provider, result);
 
   const error = errorOf(result);
-  const failed = error?.recovery === "retry" || !isSaved;
+  const failed = isQuiet || error?.recovery === "retry" || !isSaved;
   const rechecks = [result.recheckMs, error?.recovery === "wait" ? WAIT_RECHECK_MS : undefined];
   const atMostMs = Math.min(...rechecks.map((ms) => ms ?? Infinity));
   const retryAfterMs = isQuiet ? CONFLICT_RECHECK_MS * 2 ** job.failures : error?.retryAfterMs;

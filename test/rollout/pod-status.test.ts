@@ -69,3 +69,9 @@ test.each([
 test("an overdue rollout gives an unready pod less time", () => {
   expect([false, true].map((isOverdue) => mayBeStarting(pod(running(1)), 30_000, isOverdue))).toEqual([true, false]);
 });
+
+test("of a long termination message, the last whole lines are quoted, on one line", () => {
+  const message = `${"   --flag     what it does\n".repeat(100)}unknown gate\n`;
+  const problem = problemOfPod(pod({ state: { terminated: { exitCode: 2, message } } }));
+  expect(problem.message).toMatch(/exit code 2\): (--flag what it does \| ){5,30}unknown gate$/);
+});

@@ -77,12 +77,16 @@ function problemOfContainer(container: JsonMap): PodProblem | undefined {
   const crash = lastCrash(container);
   if (!crash) return undefined;
   const how = `${asText(crash.reason) || "Error"}, exit code ${Number(crash.exitCode ?? 0)}`;
-  // A message that was taken from the log has the cause at its end.
-  const lastWords = asText(crash.message)
-    .trim()
-    .slice(-LONGEST_MESSAGE / 2);
+  const lastWords = lastLinesOf(asText(crash.message));
   const crashes = restartsOf(container) + (Number.isFinite(runningSinceOf(container)) ? 0 : 1);
   return { type: "crash", message: `has a crashing container ${name} (${how})${detail(lastWords)}`, crashes };
+}
+
+/** A termination message that was taken from the log has the cause at its end, often after a page of usage. */
+function lastLinesOf(message: string): string {
+  const lines = message.trim().replace(/[^\S\n]+/g, " ");
+  const end = lines.slice(-LONGEST_MESSAGE / 2);
+  return (end === lines ? end : end.slice(end.indexOf("\n") + 1)).trim().replace(/\s*\n\s*/g, " | ");
 }
 
 /**
