@@ -2026,6 +2026,9 @@ spec:
                     hasFinalizer:
                       description: Whether it is a custom resource with a finalizer, which must go before its controller.
                       type: boolean
+                    awaitsPrune:
+                      description: Whether it is no longer rendered, and goes once the workloads are healthy.
+                      type: boolean
                     ownerLabel:
                       description: Its cluster.x-k8s.io/provider label, where a patch changed that.
                       type: string

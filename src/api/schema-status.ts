@@ -47,6 +47,7 @@ const inventoryEntry = struct(
     withdrawnVersions: listOf("The API versions that the way back has yet to drop from this CRD.", text()),
     converters: listOf("The workloads that must be able to start for the added versions to be served.", text()),
     hasFinalizer: flag("Whether it is a custom resource with a finalizer, which must go before its controller."),
+    awaitsPrune: flag("Whether it is no longer rendered, and goes once the workloads are healthy."),
     ownerLabel: text("Its cluster.x-k8s.io/provider label, where a patch changed that."),
     secretFields: listOf("The fields that hold a value of the config Secret, so that diffs mask them.", text()),
   },

@@ -20,6 +20,8 @@ export interface InventoryEntry extends ObjectRef {
   converters?: string[];
   /** Set on a custom resource that was seen with a finalizer, and so must be deleted before its controller. */
   hasFinalizer?: boolean;
+  /** Set once a render without the object has been applied. It is pruned when that render is healthy. */
+  awaitsPrune?: boolean;
   /** The value of the owner's label, where it is not the usual one. */
   ownerLabel?: string;
   /** The fields that were given secret values. A later render may no longer know them, and must still mask them. */

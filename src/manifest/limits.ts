@@ -20,6 +20,10 @@ export interface Limits {
   objects: number;
   /** Of `${` and `$$`. */
   variableUses: number;
+  /** In all of a Provider's patches. */
+  patchValues: number;
+  /** The same, counting a patch once for each object that it is applied to. Each result is kept, for `explain`. */
+  appliedPatchValues: number;
 }
 
 export const COMMAND_LIMITS: Limits = {
@@ -29,16 +33,20 @@ export const COMMAND_LIMITS: Limits = {
   documentValues: Infinity,
   objects: Infinity,
   variableUses: Infinity,
+  patchValues: Infinity,
+  appliedPatchValues: Infinity,
 };
 
 /** Low enough that one release cannot exhaust the memory that the operator is shipped with. */
 export const OPERATOR_LIMITS: Limits = {
-  bytes: 16 * MIB,
-  values: 300_000,
+  bytes: 12 * MIB,
+  values: 150_000,
   documentBytes: 3 * MIB,
   documentValues: 50_000,
   objects: 2000,
   variableUses: 10_000,
+  patchValues: 200_000,
+  appliedPatchValues: 1_000_000,
 };
 
 /** The input is too large, and may be sound otherwise. */

@@ -1,5 +1,6 @@
 import { InputError, within } from "../util/errors.js";
-import { checkObjectSize, type Extents } from "../manifest/limits.js";
+import { checkObjectSize, measure, tooMany, type Extents } from "../manifest/limits.js";
+import type { Json } from "../manifest/json.js";
 import { displayName, kindOf, refOf, type KubeObject } from "../manifest/object.js";
 import { isCrd, schemaOf, type Schema } from "../manifest/schema/schema.js";
 import type { Work } from "../util/work.js";
@@ -22,7 +23,12 @@ export interface PatchOptions {
   version?: string;
   /** How a map in `patches` without a `type` is read. `merge` replaces lists, as cluster-api-operator does. */
   defaultType?: MapPatchType;
+  /** How many values the patches may hold, each counted once for every object that it is applied to. */
+  mostAppliedValues?: number;
 }
+
+/** What one application costs in memory, apart from the values of its patch. */
+const VALUES_PER_APPLICATION = 10;
 
 /** One document of an entry, and the object that it was applied to, as that object was before. */
 export interface PatchTrace {
@@ -47,16 +53,18 @@ export interface FailedPatchRun {
 interface RunState extends PatchRun {
   histories: readonly History[];
   extents: Extents;
+  appliedValues: number;
+  mostAppliedValues: number;
 }
 
 /** Applies every entry to the objects that it selects, adding to their histories. */
 export function* runPatches(
   histories: readonly History[],
   spec: PatchSpec,
-  { version, defaultType }: PatchOptions,
+  { version, defaultType, mostAppliedValues = Infinity }: PatchOptions,
 ): Work<PatchRun | FailedPatchRun> {
   const run: PatchRun = { outcomes: [], diagnostics: [], applications: [] };
-  const state: RunState = { ...run, histories, extents: new WeakMap() };
+  const state: RunState = { ...run, histories, extents: new WeakMap(), appliedValues: 0, mostAppliedValues };
   try {
     for (const entry of listEntries(spec).map((raw) => checkEntry(raw, defaultType))) {
       const skipped = { entry, objects: [], skipped: true, matched: [], changed: [] };
@@ -86,6 +94,7 @@ function applyEntry(entry: Entry, run: RunState): EntryOutcome {
       if (entry.required) throw new InputError(`is required, but ${detail}`);
       run.diagnostics.push(warning("no-match", patchOrigin(entry), detail, { word }));
     }
+    spendOnStep(step, selected.length, run);
     const targets = selected.map(({ current }) => current);
     misspelt.push(...misspeltRemovals(step, targets));
     for (const history of selected) {
@@ -107,6 +116,17 @@ function applyEntry(entry: Entry, run: RunState): EntryOutcome {
   };
   run.diagnostics.push(...idleWarnings(outcome, misspelt));
   return outcome;
+}
+
+function spendOnStep({ body }: PatchStep, objects: number, run: RunState): void {
+  if (run.mostAppliedValues === Infinity) return;
+  run.appliedValues += objects * (VALUES_PER_APPLICATION + measure(body as unknown as Json, run.extents).values);
+  if (run.appliedValues > run.mostAppliedValues)
+    throw tooMany(
+      "values",
+      run.mostAppliedValues,
+      "with the patches before it, counting each for every object that it matches",
+    );
 }
 
 function applyStep({ entry, step, object, context }: PatchTrace, history: History, run: RunState): boolean {

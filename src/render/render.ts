@@ -4,6 +4,7 @@ import { policyWarnings } from "../api/policies.js";
 import type { Provider, References } from "../api/provider.js";
 import { variableField } from "../diff/mask.js";
 import { InputError } from "../util/errors.js";
+import type { Limits } from "../manifest/limits.js";
 import { objectKey, type KubeObject } from "../manifest/object.js";
 import type { Work } from "../util/work.js";
 import { withoutAllowed } from "../patch/allow.js";
@@ -33,6 +34,8 @@ export interface RenderContext {
   defaultPatchType?: MapPatchType;
   /** The `<group>/<kind>` of kinds that the cluster serves without a namespace. */
   clusterScoped?: readonly string[];
+  /** By default, the limits of the commands. */
+  limits?: Limits;
 }
 
 export interface Rendered {
@@ -86,8 +89,12 @@ export function* renderComponents(components: Components, provider: Provider, co
     failingAs("ComponentsFetchError", () => place(history, provider, isClusterScoped(history.current)));
   const fromSettings = failingAs("ComponentsCustomizationError", () => customizeDeployments(all, spec));
 
-  const patches = failingAs("ComponentsPatchError", () => allPatches(spec, references.patchesFrom));
-  const run = yield* runPatches(all, patches, { version, defaultType });
+  const patches = failingAs("ComponentsPatchError", () => allPatches(spec, references.patchesFrom, context.limits));
+  const run = yield* runPatches(all, patches, {
+    version,
+    defaultType,
+    mostAppliedValues: context.limits?.appliedPatchValues,
+  });
   if ("error" in run) throw new FailedPatchError(run.error, run.applications);
   failingAs("ComponentsPatchError", () => checkPatched(surviving(all)));
 

@@ -7,6 +7,10 @@ import { didYouMean } from "../util/suggest.js";
 import { dataOf } from "./config-data.js";
 import type { ConfigKind, ConfigReader } from "./config-reader.js";
 import { isSopsCiphertext, type OpaqueSecret } from "./opaque-secret.js";
+import { tooLarge } from "./release.js";
+
+/** For all of `patchesFrom`, which may name any number of ConfigMaps. */
+const MOST_LIST_BYTES = 8 * 2 ** 20;
 
 export interface ReferenceOptions {
   noCrossNamespace?: boolean;
@@ -65,11 +69,20 @@ export async function loadReferences(
     additionalManifests &&
     (await read({ ...additionalManifests, path: ["spec", "additionalManifests"], kind: "ConfigMap" })).data;
   const lists: References["patchesFrom"] = [];
+  let listBytes = 0;
   for (const [index, { configMap }] of patchesFrom.entries()) {
     const key = configMap.key || "patches";
     const path = ["spec", "patchesFrom", index];
     const reference: Reference = { ...configMap, path, kind: "ConfigMap", reason: "ComponentsPatchError" };
-    lists.push({ name: `${configMap.name}/${key}`, text: valueOf(key, reference, await read(reference)) ?? "" });
+    const text = valueOf(key, reference, await read(reference)) ?? "";
+    listBytes += text.length;
+    if (listBytes > MOST_LIST_BYTES)
+      throw new BadReferenceError(
+        reference,
+        "unusable",
+        `${configMap.name} makes the lists together ${tooLarge(MOST_LIST_BYTES)}`,
+      );
+    lists.push({ name: `${configMap.name}/${key}`, text });
   }
   const caSecret: Reference | undefined = fetchConfig?.caSecret && {
     ...fetchConfig.caSecret,

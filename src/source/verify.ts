@@ -9,7 +9,7 @@ import { InputError } from "../util/errors.js";
 import { finishInSlices, type Work } from "../util/work.js";
 import { digestOf, hasDigest } from "./digest.js";
 import { findLayer, layerTitles, parseReference } from "./oci-layout.js";
-import { contentDigest, type LoadedRelease } from "./release.js";
+import { contentDigest, tooLarge, type LoadedRelease } from "./release.js";
 
 /** The `@sha256:` in `spec.fetchConfig.oci`. */
 export function ociPinOf(provider: Provider): string | undefined {
@@ -49,6 +49,9 @@ function layersBelow(pin: string, manifests: readonly string[]): JsonMap[] {
   return layers;
 }
 
+/** It is stored as it is, in a ConfigMap. */
+const MOST_METADATA_BYTES = 2 ** 20;
+
 /** The digests of releases that have passed, so that a stored one is not parsed again at every resync. */
 const parsed = new Set<string>();
 
@@ -64,6 +67,7 @@ export async function checkParses(release: Release, variables: Variables, limits
   const { metadata, components } = release;
   const digest = contentDigest(release);
   if (parsed.has(digest)) return;
+  if (metadata.length > MOST_METADATA_BYTES) throw new InputError(`metadata.yaml is ${tooLarge(MOST_METADATA_BYTES)}`);
   parseReleaseSeries(metadata);
   if (!/["']?kind["']?\s*:/.test(components)) throw new InputError("the components file holds no Kubernetes object");
   const likelyValue: StandIn = (form) => {

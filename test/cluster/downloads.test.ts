@@ -228,3 +228,11 @@ test("trimming deletes the Provider's own downloads of other versions with their
   await new Downloads({}, () => undefined).trim(provider, ["1.1.0", "v1.2.0"], client);
   expect(await storedNames("trim")).toEqual(["v0.9.0", "v1.1.0", "v1.2.0"].map((one) => `infrastructure-trim-${one}`));
 });
+
+test("upgrades leave the stored releases that run or that a revert needs, and no other", async () => {
+  await install("grow");
+  for (const version of ["v1.1.0", "v1.2.0"]) await bed.change("grow", publish("grow", sampleObjects("grow"), version));
+  const kept = ["infrastructure-grow-v1.1.0", "infrastructure-grow-v1.2.0"];
+  await eventually(async () => expect(await storedNames("grow")).toEqual(kept));
+  await bed.change("grow", publish("grow", answer(404), "v1.1.0"));
+});

@@ -59,6 +59,18 @@ describe("a release that loses objects while the version and the spec stay the s
     await bed.until(provider);
   });
 
+  test("is not one that is mended while an upgrade's own prune still waits", async () => {
+    const provider = await bed.install("waiting");
+    const upgrade = (image) => releaseConfigMap("waiting", [deployment("waiting", { image })], "v1.1.0");
+    bed.cluster.stuck.add("waiting");
+    await bed.put(upgrade("example.com/mistyped"));
+    await bed.change("waiting", { version: "v1.1.0" }, "Progressing");
+    await restart();
+    bed.cluster.stuck.delete("waiting");
+    await bed.put(upgrade("example.com/manager:v2"));
+    expect((await bed.until(provider)).status.inventory).toHaveLength(1);
+  });
+
   test("may be a second ConfigMap at that version", async () => {
     const provider = await bed.install("second");
     const other = releaseConfigMap("second", [configMap("of-another-provider", {})]);

@@ -174,7 +174,7 @@ describe("bad input", () => {
     ["a missing variable", {}, `${objects}# \${NEEDED}\n`, "ComponentsFetchError", "no value for variable NEEDED"],
     ["bad YAML", {}, `${objects}---\na: [\n`, "ComponentsFetchError", "invalid YAML"],
     ["an empty release", {}, "# nothing\n", "ComponentsFetchError", "holds no objects"],
-    ["a gzip bomb", {}, bomb, "ComponentsFetchError", "larger than the limit of 16 MiB after decompression"],
+    ["a gzip bomb", {}, bomb, "ComponentsFetchError", "larger than the limit of 12 MiB after decompression"],
   ])("%s is named, touches nothing, and clears when fixed", async (_, spec, text, reason, message) => {
     const provider = sampleProvider("bad", spec);
     if (spec.fetchConfig === null) delete provider.spec.fetchConfig;

@@ -2025,6 +2025,9 @@ spec:
                     hasFinalizer:
                       description: Whether it is a custom resource with a finalizer, which must go before its controller.
                       type: boolean
+                    awaitsPrune:
+                      description: Whether it is no longer rendered, and goes once the workloads are healthy.
+                      type: boolean
                     ownerLabel:
                       description: Its cluster.x-k8s.io/provider label, where a patch changed that.
                       type: string
@@ -4073,6 +4076,9 @@ spec:
                         type: string
                     hasFinalizer:
                       description: Whether it is a custom resource with a finalizer, which must go before its controller.
+                      type: boolean
+                    awaitsPrune:
+                      description: Whether it is no longer rendered, and goes once the workloads are healthy.
                       type: boolean
                     ownerLabel:
                       description: Its cluster.x-k8s.io/provider label, where a patch changed that.
@@ -6123,6 +6129,9 @@ spec:
                     hasFinalizer:
                       description: Whether it is a custom resource with a finalizer, which must go before its controller.
                       type: boolean
+                    awaitsPrune:
+                      description: Whether it is no longer rendered, and goes once the workloads are healthy.
+                      type: boolean
                     ownerLabel:
                       description: Its cluster.x-k8s.io/provider label, where a patch changed that.
                       type: string
@@ -8171,6 +8180,9 @@ spec:
                         type: string
                     hasFinalizer:
                       description: Whether it is a custom resource with a finalizer, which must go before its controller.
+                      type: boolean
+                    awaitsPrune:
+                      description: Whether it is no longer rendered, and goes once the workloads are healthy.
                       type: boolean
                     ownerLabel:
                       description: Its cluster.x-k8s.io/provider label, where a patch changed that.
@@ -10221,6 +10233,9 @@ spec:
                     hasFinalizer:
                       description: Whether it is a custom resource with a finalizer, which must go before its controller.
                       type: boolean
+                    awaitsPrune:
+                      description: Whether it is no longer rendered, and goes once the workloads are healthy.
+                      type: boolean
                     ownerLabel:
                       description: Its cluster.x-k8s.io/provider label, where a patch changed that.
                       type: string
@@ -12270,6 +12285,9 @@ spec:
                     hasFinalizer:
                       description: Whether it is a custom resource with a finalizer, which must go before its controller.
                       type: boolean
+                    awaitsPrune:
+                      description: Whether it is no longer rendered, and goes once the workloads are healthy.
+                      type: boolean
                     ownerLabel:
                       description: Its cluster.x-k8s.io/provider label, where a patch changed that.
                       type: string
@@ -14318,6 +14336,9 @@ spec:
                         type: string
                     hasFinalizer:
                       description: Whether it is a custom resource with a finalizer, which must go before its controller.
+                      type: boolean
+                    awaitsPrune:
+                      description: Whether it is no longer rendered, and goes once the workloads are healthy.
                       type: boolean
                     ownerLabel:
                       description: Its cluster.x-k8s.io/provider label, where a patch changed that.

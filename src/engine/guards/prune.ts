@@ -1,7 +1,10 @@
 import { ProviderError } from "../../api/errors.js";
 import { ALLOW_PRUNE_ANNOTATION } from "../../api/kinds.js";
-import { conditionOf, type Provider } from "../../api/provider.js";
+import { asJson, conditionOf, type Provider } from "../../api/provider.js";
+import type { InventoryEntry } from "../../apply/inventory.js";
 import { alwaysKeptReason } from "../../apply/prune.js";
+import { asMap, equal, without } from "../../manifest/json.js";
+import { parseJson } from "../../manifest/json-text.js";
 import { displayName, keyOf, objectKey, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import type { LoadedReferences } from "../../source/references.js";
 import { shortHash } from "../../util/hash.js";
@@ -36,10 +39,10 @@ export interface SuspectPrune {
 export function suspectPrune(
   provider: Provider,
   release: { version: string; releaseHash: string },
-  stale: readonly ObjectRef[],
+  stale: readonly InventoryEntry[],
 ): SuspectPrune | undefined {
   const { metadata, status = {} } = provider;
-  const lost = stale.filter((entry) => !alwaysKeptReason(entry));
+  const lost = stale.filter((entry) => !alwaysKeptReason(entry) && !entry.awaitsPrune);
   if (lost.length === 0 || !sameVersion(status.installedVersion ?? "", release.version)) return undefined;
   if (!status.withheldPrune && !hasOnlyReleaseChanged(provider, release.releaseHash)) return undefined;
   const digest = shortHash(lost.map(keyOf).sort().join());
@@ -52,8 +55,15 @@ export function suspectPrune(
 
 function hasOnlyReleaseChanged(provider: Provider, releaseHash: string): boolean {
   const { metadata, spec = {}, status = {} } = provider;
-  if (status.applied)
-    return status.applied.generation === metadata.generation && status.applied.releaseDigest !== releaseHash;
+  const { applied } = status;
+  if (applied) {
+    // A spec that was suspended and resumed, or edited and reverted, has a new generation and is still the same.
+    const isSameSpec =
+      applied.generation === metadata.generation ||
+      (applied.spec !== undefined &&
+        equal(without(asMap(parseJson(applied.spec)), "suspend"), without(asJson(spec), "suspend")));
+    return isSameSpec && applied.releaseDigest !== releaseHash;
+  }
   // An older status does not say which release was applied. Where no other input can drop an object, it must be that.
   const ready = conditionOf(provider, "Ready");
   const wasSettled =

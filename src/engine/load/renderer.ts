@@ -134,6 +134,7 @@ export class Renderer {
       images: inputs.clusterctl.images,
       defaultPatchType: this.settings.defaultPatchType,
       clusterScoped,
+      limits,
     };
     return this.memos.revision.get([inputs, release, provider.metadata.generation, clusterScoped.join()], async () => {
       const work = renderMasked(provider, release.components, context, this.secrets.former);

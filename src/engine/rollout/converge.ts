@@ -147,7 +147,7 @@ async function planAndWrite(
 
   const settled = combine(
     result,
-    await settle(context, { target, planned, schedule, done, pods, mask, status: result.status ?? {}, isRollback }),
+    await settle(context, { target, planned, schedule, done, pods, mask, status: result.status ?? {} }),
   );
   if (!settled.status?.rollout?.committing || state.rollout?.committing) return settled;
   // The commit is recorded first, so that a crash in the middle of it does not reopen the way back.

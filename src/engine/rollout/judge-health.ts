@@ -37,7 +37,6 @@ export interface Applied {
   mask: Mask;
   /** The inventory and the record of the rollout. */
   status: ProviderStatus;
-  isRollback: boolean;
 }
 
 /** The outcome by the health of the objects, and the record of the rollout that follows from it. A pure function. */
