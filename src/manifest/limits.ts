@@ -17,6 +17,8 @@ export interface Limits {
   /** The same two for each YAML document. Parsing one takes many times its size for a moment. */
   documentBytes: number;
   documentValues: number;
+  /** In the render. The server records a manager for each of them, which it does not do inside a CRD's schema. */
+  valuesOutsideCrds: number;
   objects: number;
   /** Of `${` and `$$`. */
   variableUses: number;
@@ -31,6 +33,7 @@ export const COMMAND_LIMITS: Limits = {
   values: Infinity,
   documentBytes: MAX_FILE_BYTES,
   documentValues: Infinity,
+  valuesOutsideCrds: Infinity,
   objects: Infinity,
   variableUses: Infinity,
   patchValues: Infinity,
@@ -43,6 +46,7 @@ export const OPERATOR_LIMITS: Limits = {
   values: 150_000,
   documentBytes: 3 * MIB,
   documentValues: 50_000,
+  valuesOutsideCrds: 50_000,
   objects: 2000,
   variableUses: 10_000,
   patchValues: 200_000,

@@ -78,6 +78,8 @@ const fromLists = (amount) => async (name) => {
   return { patchesFrom: times(amount, () => ({ configMap: { name: "list" } })) };
 };
 
+const keys = Object.fromEntries(times(1000, (index) => [`k${index}`, "a"]));
+const manyKeys = () => documents(times(60, (index) => configMap(`o${index}`, keys)));
 const manyObjects = () => documents(times(1000, (index) => configMap(`o${index}`, {})));
 const manyPatches = times(1000, (index) => labelPatch("ConfigMap", { a: `v${index}` }));
 const aliases = `a: &a ${emptyMaps(1000)}\nb: &b [${"*a,".repeat(100)}]\nc: [${"*b,".repeat(100)}]`;
@@ -86,6 +88,7 @@ const [FETCH, PATCH] = ["ComponentsFetchError", "ComponentsPatchError"];
 onLinux.each([
   ["long", fromConfigMap(() => dense(62)), FETCH, "12 MiB"],
   ["dense", fromConfigMap(() => dense(11)), FETCH, "150,000 values"],
+  ["keys", fromConfigMap(manyKeys), FETCH, "50,000 values outside its CRDs"],
   ["download", fromMirror(() => ({ components: dense(11) })), FETCH, "150,000 values"],
   ["metadata", fromMirror(() => ({ metadata: `x: ${emptyMaps(3_000_000)}` })), FETCH, "1 MiB"],
   ["list", fromLists(5), PATCH, "200,000 values"],

@@ -3,6 +3,7 @@ import type { Provider, References } from "../../api/provider.js";
 import { Mask } from "../../diff/mask.js";
 import { fileTooLarge, measure, tooMany, type Extents, type Limits } from "../../manifest/limits.js";
 import type { KubeObject } from "../../manifest/object.js";
+import { isCrd } from "../../manifest/schema/schema.js";
 import { readComponents, type Components } from "../../render/components.js";
 import { renderComponents, type RenderContext, type Rendered } from "../../render/render.js";
 import type { Work } from "../../util/work.js";
@@ -62,9 +63,14 @@ const GROWTH = 1.25;
 export function checkRenderSize(objects: readonly KubeObject[], limits: Limits): void {
   const { bytes, values } = measure([...objects], extents);
   const [mostBytes, mostValues] = [limits.bytes * GROWTH, limits.values * GROWTH];
-  if (bytes <= mostBytes && values <= mostValues) return;
-  const { message } = bytes > mostBytes ? fileTooLarge("", mostBytes) : tooMany("values", mostValues);
-  throw new ProviderError("ComponentsPatchError", `the release after patching: ${message}`);
+  if (bytes > mostBytes || values > mostValues) {
+    const { message } = bytes > mostBytes ? fileTooLarge("", mostBytes) : tooMany("values", mostValues);
+    throw new ProviderError("ComponentsPatchError", `the release after patching: ${message}`);
+  }
+  const others = objects.filter((object) => !isCrd(object));
+  if (measure(others, extents).values <= limits.valuesOutsideCrds) return;
+  const { message } = tooMany("values", limits.valuesOutsideCrds, "outside its CRDs");
+  throw new ProviderError("ComponentsFetchError", `the rendered release: ${message}`);
 }
 
 /** Without a cluster there is no uid to refer to, so the objects get no ownerReferences. */
