@@ -56,6 +56,14 @@ describe("after the operator is gone", () => {
     expect(await leftOf("orphan")).not.toContain("infrastructureprovider");
   });
 
+  test("deleting the core provider warns of those that need it", async () => {
+    const { stderr } = await succeeds("delete core/cluster-api");
+    expect(stderr).toMatch(/warning: the core provider is still needed by .*InfrastructureProvider kept\/kept/);
+    const core = sampleProvider("cluster-api");
+    await succeeds("init -f core.yaml", { files: { "core.yaml": [core] } });
+    expect(await bed.get("Deployment", "cluster-api")).toBeDefined();
+  });
+
   test("the Secret that init made goes with its provider", async () => {
     const objects = [...sampleObjects("made"), configMap("settings", { token: "${TOKEN}" })];
     const releases = folderWith(releaseFiles("infrastructure-made", objects));

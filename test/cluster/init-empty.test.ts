@@ -119,6 +119,8 @@ describe("with a mirror in clusterctl.yaml", () => {
     );
     const config = {
       providers: [
+        // The core's version wins over the one in this address.
+        { name: "kubeadm", type: "BootstrapProvider", url: `${mirror.url}/bootstrap-kubeadm/v1.1.0/components.yaml` },
         { name: "cluster-api", type: "CoreProvider", url: `${mirror.url}/cluster-api/v1.0.0/components.yaml` },
         {
           name: "acme",
@@ -133,19 +135,20 @@ describe("with a mirror in clusterctl.yaml", () => {
     };
     const files = { "clusterctl.yaml": JSON.stringify(config), "ca.pem": (await loopbackCertificate()).cert };
     const options = { files, env: { ...env, SSL_CERT_FILE: "ca.pem", PROVIDER_OPERATOR_CACHE_DIR: "off" } };
-    await succeeds("init -b - -c - -i acme --target-namespace capi --clusterctl-config clusterctl.yaml", options);
+    await succeeds("init -c - -i acme --target-namespace capi --clusterctl-config clusterctl.yaml", options);
 
     expect((await bed.list("Deployment")).map((one) => `${one.metadata.namespace} ${manager(one).image}`)).toEqual(
-      ["capi", "capi", "cert-manager"].map((space) => `${space} registry.example/capi/manager:v1`),
+      ["capi", "capi", "capi", "cert-manager"].map((space) => `${space} registry.example/capi/manager:v1`),
     );
     expect((await bed.get("Secret", "credentials", "capi")).data).toEqual({
       password: btoa(PASSWORD),
       region: btoa("south"),
     });
+    expect(await bed.kubectl("get bootstrapproviders -n capi -o jsonpath={..installedVersion}")).toBe("v1.0.0");
     await bed.startOperator();
     await bed.quiet();
     expect(bed.writes(/^operator$/)).toEqual([]);
-    expect(mirror.requests).toHaveLength(5);
+    expect(mirror.requests).toHaveLength(7);
   });
 });
 

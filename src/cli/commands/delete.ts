@@ -12,10 +12,10 @@ import { DEFAULT_CLUSTERCTL_PATH } from "../../source/clusterctl-config.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { InputError } from "../../util/errors.js";
 import { didYouMean, suggestOneOf } from "../../util/suggest.js";
-import { count } from "../../util/text.js";
+import { count, listSome } from "../../util/text.js";
 import { indexProviders, withCluster } from "../cluster.js";
 import type { GlobalFlags } from "../flags/common.js";
-import { note, printable, printLines } from "../output/terminal.js";
+import { note, printable, printLines, warn } from "../output/terminal.js";
 import { poll } from "../wait/poll.js";
 import { Progress } from "../wait/progress.js";
 import { isOperatorRunning, reconcilerFor, untilGone, type Waiting } from "../wait/providers.js";
@@ -126,6 +126,9 @@ export default async function remove(flags: DeleteFlags, args: string[]): Promis
     const targets = await mapSeveral(named, (one) => findTarget(one, client, remaining, flags));
     const providers = [...new Set(targets.flatMap(({ provider }) => provider ?? []))];
     for (const provider of providers) remaining.set(providerKey(provider), undefined);
+    const stranded = providers.some(({ kind }) => kind === "CoreProvider") ? remaining.all() : [];
+    if (stranded.length > 0 && !remaining.core())
+      warn([`the core provider is still needed by ${listSome(stranded.map(providerTitle))}`]);
     const crds = flags.includeCrds ? await crdsToDelete(client, targets, remaining) : [];
     await checkCrdsUnused(
       client,

@@ -94,20 +94,22 @@ async function heldRelease(
   return found.release ?? found.unverified;
 }
 
+/** The version is chosen before `withSource`, because a source of its own stops kubeadm from following the core. */
 async function loadRelease(
   provider: Provider,
   context: Preparing,
 ): Promise<{ release: LoadedRelease; inputs: Inputs }> {
   const { flags, providers } = context;
   // The config Secret may be one that is yet to be made from the environment.
-  const loading = loadingWith(context, { secrets: false });
+  const loading = loadingWith(context, { secrets: false, clusterctlConfig: flags.clusterctlConfig });
   const applied = asApplied(provider, providers);
   // With --releases, what the selector finds now must not limit the choice of a version.
   const { selector, ...source } = provider.spec?.fetchConfig ?? {};
   const asked = flags.releases && selector ? { ...applied, spec: { ...applied.spec, fetchConfig: source } } : applied;
   const { inputs, wanted } = await chooseRelease(asked, loading);
-  const held = flags.releases ? await heldRelease(provider, inputs, wanted) : undefined;
-  return { inputs, release: held ?? (await releaseFor(provider, inputs, wanted, flags)) };
+  const sourced = withSource(provider, context);
+  const held = flags.releases ? await heldRelease(sourced, inputs, wanted) : undefined;
+  return { inputs, release: held ?? (await releaseFor(sourced, inputs, wanted, flags)) };
 }
 
 function namespaceIn(release: LoadedRelease, { references }: Inputs): KubeObject {
@@ -132,10 +134,11 @@ export async function prepare(
 ): Promise<Prepared> {
   const { providers } = context;
   let provider = withSource(asked, context);
-  const { release, inputs } = await loadRelease(provider, context);
+  const { release, inputs } = await loadRelease(asked, context);
   const namespace = needsNamespace ? namespaceIn(release, inputs) : undefined;
   if (namespace) provider = { ...provider, metadata: { ...provider.metadata, namespace: nameOf(namespace) } };
-  if (from === "flag") provider = withVersion(provider, provider.spec?.version ?? release.version);
+  const hasNewUrl = provider.spec?.fetchConfig?.url !== asked.spec?.fetchConfig?.url;
+  if (from === "flag" || hasNewUrl) provider = withVersion(provider, provider.spec?.version || release.version);
   provider = await context.inputs.addVariables(provider, release, inputs.references.additionalManifests);
 
   const loading = loadingWith(context, {}, release);
