@@ -104,9 +104,10 @@ async function work(cluster: Cluster, pid: number | undefined): Promise<Omit<Fig
   return { install, upgrade, edit: median(edits), coreMemory, memory: memoryOf(pid), cpu: cpuMsOf(pid) };
 }
 
+/** Upstream does not renew `ProviderInstalled` in an upgrade, but both operators keep these two fields. */
 function isInstalled(object: KubeObject): boolean {
-  const { status, observedGeneration } = conditionOf(asProvider(object), "ProviderInstalled") ?? {};
-  return status === "True" && observedGeneration === asProvider(object).metadata.generation;
+  const { metadata, spec, status } = asProvider(object);
+  return status?.installedVersion === spec?.version && status?.observedGeneration === metadata.generation;
 }
 
 export async function* upstream({ repository, scratch, upstreamProgram }: Inputs): AsyncGenerator<Row> {
