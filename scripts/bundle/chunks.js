@@ -1,8 +1,9 @@
-// The executable is a small launcher, main.cjs, and chunks beside it: program.cjs, and one for each large library.
-// V8 keeps the text of whatever it loads, so a library that a command does not use is best left in a file of its own.
-import { copyFileSync, mkdirSync, readFileSync } from "node:fs";
+// The executable is a small launcher, main.cjs, and chunks beside it: program.cjs, the parts that its commands load,
+// and each large library. Whatever V8 loads takes time and memory, so a command loads only the chunks that it uses.
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { isBuiltin } from "node:module";
 import { basename, join, resolve } from "node:path";
-import { build } from "esbuild";
+import { build, transform } from "esbuild";
 
 export const OUTPUT = "dist/cli";
 
@@ -13,13 +14,13 @@ const LARGE = /^(?:@kubernetes\/client-node|js-yaml|prom-client|re2js|selfsigned
 const SELDOM_USED = {
   "@kubernetes/client-node": ["js-yaml", "jsonpath-plus", "node-fetch", "openid-client", "socks-proxy-agent"],
   "prom-client": ["@opentelemetry/api"],
+  commander: ["node:child_process"],
 };
 
 const COMMON = {
   bundle: true,
   platform: "node",
   target: "node20",
-  // In CommonJS a module is evaluated when a command first needs it; an ES module would hoist them all to the start.
   format: "cjs",
   supported: { "dynamic-import": false },
   legalComments: "none",
@@ -28,36 +29,52 @@ const COMMON = {
 };
 
 const PROGRAM = {
-  entryPoints: ["src/cli/main.ts"],
+  entryPoints: { program: "src/cli/main.ts" },
+  outdir: OUTPUT,
+  outExtension: { ".js": ".cjs" },
+  chunkNames: "program-[name]-[hash]",
+  format: "esm",
+  supported: {},
+  splitting: true,
+  write: false,
   define: { "import.meta.url": "importMetaUrl" },
-  banner: { js: '"use strict"; const importMetaUrl = require("node:url").pathToFileURL(__filename).href;' },
 };
 
 /** Builds everything. Returns the chunks' paths, and the paths of the files that went into them. */
 export async function buildChunks() {
   const builds = new Map();
-
-  function buildChunk(name, options) {
-    const outfile = join(OUTPUT, name);
-    const plugins = [splitLibraries(buildLibrary), staticRequires, withoutTypedApis];
-    if (!builds.has(outfile)) builds.set(outfile, build({ ...COMMON, ...options, outfile, plugins }));
-    return `./${name}`;
-  }
+  const plugins = [splitLibraries(buildLibrary), staticRequires, withoutTypedApis];
 
   function buildLibrary(specifier, resolveDir, prefix = "") {
     const name = `${prefix}${specifier.replace(/^@|\.js$/g, "").replaceAll("/", "-")}.cjs`;
     const stdin = { contents: `module.exports = require(${JSON.stringify(specifier)});`, resolveDir };
     // Identifiers stay, since libraries read the names of their classes and stack traces show them.
-    return buildChunk(name, { stdin, minifyWhitespace: true, minifySyntax: true });
+    const options = { ...COMMON, stdin, plugins, minifyWhitespace: true, minifySyntax: true };
+    if (!builds.has(name)) builds.set(name, build({ ...options, outfile: join(OUTPUT, name) }));
+    return `./${name}`;
   }
 
   mkdirSync(OUTPUT, { recursive: true });
   await build({ ...COMMON, entryPoints: ["scripts/bundle/launcher.js"], outfile: join(OUTPUT, "main.cjs") });
-  buildChunk("program.cjs", PROGRAM);
-  const inputs = [];
+  builds.set("program.cjs", buildProgram(plugins));
+  const metafiles = [];
   // A build adds the libraries that it finds to the map, and this loop reaches those too.
-  for (const result of builds.values()) inputs.push(...Object.keys((await result).metafile.inputs));
-  return { chunks: [...builds.keys()].map((path) => resolve(path)), inputs };
+  for (const result of builds.values()) metafiles.push((await result).metafile);
+  const pathsOf = (side) => metafiles.flatMap((metafile) => Object.keys(metafile[side]));
+  return { chunks: pathsOf("outputs").map((path) => resolve(path)), inputs: pathsOf("inputs") };
+}
+
+/** esbuild splits only ES modules, and Node.js has cached bytecode only for scripts, so each part is converted. */
+async function buildProgram(plugins) {
+  const result = await build({ ...COMMON, ...PROGRAM, plugins });
+  const { platform, target, format, supported } = COMMON;
+  for (const { path, text } of result.outputFiles) {
+    const url = 'const importMetaUrl = require("node:url").pathToFileURL(__filename).href;';
+    const banner = `"use strict";${text.includes("importMetaUrl") ? url : ""}`;
+    const { code } = await transform(text, { platform, target, format, supported, banner });
+    writeFileSync(path, code);
+  }
+  return result;
 }
 
 function splitLibraries(buildLibrary) {
@@ -65,7 +82,7 @@ function splitLibraries(buildLibrary) {
     for (const [library, imports] of Object.entries(SELDOM_USED)) {
       builder.onResolve({ filter: new RegExp(`^(?:${imports.join("|")})$`) }, ({ path, importer, resolveDir }) =>
         importer.replaceAll("\\", "/").includes(`node_modules/${library}/`)
-          ? { path: buildLibrary(path, resolveDir, "deferred-"), namespace: "deferred" }
+          ? { path: isBuiltin(path) ? path : buildLibrary(path, resolveDir, "deferred-"), namespace: "deferred" }
           : undefined,
       );
     }

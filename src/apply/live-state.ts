@@ -1,6 +1,7 @@
 import type { KubeClient } from "../kube/client.js";
 import { without } from "../manifest/json.js";
 import {
+  CRD_KIND,
   keyOf,
   metadataOf,
   objectKey,
@@ -79,10 +80,14 @@ export class LiveStateCache {
     return this.unfinishedJobs.has(keyOf(ref));
   }
 
-  /** What is known of an object that was healthy, and that nobody has touched since. */
+  /**
+   * What is known of an object that nobody has touched since. An unhealthy one is read again in case its watch lags,
+   * unless it is a CRD, which is too large to poll.
+   */
   trusted(ref: ObjectRef): Pick<Known, "observed" | "comparison"> | undefined {
     const known = this.known.get(keyOf(ref));
-    return this.isUpToDate(keyOf(ref)) && known?.observed.health.status === "Current" ? known : undefined;
+    const isSettled = known?.observed.health.status === "Current" || ref.kind === CRD_KIND;
+    return isSettled && this.isUpToDate(keyOf(ref)) ? known : undefined;
   }
 
   /** The last comparison of an object of which only the status has changed since. */

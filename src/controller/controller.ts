@@ -67,14 +67,21 @@ export class Controller {
     metrics.observe(this.queue, options.concurrency, () => this.providers.all().filter((one) => this.isOurs(one)));
   }
 
-  /** Resolves once every Provider is known. Only then do reconciles begin. */
-  async start(): Promise<void> {
+  /**
+   * Resolves once every Provider is known. Only then do reconciles begin. `onConnected` is called earlier, when the
+   * cluster serves all Provider kinds and has answered the first list.
+   */
+  async start(onConnected: () => void): Promise<void> {
     for (const kind of PROVIDER_KINDS) {
       const listener = (before?: KubeObject, after?: KubeObject): void =>
         this.onProvider(before && asProvider(before), after && asProvider(after));
       this.informers.set(kind, new Informer({ apiVersion: API_VERSION, kind }, listener));
     }
-    await Promise.all([...this.informers.values()].map((informer) => informer.start(this.client, this.watchSettings)));
+    const lists = [...this.informers.values()].map((informer) => informer.start(this.client, this.watchSettings));
+    await Promise.all([
+      ...lists,
+      Promise.race(lists).then(() => this.servesEveryKind().then((all) => all && onConnected())),
+    ]);
     const follow = (): Promise<void> => this.feed.follow(CRDS);
     await retry(follow, { attempts: Infinity, delayMs: () => this.options.minRetryDelay, signal: this.client.signal });
     this.resyncTimer = setInterval(() => this.resync(), this.options.syncPeriod);
@@ -89,6 +96,11 @@ export class Controller {
     clearInterval(this.resyncTimer);
     await this.queue.drain();
     for (const { downloads } of this.states.values()) downloads.cancel();
+  }
+
+  private async servesEveryKind(): Promise<boolean> {
+    const recall = (kind: string): Promise<unknown> => this.client.discovery.recall({ apiVersion: API_VERSION, kind });
+    return (await Promise.all(PROVIDER_KINDS.map(recall)).catch(() => [undefined])).every(Boolean);
   }
 
   /** Other shards' Providers are known too, as cores, duplicates and owners. */

@@ -1,5 +1,6 @@
 import http from "node:http";
 import https from "node:https";
+import { createSecureContext } from "node:tls";
 import { asText } from "../manifest/json.js";
 import { isLoopback, parseProxy, proxyFor } from "../util/proxy.js";
 import { ANY_AS_ROOT, trustingMachine } from "../util/trust.js";
@@ -74,13 +75,15 @@ export class Connection {
     const { fields } = target.cluster;
     const ca = pemIn(target.cluster, "certificate-authority");
     const servername = asText(fields["tls-server-name"]);
-    const trust =
-      fields["insecure-skip-tls-verify"] === true
-        ? { rejectUnauthorized: false }
-        : ca
-          ? { ca, ...ANY_AS_ROOT }
-          : { secureContext: trustingMachine({ cert, key }) };
-    return { agent, headers, cert, key, ...trust, ...(servername && { servername }) };
+    const rejectUnauthorized = fields["insecure-skip-tls-verify"] !== true;
+    // Without a context, Node.js would make one for each connection.
+    const secureContext =
+      ca || !rejectUnauthorized
+        ? createSecureContext({ ca, cert, key, ...ANY_AS_ROOT })
+        : trustingMachine({ cert, key });
+    // The agent reuses only the sockets that were opened with the same `ca`, `cert` and `key`.
+    const tls = { ca, cert, key, secureContext, ...(!rejectUnauthorized && { rejectUnauthorized }) };
+    return { agent, headers, ...tls, ...(servername && { servername }) };
   }
 
   private async openAgent(): Promise<http.Agent> {

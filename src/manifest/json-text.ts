@@ -3,7 +3,8 @@ import { integer, type Json } from "./json.js";
 // Node.js 20 has no JSON.rawJSON, so 64-bit integers cross JSON.parse and JSON.stringify as marked strings.
 const MARK = `int64-${Math.random().toString(36).slice(2)}:`;
 const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, "g");
-const MAY_HOLD_LONG_INTEGER = /[:,[]\s*-?\d{16}/;
+// It starts with digits, some written out, because V8 then skips ahead and searches ten times as fast.
+const MAY_HOLD_LONG_INTEGER = /\d\d\d\d\d\d\d\d{9}(?<=[:,[]\s*-?\d{16})/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 export function parseJson(text: string): Json {

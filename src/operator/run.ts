@@ -86,7 +86,7 @@ export async function runOperator(options: OperatorOptions, logger: Logger, stop
       () => work.abort(new InputError("cannot list the Providers after 2 minutes; are their CRDs installed?")),
       SYNC_LIMIT_MS,
     );
-    await controller.start().finally(() => clearTimeout(limit));
+    await controller.start(() => (isReady = true)).finally(() => clearTimeout(limit));
     isReady = true;
     logger.info("watching Providers", { server: connection.server });
   }

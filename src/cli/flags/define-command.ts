@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 
 export const EXECUTABLE_NAME = "provider-operator";
@@ -21,6 +22,9 @@ export function defineCommand(program: Command, { usage, description, load, exam
   const lines = examples.map((example) => `  ${EXECUTABLE_NAME} ${command.name()} ${example}`);
   return command.addHelpText("after", `\nExamples:\n${lines.join("\n")}`).action(async () => {
     const { default: handle } = await load();
+    // V8's optimizer would spend a fifth of all CPU time on inlining that does not pay back. The flag is set only now,
+    // because V8 refuses cached bytecode once a flag has changed.
+    setFlagsFromString("--max-inlined-bytecode-size-cumulative=100");
     process.exitCode = await handle(command.optsWithGlobals<never>(), command.args);
   });
 }
