@@ -64,6 +64,9 @@ export async function buildChunks() {
   return { chunks: pathsOf("outputs").map((path) => resolve(path)), inputs: pathsOf("inputs") };
 }
 
+/** Replaces esbuild's getters, which would slow every call between parts. No export is ever assigned again. */
+const PLAIN_EXPORTS = "module.exports = { __esModule: true, ...module.exports };";
+
 /** esbuild splits only ES modules, and Node.js has cached bytecode only for scripts, so each part is converted. */
 async function buildProgram(plugins) {
   const result = await build({ ...COMMON, ...PROGRAM, plugins });
@@ -71,7 +74,7 @@ async function buildProgram(plugins) {
   for (const { path, text } of result.outputFiles) {
     const url = 'const importMetaUrl = require("node:url").pathToFileURL(__filename).href;';
     const banner = `"use strict";${text.includes("importMetaUrl") ? url : ""}`;
-    const { code } = await transform(text, { platform, target, format, supported, banner });
+    const { code } = await transform(text, { platform, target, format, supported, banner, footer: PLAIN_EXPORTS });
     writeFileSync(path, code);
   }
   return result;

@@ -7,9 +7,9 @@ import { setFlagsFromString } from "node:v8";
  * Call this once the operator's libraries are loaded: V8 refuses cached bytecode after a flag has changed.
  */
 export function keepHeapSmall(): void {
-  setFlagsFromString("--optimize-for-size");
-  // The young generation keeps the size that it has now.
+  // The young generation keeps the size that it has now, for which a second thread would only add work.
   setFlagsFromString("--semi-space-growth-factor=1");
-  // The old generation is collected when it has grown by a fifth, where the default lets it grow up to fourfold.
-  setFlagsFromString("--heap-growing-percent=20");
+  setFlagsFromString("--no-parallel-scavenge");
+  // The old generation is collected when it has grown by half, where the default lets it grow up to fourfold.
+  setFlagsFromString("--heap-growing-percent=50");
 }
