@@ -61,7 +61,7 @@ export async function keepWatching(
       // with a restored etcd, whose versions mean something else.
       const hasExpired = hasCode(error, 410, 504);
       if (hasExpired || wasSilent || failures > 1) resourceVersion = "";
-      if (!hasExpired) options.onError(kind, error);
+      if (!hasExpired) options.onError(kind, wasSilent ? new ConnectionError("the watch has gone silent") : error);
       await sleep(backoffMs(failures, BACKOFF), undefined, { signal }).catch(() => undefined);
     }
   }

@@ -16,7 +16,7 @@ import {
 } from "./preserve-live-fields.js";
 import { keepAppendedElements } from "./shared-lists.js";
 
-export const CONVERSION_WEBHOOK = ["spec", "conversion", "webhook"];
+const CONVERSION_WEBHOOK = ["spec", "conversion", "webhook"];
 
 /** All that the cluster says about one object. */
 export interface LiveFacts {

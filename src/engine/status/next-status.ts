@@ -5,7 +5,7 @@ import { conditionsAfter } from "./conditions.js";
 import { lastChangeOf } from "./last-change.js";
 
 /** The status that records a result. It depends on nothing else but the time. */
-export function nextStatus(provider: Provider, result: Result): ProviderStatus {
+function nextStatus(provider: Provider, result: Result): ProviderStatus {
   const { writes = [] } = result;
   const status = {
     ...provider.status,
