@@ -8,7 +8,7 @@ import { ChangeFeed } from "../kube/change-feed.js";
 import type { KubeClient } from "../kube/client.js";
 import { Informer } from "../kube/informer.js";
 import type { WatchSettings } from "../kube/watch.js";
-import { CRD_KIND, nameOf, refOf, resourceVersionOf, type KubeObject } from "../manifest/object.js";
+import { CRD_KIND, nameOf, objectKey, refOf, resourceVersionOf, type KubeObject } from "../manifest/object.js";
 import { groupOfCrd } from "../manifest/schema/schema.js";
 import { messageOf } from "../util/errors.js";
 import { retry } from "../util/retry.js";
@@ -132,7 +132,10 @@ export class Controller {
       this.queue.add(key);
     }
     for (const key of this.dependencies.installersOf(object)) {
-      if (this.states.get(key)?.cache.liveState.onWatchEvent(object, deleted)) this.queue.add(key);
+      const cache = this.states.get(key)?.cache;
+      if (!cache?.liveState.onWatchEvent(object, deleted)) continue;
+      if (cache.driftBackoff.hasRival(objectKey(object))) this.queue.addSoon(key);
+      else this.queue.add(key);
     }
     if (object.kind !== CRD_KIND) return;
     const group = groupOfCrd(nameOf(object));

@@ -23,6 +23,7 @@ export interface QueueListener {
 
 /** A longer timer would overflow, and fire at once. */
 const LONGEST_TIMER_MS = 2 ** 30;
+const SOON_MS = 500;
 
 /** Holds keys, not events. Duplicates merge, a key never runs twice at once, and one added while it runs runs again. */
 export class WorkQueue {
@@ -32,6 +33,7 @@ export class WorkQueue {
   private readonly urgent = new Map<string, number>();
   private readonly routine = new Map<string, number>();
   private readonly timers = new Map<string, NodeJS.Timeout>();
+  private readonly soon = new Set<string>();
   private readonly failures = new Map<string, number>();
   private readonly runs = new Set<Promise<void>>();
   private isOpen = false;
@@ -56,6 +58,13 @@ export class WorkQueue {
     this[priority].set(key, since ?? performance.now());
     // Later, so that the other events of the same chunk merge into this reconcile.
     queueMicrotask(() => this.dispatch());
+  }
+
+  /** For events that come in floods. All that come within a short time lead to one reconcile, at its end. */
+  addSoon(key: string): void {
+    if (this.soon.has(key)) return;
+    this.soon.add(key);
+    setTimeout(() => this.soon.delete(key) && this.add(key), SOON_MS).unref();
   }
 
   start(): void {

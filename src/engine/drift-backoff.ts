@@ -60,6 +60,10 @@ export class DriftBackoff {
     this.contests.delete(key);
   }
 
+  hasRival(key: string): boolean {
+    return Boolean(this.contests.get(key)?.rounds);
+  }
+
   /** By key, the objects that have a rival now. */
   contested(): Map<string, Contested> {
     const contested = new Map<string, Contested>();

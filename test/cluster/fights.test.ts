@@ -191,6 +191,24 @@ test.concurrent("a slow rival is named, and the repairs slow down", async () => 
   await eventually(isRepaired);
 });
 
+test.concurrent("a rival that never pauses is named too, and does not keep an upgrade out", async () => {
+  const contested = configMap("restless", { beat: "none", release: "1" }, "restless");
+  const provider = await bed.install("restless", {}, [contested]);
+  await bed.put(releaseConfigMap("restless", [configMap("restless", { beat: "none", release: "2" })], "v1.1.0"));
+  let isOver = false;
+  const rival = (async () => {
+    for (let beat = 0; !isOver; beat++) await bed.patch(contested, { data: { beat: `${beat}` } }, "heartbeat");
+  })();
+  try {
+    expect(condition(await bed.until(provider, "Drifted"), "Drifted").message).toContain("changed by heartbeat");
+    await bed.change("restless", { version: "v1.1.0" });
+    expect((await bed.read(contested)).data.release).toBe("2");
+  } finally {
+    isOver = true;
+    await rival;
+  }
+});
+
 test.concurrent("drift mode Off leaves an edited or a deleted CRD as it is", async () => {
   const definition = crd("off.example.com");
   const provider = await bed.install("off", { drift: { mode: "Off" } }, [definition, widget("off.example.com")]);

@@ -22,6 +22,8 @@ export interface Planning {
   view: ClusterView;
   spec: ApplySpec;
   liveState: LiveStateCache;
+  /** Set when the object has changed during each earlier attempt to plan it. */
+  isRestless?: boolean;
 }
 
 export interface ObjectPlan {
@@ -37,7 +39,10 @@ const MOST_UNKNOWN_FIELDS = 100;
 
 /** Reads one object, decides what to write, and has the server check it. Throws ApplyError if it cannot be written. */
 export function planObject(planned: PlannedObject, planning: Planning, crd?: OwnCrd): Promise<ObjectPlan> {
-  return retry(() => readAndPlan(planned, planning, crd), ON_CONFLICT);
+  return retry(
+    (attempt) => readAndPlan(planned, { ...planning, isRestless: attempt === ON_CONFLICT.attempts }, crd),
+    ON_CONFLICT,
+  );
 }
 
 async function readAndPlan(planned: PlannedObject, planning: Planning, crd?: OwnCrd): Promise<ObjectPlan> {
@@ -132,7 +137,10 @@ async function compareWithLive(
     const replacement = spec.mayRecreate(object)
       ? decideWrite(planned, { ...facts, live: undefined }, spec)
       : undefined;
-    const verdict = await verify(view.client, draft, replacement?.object);
+    const verdict = await verify(view.client, draft, {
+      replacement: replacement?.object,
+      isRestless: planning.isRestless,
+    });
     const dropped = facts.unknownFields.map(
       (path) => `${formatPath(path)} is left out, as the server does not know it`,
     );

@@ -18,8 +18,19 @@ export interface Verdict {
   warnings: string[];
 }
 
-/** Has the server check a write, and say what it changes. `replacement` is the body if the object may be recreated. */
-export async function verify(client: KubeClient, draft: Draft, replacement?: KubeObject): Promise<Verdict> {
+export interface VerifyOptions {
+  /** The body, if the object may be recreated. */
+  replacement?: KubeObject;
+  /** Compares with the live object even if that has changed again, so that the fields may include another's edits. */
+  isRestless?: boolean;
+}
+
+/** Has the server check a write, and say what it changes. */
+export async function verify(
+  client: KubeClient,
+  draft: Draft,
+  { replacement, isRestless }: VerifyOptions = {},
+): Promise<Verdict> {
   const { object, live } = draft;
   const warnings: string[] = [];
   const onWarning = (text: string): unknown => warnings.push(text);
@@ -29,7 +40,7 @@ export async function verify(client: KubeClient, draft: Draft, replacement?: Kub
   }
   try {
     const { result, takeover } = await predictUpdate(client, draft, live, { onWarning });
-    if (resourceVersionOf(result) !== resourceVersionOf(live))
+    if (!isRestless && resourceVersionOf(result) !== resourceVersionOf(live))
       throw new ConflictError(`${displayName(live)} keeps changing while it is being compared`);
     const fields = compare(withoutServerFields(live), withoutServerFields(result), schemaOf(live));
     return { change: asUpdate({ ...draft, takeover, warnings }, live, fields), warnings };

@@ -1,5 +1,5 @@
 import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
-import { ConflictError, hasCode, ON_CONFLICT } from "../../kube/errors.js";
+import { ConflictError, hasCode, isConflict, ON_CONFLICT } from "../../kube/errors.js";
 import { asText, mapsIn } from "../../manifest/json.js";
 import {
   CRD_KIND,
@@ -81,7 +81,13 @@ export class Writer {
     if (!unverified || !write.isLast) return [write];
     const isServed = async (): Promise<boolean> => Boolean(await this.client.discovery.find(entry));
     await waitUntil(`the cluster serves ${entry.kind}`, isServed, { signal: this.client.signal });
-    const change = await this.replan(write.change).catch((error: unknown) => {
+    return this.planAgain(write.change);
+  }
+
+  /** Resolves to no write if the object turns out to need none. */
+  private async planAgain(earlier: Change): Promise<Write[]> {
+    const { entry } = earlier;
+    const change = await this.replan(earlier).catch((error: unknown) => {
       throw error instanceof ApplyError ? new ApplyError(error.problems, false) : error;
     });
     if (change) return [{ change, object: change.object, isLast: true }];
@@ -91,18 +97,30 @@ export class Writer {
     return [];
   }
 
-  private async write(write: Write): Promise<void> {
+  private async write(write: Write, isRepeat = false): Promise<void> {
     const { change, object, isLast } = write;
     const { entry, planCacheKey, warnings } = change;
     // Whatever comes of the write, what was known of the object no longer holds.
     this.liveState.forget(entry);
-    const live = await this.send(change, object).catch((error: unknown) => throwProblem(error, object));
+    const live = await this.send(change, object, isRepeat).catch((error: unknown) => {
+      const mayRepeat = isConflict(error) && !isRepeat && change.live && object === change.object;
+      return mayRepeat ? undefined : throwProblem(error, object);
+    });
+    if (!live) {
+      // An object that changes faster than a whole plan is made could otherwise never be written.
+      for (const again of await this.planAgain(change)) await this.write(again, true);
+      return;
+    }
     const observed = this.liveState.record(live, isLast ? { planCacheKey, warnings } : undefined);
     this.observed.set(keyOf(entry), observed);
     this.written.push({ ...write, ...(isLast && { entry: { ...entry, appliedDigest: appliedHashOf(live) } }) });
   }
 
-  private async send({ action, entry, live, takeover }: Change, object: KubeObject): Promise<KubeObject> {
+  private async send(
+    { action, entry, live, takeover }: Change,
+    object: KubeObject,
+    isRepeat: boolean,
+  ): Promise<KubeObject> {
     const { client } = this;
     // A CRD is too large to read back for nothing.
     const options = { metadataOnly: isCrd(object) };
@@ -125,9 +143,12 @@ export class Writer {
     return retry(
       async (attempt) => {
         if (attempt > 1) current = await client.get(entry, { metadataOnly: true });
-        if (!current || (attempt > 1 && !takeover && liveHashOf(current) !== liveHashOf(live)))
+        if (!current || (attempt > 1 && !takeover && !isRepeat && liveHashOf(current) !== liveHashOf(live)))
           throw new ConflictError(`${displayName(entry)} changed while it was being applied`);
-        const metadata = { ...metadataOf(object), uid: uidOf(live), resourceVersion: resourceVersionOf(current) };
+        // Only against a writer that has come in between every time is the precondition given up.
+        const isLastResort = isRepeat && attempt === ON_CONFLICT.attempts;
+        const version = isLastResort ? undefined : { resourceVersion: resourceVersionOf(current) };
+        const metadata = { ...metadataOf(object), uid: uidOf(live), ...version };
         return client.apply({ ...object, metadata }, options);
       },
       { attempts: ON_CONFLICT.attempts, delayMs: (error) => (hasCode(error, 409) ? 0 : undefined) },

@@ -66,7 +66,9 @@ export async function planWatched(
   if (inventory && sameVersion(installedVersion, version) && !allowsDowngradeTo(provider, version))
     checkNotUpgradedByClusterctl(provider, record, plan.changes);
   for (const { entry } of plan.tolerated) cache.driftBackoff.noteHeld(keyOf(entry));
-  const isAllWatched = rendered.every((ref) => watched.has(keyOf(ref)));
+  const isAllWatched = spec.objects.every(
+    (object) => watched.has(objectKey(object)) || spec.driftMode(object) === "Off",
+  );
   return { spec, plan, record, ...(!isAllWatched && { recheckMs: UNWATCHED_RECHECK_MS }) };
 }
 
