@@ -161,7 +161,10 @@ async function hold(context: ReconcileContext, result: Result, failed?: Target):
     result,
     await attempt(superviseRollout(context, providerAfter(result), error?.message ?? "", context.cache.redactor())),
   );
-  const applied = await lastApplied(context);
-  if (!applied || applied.digest === failed?.digest) return supervised;
-  return combine(supervised, await attempt(repairLastApplied(context, providerAfter(supervised), applied)));
+  const repair = async (): Promise<Partial<Result>> => {
+    const applied = await lastApplied(context);
+    if (!applied || applied.digest === failed?.digest) return {};
+    return repairLastApplied(context, providerAfter(supervised), applied);
+  };
+  return combine(supervised, await attempt(repair()));
 }

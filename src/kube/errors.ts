@@ -60,6 +60,12 @@ export function isNotFound(error: unknown): boolean {
   return hasCode(error, 404) && error.isStatus;
 }
 
+/** Whether the same read may succeed a moment later, with nothing changed. */
+export function isTransient(error: unknown): boolean {
+  if (!(error instanceof ApiError)) return error instanceof ConnectionError;
+  return !error.isStatus || error.code >= 429;
+}
+
 /** For `.catch`. */
 export function absentIfNotFound(error: unknown): undefined {
   if (isNotFound(error)) return undefined;

@@ -30,7 +30,6 @@ const NAMES = ["a", "b", "c"].map((letter) => `chaos-${letter}`);
 const FLAGS = ["--min-retry-delay=20ms", "--max-retry-delay=200ms", "--watch-timeout=2s", "--v=4"];
 const PASSWORD = "hunter2&<tail77>";
 const BROKEN = "example.com/manager:broken";
-const PATIENCE = { timeoutMs: 120_000 };
 
 // No garbage collector runs here, so whatever the operator forgets stays and is seen.
 const bed = useCluster({ kubelet: false, core: false });
@@ -82,7 +81,8 @@ class Life {
     const kind = this.settled ? this.random.pick(kinds) : "change";
     this.steps.push(kind);
     await this[kind]().catch(async (error) => {
-      const status = JSON.stringify((await bed.read(this.provider))?.status);
+      const { conditions, history, rollout, warnings } = (await bed.read(this.provider))?.status ?? {};
+      const status = JSON.stringify({ conditions, history, rollout, warnings });
       throw new Error(`seed ${SEED}, ${this.name}, after ${this.steps.join(", ")}: ${status}`, { cause: error });
     });
   }
@@ -110,14 +110,14 @@ class Life {
     const victim = this.random.pick(await this.installed());
     await bed.cluster.client.delete(victim);
     this.uids.delete(idOf(victim));
-    await eventually(async () => Boolean(await bed.read(victim)), PATIENCE);
+    await eventually(async () => Boolean(await bed.read(victim)));
     await this.expectAt(this.settled);
   }
 
   async remove() {
     if (this.random() < 0.5) await this.ask().then(() => sleep(this.random() * 700));
     await bed.cluster.client.delete(await bed.read(this.provider));
-    await eventually(async () => !(await bed.read(this.provider)), PATIENCE);
+    await eventually(async () => !(await bed.read(this.provider)));
     expect(await this.installed()).toEqual([]);
     this.settled = undefined;
     this.uids.clear();
@@ -134,7 +134,7 @@ class Life {
       const provider = await bed.read(this.provider);
       const observedGeneration = provider.metadata.generation;
       expect(condition(provider, "Ready")).toMatchObject({ status, observedGeneration, ...(reason && { reason }) });
-    }, PATIENCE);
+    });
   }
 
   async installed() {
@@ -206,11 +206,12 @@ test(
     const lives = NAMES.map((name, index) => new Life(name, seeded(SEED * 100 + index)));
     const total = () => Object.values(counts).reduce((sum, count) => sum + count, 0);
     try {
-      await Promise.all(
-        lives.map(async (life) => {
-          while (total() < FAULTS && !ended.signal.aborted) await life.step();
-        }),
-      );
+      const failures = [];
+      const live = async (life) => {
+        while (total() < FAULTS && failures.length === 0) await life.step().catch((error) => failures.push(error));
+      };
+      await Promise.all(lives.map(live));
+      if (failures.length > 0) throw failures[0];
       await stop();
 
       // Quiet at the end, with nothing undone by a write that arrived late.
@@ -223,6 +224,8 @@ test(
       expect(await bed.writesDuring(() => restart().then(() => bed.operator.logged()))).toEqual([]);
     } finally {
       ended.abort();
+      await stop();
+      await restarting;
       await bed.operator.stop();
       proxy.close();
       if (process.env.CHAOS_LOG) writeFileSync(process.env.CHAOS_LOG, operators.map(({ output }) => output).join("\n"));

@@ -6,6 +6,7 @@ import { inventoryAfterWriting } from "../../apply/rollout/record.js";
 import { rollOut } from "../../apply/rollout/roll-out.js";
 import { AT_ONCE, scheduleWrites } from "../../apply/rollout/schedule.js";
 import { serveVersions } from "../../apply/rollout/serve-versions.js";
+import { isTransient } from "../../kube/errors.js";
 import { parseJson } from "../../manifest/json-text.js";
 import { keyOf, objectKey } from "../../manifest/object.js";
 import { rollsOut } from "../../manifest/workload.js";
@@ -51,8 +52,11 @@ async function recoverApplied({ client, store, cache, sources: given }: Reconcil
       }),
   };
   const earlier = { ...provider, spec: parseJson(applied.spec) as ProviderSpec };
-  // Its inputs may be the very ones that fail now.
-  return new Renderer(cache.settings).load(earlier, sources, installedVersion).then(targetOf, () => undefined);
+  // Its inputs may be the very ones that fail now. A server that does not answer says nothing about them, though.
+  return new Renderer(cache.settings).load(earlier, sources, installedVersion).then(targetOf, (error: unknown) => {
+    if (isTransient(error)) throw error;
+    return undefined;
+  });
 }
 
 /** Repairs the objects whose recorded render is that of the last applied revision, and touches no other. */

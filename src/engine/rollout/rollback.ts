@@ -35,7 +35,9 @@ export async function keepIfGood(
     if (status.rollbackDigest) await dropKept(client, provider);
     return { rollbackDigest: undefined };
   }
-  const hasSucceeded = phaseOf(status) === "Succeeded" && status.rollout?.digest === good?.digest;
+  // Once its commit has begun, a revision is the only one that there is a way back to.
+  const hasSucceeded =
+    (phaseOf(status) === "Succeeded" || status.rollout?.committing) && status.rollout?.digest === good?.digest;
   if (!good || !hasSucceeded || status.rollbackDigest === good.digest) return {};
   await store.confirm();
   try {
