@@ -83,7 +83,7 @@ describeWith("helm", "kube-controller-manager")("docs/migration.md", () => {
     await expect(bed.helm("uninstall capi-operator -n capi-operator-system")).rejects.toThrow("not found");
     expect((await bed.cluster.until(provider)).metadata).toMatchObject({ uid, generation: 1 });
     expect(await bed.kubectl("get all,serviceaccounts,clusterroles -A -o name")).not.toContain("/upstream");
-    expect(await bed.kubectl("get crds -o jsonpath={..conversion.strategy}")).toBe(Array(7).fill("None").join(" "));
+    expect(await bed.kubectl("get -f crds -o jsonpath={..conversion.strategy}")).toBe(Array(7).fill("None").join(" "));
   });
 
   test("going back, Helm installs upstream over this operator's CRDs, and keeps the Provider", async () => {
@@ -99,7 +99,9 @@ describeWith("helm", "kube-controller-manager")("docs/migration.md", () => {
     const words = command.match(/[^\s\\]+/g).filter((word) => !(isHelm3 && word === "--force-conflicts"));
     await bed.helm(words.slice(1).join(" ").replace("capi-operator/cluster-api-operator", chart));
 
-    expect(await bed.kubectl("get crds -o jsonpath={..conversion.strategy}")).toBe(Array(7).fill("Webhook").join(" "));
+    expect(await bed.kubectl("get -f crds -o jsonpath={..conversion.strategy}")).toBe(
+      Array(7).fill("Webhook").join(" "),
+    );
     expect(await uid()).toBe(before);
   });
 });
