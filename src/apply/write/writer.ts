@@ -4,7 +4,6 @@ import { asText, mapsIn } from "../../manifest/json.js";
 import {
   CRD_KIND,
   displayName,
-  groupOf,
   isTerminating,
   keyOf,
   metadataOf,
@@ -14,7 +13,7 @@ import {
   type ObjectRef,
 } from "../../manifest/object.js";
 import { getAt, setAt } from "../../manifest/path.js";
-import { groupOfCrd, isCrd } from "../../manifest/schema/schema.js";
+import { isCrd } from "../../manifest/schema/schema.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { retry, waitUntil } from "../../util/retry.js";
@@ -25,7 +24,7 @@ import { appliedHashOf, managedFieldsAfter } from "../managed-fields/managed-fie
 import type { Observed } from "../observed.js";
 import { ApplyError, throwProblem } from "../problems.js";
 import type { Write } from "../rollout/schedule.js";
-import { inStages } from "../stages.js";
+import { inStages, isInGroupOf } from "../stages.js";
 import { isStillThere } from "./delete.js";
 import { editMetadata } from "./metadata.js";
 
@@ -57,7 +56,7 @@ export class Writer {
   }
 
   async apply(batch: readonly Write[]): Promise<void> {
-    for (const stage of inStages(batch, ({ change }) => change.entry)) {
+    for (const stage of inStages(batch, ({ change }) => change.entry, this.crds)) {
       if (stage.some(({ change }) => this.needsCrds(change))) await this.awaitEstablished(this.crds);
       const verified = await mapSeveral(stage, (write) => this.verifyLate(write));
       await mapSeveral(verified.flat(), (write) => this.write(write));
@@ -71,9 +70,9 @@ export class Writer {
    * New CRDs take the server longer to establish than a whole release takes to apply. Only their custom resources and a
    * new render of a running workload wait for that. Otherwise it is left to the health check.
    */
-  private needsCrds({ object, live, driftedBy }: Change): boolean {
+  private needsCrds({ object, entry, live, driftedBy }: Change): boolean {
     if (rollsOut(object)) return live !== undefined && !driftedBy;
-    return this.crds.some(({ name }) => groupOfCrd(name) === groupOf(object));
+    return isInGroupOf(this.crds, entry);
   }
 
   private async verifyLate(write: Write): Promise<Write[]> {
