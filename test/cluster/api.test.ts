@@ -23,7 +23,7 @@ test("all seven kinds are served, and explain themselves", async () => {
       .map((line) => line.split(/ +/).at(-1))
       .sort(),
   ).toEqual(PROVIDER_KINDS.toSorted());
-  expect(await bed.kubectl("explain coreprovider.spec.patches.target")).toContain("anchored RE2");
+  expect(await bed.kubectl("explain coreprovider.spec.patches.target")).toContain("regular expressions (RE2)");
 });
 
 test("a new Provider does not pass for current, and manager gets upstream's default", async () => {

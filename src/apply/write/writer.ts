@@ -135,7 +135,8 @@ export class Writer {
     const inTheWay = takeover?.inTheWay?.filter((path) => getAt(object, path) === undefined);
     let current = takeover
       ? await editMetadata(client, entry, (now) => ({
-          managedFields: managedFieldsAfter(now, { ...takeover, inTheWay }),
+          // `now` holds only metadata, and which fields stay with their manager depends on the rest too.
+          managedFields: managedFieldsAfter({ ...live, ...now }, { ...takeover, inTheWay }),
         }))
       : live;
     // The precondition makes a write that arrives late fail, rather than overwrite a later one.
