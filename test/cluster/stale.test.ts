@@ -91,33 +91,26 @@ test("no entry of the inventory blocks a later pass or the deletion, whatever it
 });
 
 describe("a write that arrives late overwrites nothing", () => {
-  test.each([
-    ["update", "/deployments/"],
-    ["create", "/configmaps/added"],
-    ["status", "/status"],
-    ["record", "clusterctl.cluster.x-k8s.io"],
-    ["rollback", "-rollback"],
-  ])("%s", async (kind, path) => {
-    const name = `late-${kind}`;
+  test("an update, a create, the status, clusterctl's record or the revision kept for a rollback", async () => {
+    const paths = ["/deployments/", "/configmaps/added", "/status", "clusterctl.cluster.x-k8s.io", "-rollback"];
     const rollout = { onFailure: "Rollback", stabilizationWindow: "0s" };
-    const provider = await bed.install(name, { rollout });
-    for (const minor of [1, 2]) {
-      const objects = [
-        deployment(name, { image: `example.com/manager:v${minor + 1}` }),
-        configMap("added", { minor: `${minor}` }),
-      ];
-      await bed.put(releaseConfigMap(name, objects, `v1.${minor}.0`));
+    const provider = await bed.install("late", { rollout });
+    for (const minor of ["1", "2"]) {
+      const objects = [deployment("late", { image: `example.com/manager:v1.${minor}` }), configMap("added", { minor })];
+      await bed.put(releaseConfigMap("late", objects, `v1.${minor}.0`));
     }
     await bed.quiet();
-    let held;
-    proxy.before = async (request, response) =>
-      !held && isWrite(request) && request.url.includes(path) && (held = request) && response.destroy();
+    const held = new Map();
+    proxy.before = async (request, response) => {
+      const path = isWrite(request) && paths.find((one) => request.url.includes(one) && !held.has(one));
+      return path && held.set(path, request) && response.destroy();
+    };
     for (const version of ["v1.1.0", "v1.2.0"]) {
-      await bed.change(name, { version, rollout });
+      await bed.change("late", { version, rollout });
       await eventually(async () => (await bed.read(provider)).status.stableVersion === version);
       await bed.quiet();
     }
-    expect(await proxy.deliver(held)).toBe(409);
+    for (const path of paths) expect([path, await proxy.deliver(held.get(path))]).toEqual([path, 409]);
   });
 
   test("a prune of what is wanted again", async () => {
