@@ -9,6 +9,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
     kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/ignore-healthcheck: "true"
 spec:
   group: operator.cluster.x-k8s.io
   scope: Namespaced

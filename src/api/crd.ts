@@ -55,6 +55,8 @@ export function providerCrd(kind: ProviderKind): KubeObject {
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
     "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
     "kustomize.toolkit.fluxcd.io/prune": "disabled",
+    // Argo CD calls a CRD Degraded in the moment before it is established, and looks again only minutes later.
+    "argocd.argoproj.io/ignore-healthcheck": "true",
   };
   return {
     apiVersion: "apiextensions.k8s.io/v1",

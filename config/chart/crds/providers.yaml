@@ -8,6 +8,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
     kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/ignore-healthcheck: "true"
 spec:
   group: operator.cluster.x-k8s.io
   scope: Namespaced
@@ -2060,6 +2061,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
     kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/ignore-healthcheck: "true"
 spec:
   group: operator.cluster.x-k8s.io
   scope: Namespaced
@@ -4112,6 +4114,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
     kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/ignore-healthcheck: "true"
 spec:
   group: operator.cluster.x-k8s.io
   scope: Namespaced
@@ -6164,6 +6167,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
     kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/ignore-healthcheck: "true"
 spec:
   group: operator.cluster.x-k8s.io
   scope: Namespaced
@@ -8216,6 +8220,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
     kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/ignore-healthcheck: "true"
 spec:
   group: operator.cluster.x-k8s.io
   scope: Namespaced
@@ -10268,6 +10273,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
     kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/ignore-healthcheck: "true"
 spec:
   group: operator.cluster.x-k8s.io
   scope: Namespaced
@@ -12320,6 +12326,7 @@ metadata:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
     kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/ignore-healthcheck: "true"
 spec:
   group: operator.cluster.x-k8s.io
   scope: Namespaced
