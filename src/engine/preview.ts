@@ -115,7 +115,7 @@ export async function previewOnCluster(provider: Provider, loading: Omit<LoadCon
     const decisions = await mapSeveral(plan.stale, (entry) =>
       decidePrune(client, entry, spec, plan.inventoryAfter).catch((error: unknown) => {
         if (!isMissingPermission(error)) throw error;
-        return { entry, live: { ...entry } as KubeObject };
+        return { entry, live: { ...entry } };
       }),
     );
     const removals = decisions.filter((decision: PruneDecision) => decision.live ?? decision.skipReason);
