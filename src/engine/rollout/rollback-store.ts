@@ -40,6 +40,7 @@ export async function keepForRollback(client: KubeClient, provider: Provider, ta
   const stored: Stored = { digest, version, contract, releaseHash, spec, objects, secrets, ...fields };
   const revision = (await promisify(gzip)(printJson(stored))).toString("base64");
   const earlier = await readOwn(client, provider);
+  if (getAt(earlier, ["data", "revision"]) === revision) return;
   const { apiVersion, kind, ...identity } = secretRefOf(provider);
   // With this precondition, a write that arrives late cannot put an older revision back.
   const metadata = { ...identity, resourceVersion: earlier ? resourceVersionOf(earlier) : ONLY_IF_ABSENT };
