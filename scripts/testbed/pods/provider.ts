@@ -47,7 +47,9 @@ export class SampleProvider {
 
   /** Names a custom resource at the old API version, which is all that the provider's users know. */
   object(kind = "Widget", name = "first", space = this.name): Resource {
-    return { apiVersion: `${GROUP}/v1beta1`, kind: kindIn(this.name, kind), metadata: { name, namespace: space } };
+    // The API server cannot convert an apply by a manager that owns all of the metadata, so the user owns a label.
+    const metadata = { name, namespace: space, labels: { team: "platform" } };
+    return { apiVersion: `${GROUP}/v1beta1`, kind: kindIn(this.name, kind), metadata };
   }
 
   /** Replaces the Provider's spec, as a commit would. */

@@ -19,8 +19,9 @@ export async function releaseFor(
   return loadRelease(provider, version, {
     ...inputs,
     async download(address) {
-      const { download } = await import("../../source/remote/download.js");
-      return download({ provider, address, credentials, ca, onProgress }, version).finally(() => showProgress(""));
+      const { cachedDownload } = await import("../../source/store/disk-cache.js");
+      const request = { provider, address, credentials, ca, onProgress };
+      return cachedDownload(request, version).finally(() => showProgress(""));
     },
   });
 }
