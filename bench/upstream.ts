@@ -8,7 +8,7 @@ import type { Cluster } from "../scripts/testbed/cluster.js";
 import { EXECUTABLE } from "../scripts/testbed/operator.js";
 import { Daemon, eventually, freePorts } from "../scripts/testbed/process.js";
 import { namespace } from "../scripts/testbed/sample.js";
-import { asProvider, conditionOf } from "../src/api/provider.js";
+import { asProvider } from "../src/api/provider.js";
 import type { JsonMap } from "../src/manifest/json.js";
 import { printJson } from "../src/manifest/json-text.js";
 import { refOf, type KubeObject } from "../src/manifest/object.js";

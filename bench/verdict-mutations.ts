@@ -1,5 +1,5 @@
 // Makes mistakes at random. It knows the types and enums of the OpenAPI document, and none of the server's other rules.
-import { isMap, own, type Json, type JsonMap } from "../src/manifest/json.js";
+import { asText, isMap, own, type Json, type JsonMap } from "../src/manifest/json.js";
 import type { KubeObject } from "../src/manifest/object.js";
 import type { IndexPath } from "../src/manifest/path.js";
 import { builtin, resolveSchema, type Schema } from "../src/manifest/schema/schema.js";
@@ -119,15 +119,7 @@ export class Mutator {
     ];
     for (;;) {
       const operation = random.pick(kinds)(random.pick(random.pick(this.groups)));
-      if (
-        operation &&
-        !LEFT_ALONE.test(
-          String(operation.path as string)
-            .slice(1)
-            .replaceAll("/", "."),
-        )
-      )
-        return operation;
+      if (operation && !LEFT_ALONE.test(asText(operation.path).slice(1).replaceAll("/", "."))) return operation;
     }
   }
 

@@ -44,8 +44,9 @@ export const COMMAND_LIMITS: Limits = {
 export const OPERATOR_LIMITS: Limits = {
   bytes: 12 * MIB,
   values: 150_000,
-  documentBytes: 3 * MIB,
-  documentValues: 50_000,
+  // The largest real document, a CRD of the Azure provider v1.17, has 2.5 MiB and 52,000 values.
+  documentBytes: 4 * MIB,
+  documentValues: 75_000,
   valuesOutsideCrds: 50_000,
   objects: 2000,
   variableUses: 10_000,

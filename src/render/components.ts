@@ -51,9 +51,8 @@ export function* readComponents(
       for (let piece = pieces.shift(); piece; piece = pieces.shift()) {
         const documents = componentsIn(piece, source, reader);
         const step = (): IteratorResult<Component[]> => documents.next();
-        for (let next; !(next = within(source, () => inPiece(piece, step))).done; yield) {
-          for (const item of next.value) items.push(item);
-        }
+        for (let next; !(next = within(source, () => inPiece(piece, step))).done; yield)
+          next.value.forEach((item) => items.push(item));
       }
       if (items.length === 0) throw new InputError("the release holds no objects");
     }

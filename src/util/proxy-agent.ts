@@ -39,7 +39,7 @@ class TunnelAgent extends HttpsProxyAgent<string> {
     const handshake = new AbortController();
     const timer = setTimeout(() => handshake.abort(), HANDSHAKE_MS);
     this.handshakes.add(handshake);
-    this.connectOpts = { ...this.connectOpts, signal: handshake.signal } as typeof this.connectOpts;
+    this.connectOpts = { ...this.connectOpts, signal: handshake.signal };
     try {
       const socket = await super.connect(request, checkingTarget(options));
       if (status !== 200) throw new ProxyRefusal(this.proxy, status);

@@ -2,8 +2,9 @@ import { EXECUTABLE } from "../../scripts/testbed/operator.js";
 import { createProgram } from "../../src/cli/program.js";
 import { parseManifests, printManifests } from "../../src/index.js";
 import { cli, exec, folderWith } from "../support/cli.js";
-import { configMap, labelPatch, sampleObjects, sampleProvider } from "../support/cluster.js";
+import { configMap, labelPatch, metadataYaml, sampleObjects, sampleProvider } from "../support/cluster.js";
 import { release } from "../support/files.js";
+import { artifact, serve } from "../support/servers.js";
 import { onFiles, run } from "./in-process.js";
 
 describe("every command", () => {
@@ -116,4 +117,18 @@ test("of a Provider given twice, render takes the last, as applying the files wo
   const { stdout, stderr } = await onFiles("render -f p.yaml", release(), sampleProvider("demo"), last);
   expect(parseManifests(stdout).flatMap(({ spec }) => spec?.replicas ?? [])).toEqual([2]);
   expect(stderr).toBe("warning: InfrastructureProvider demo/demo is given twice, and only the last one counts\n");
+});
+
+test("a release that was downloaded once renders again with its source down, unless the cache is off", async () => {
+  const files = { "metadata.yaml": metadataYaml(), "components.yaml": printManifests(sampleObjects("demo")) };
+  const registry = await serve(artifact("p", files, ["v1.0.0"]).routes, { tls: false });
+  const provider = sampleProvider("demo", { fetchConfig: { oci: `${registry.url}/p` } });
+  const render = (cache) =>
+    cli(["render", "-f", "p.yaml"], { files: { "p.yaml": [provider] }, env: { PROVIDER_OPERATOR_CACHE_DIR: cache } });
+  const cache = folderWith();
+  const first = await render(cache);
+  expect(first).toMatchObject({ code: 0, stdout: expect.stringContaining("kind: Deployment") });
+  for (const path of Object.keys(registry.routes)) delete registry.routes[path];
+  expect(await render(cache)).toEqual(first);
+  expect((await render("off")).code).toBe(1);
 });

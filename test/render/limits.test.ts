@@ -60,3 +60,8 @@ test.each([
   expect(read(`${HEAD}${field}\n---\n${HEAD}${field}\n`, limits).items).toHaveLength(2);
   expect(() => read(`${HEAD}${field}\n${field}\n`, limits)).toThrow(message);
 });
+
+test("the operator takes a document as large as the Azure provider's largest CRD", () => {
+  const fields = Array.from({ length: 53_000 }, (_, index) => `  k${index}: ${"x".repeat(40)}\n`);
+  expect(read(`${HEAD}data:\n${fields.join("")}`, OPERATOR_LIMITS).items).toHaveLength(1);
+});

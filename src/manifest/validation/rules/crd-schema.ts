@@ -45,8 +45,8 @@ const hasProperties: Condition = ({ properties }) => Object.keys(asMap(propertie
 
 const defaultFits: Rule = (node) => {
   if (node.default === undefined || node.default === null) return [];
-  const problems = checkSchema(node.default, node as Schema, ["default"]);
-  return [...problems, ...problemAt(["default"], boundsProblem(node.default, node as Schema))];
+  const problems = checkSchema(node.default, node, ["default"]);
+  return [...problems, ...problemAt(["default"], boundsProblem(node.default, node))];
 };
 
 const mapKeysIdentify: Rule = (node) => {
