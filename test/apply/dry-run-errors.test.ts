@@ -34,10 +34,20 @@ test.each([
   ["nobody has its CRD", unknownKind, undefined, "unknown-kind"],
   ["its CRD gains the field", newField, changing, "its CRD is not applied yet"],
   ["its CRD lacks the field", newField, settled, "invalid"],
-  ["it needs a rendered role", status(404, 'roles "rendered" not found'), undefined, "it needs rendered, which is not applied yet"],
+  [
+    "it needs a rendered role",
+    status(404, 'roles "rendered" not found'),
+    undefined,
+    "it needs rendered, which is not applied yet",
+  ],
   ["it needs another role", status(404, 'roles "other" not found'), undefined, "denied"],
   ["its namespace is missing", status(404, 'namespaces "rendered" not found'), undefined, "denied"],
-  ["the operator may not write it", status(403, 'widgets is forbidden: User "x" cannot patch'), settled, "no-permission"],
+  [
+    "the operator may not write it",
+    status(403, 'widgets is forbidden: User "x" cannot patch'),
+    settled,
+    "no-permission",
+  ],
 ])("a dry run fails because %s", (_, error, ownCrd, verdict) => {
   expect(verdictOn(error, ownCrd)).toBe(verdict);
 });

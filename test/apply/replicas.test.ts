@@ -28,6 +28,11 @@ test.each([
   [{ kind: "StatefulSet", name: "a" }, false],
 ])("an autoscaler of %j scales Deployment a: %s", async (scaleTargetRef, isAutoscaled) => {
   const metadata = { name: "a" };
-  const autoscaler = { apiVersion: "autoscaling/v2", kind: "HorizontalPodAutoscaler", metadata, spec: { scaleTargetRef } };
+  const autoscaler = {
+    apiVersion: "autoscaling/v2",
+    kind: "HorizontalPodAutoscaler",
+    metadata,
+    spec: { scaleTargetRef },
+  };
   expect(await viewOfObjects([autoscaler]).isAutoscaled(workload(1))).toBe(isAutoscaled);
 });

@@ -12,14 +12,19 @@ for (const commit of RELEASED_COMMITS) {
 
     test("the operator installs, upgrades and deletes, and says what it cannot do", async () => {
       const files = git("ls-tree", "--name-only", commit, "crds/").match(/\S+providers\S*\.yaml/g);
-      await bed.kubectl("apply --server-side -f -", files.map((file) => git("show", `${commit}:${file}`)).join("\n---\n"));
+      await bed.kubectl(
+        "apply --server-side -f -",
+        files.map((file) => git("show", `${commit}:${file}`)).join("\n---\n"),
+      );
       await bed.startOperator();
       await bed.operator.logged("the installed CRD of CoreProvider is older than this operator");
       await bed.install("cluster-api");
       await publishTwoReleases(bed, "old");
       await bed.change("old", {});
       expect(await stateOf(bed, "old")).toEqual(AT_V1);
-      expect(await warningsOf("old")).toEqual([expect.stringMatching(/spec.rollout.* cannot be set.* cannot be stored/)]);
+      expect(await warningsOf("old")).toEqual([
+        expect.stringMatching(/spec.rollout.* cannot be set.* cannot be stored/),
+      ]);
 
       bed.cluster.stuck.add("old");
       await bed.change("old", { version: "v1.1.0" }, "Progressing");
