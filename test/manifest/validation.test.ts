@@ -7,3 +7,9 @@ test.each(INVALID)("$title is refused at $field", ({ object, field }) => {
 });
 
 test.each(VALID)("$title is accepted", ({ object }) => expect(validate(object)).toEqual([]));
+
+test("a deletionTimestamp that is no time is refused in a built-in kind, and ignored in a custom one", () => {
+  const metadata = { name: "a", deletionTimestamp: "soon" };
+  expect(validate({ apiVersion: "v1", kind: "ConfigMap", metadata })).toHaveLength(1);
+  expect(validate({ apiVersion: "example.com/v1", kind: "Widget", metadata })).toEqual([]);
+});

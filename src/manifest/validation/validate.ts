@@ -1,6 +1,6 @@
 import { asText, isMap, own, type Json, type JsonMap } from "../json.js";
 import { kindOf, type KubeObject } from "../object.js";
-import { childOf, formatPath, scalarText, startsWith, type IndexPath } from "../path.js";
+import { childOf, formatPath, scalarText, setAt, startsWith, type IndexPath } from "../path.js";
 import { keyProblem, valueProblem, type SchemaProblem } from "../schema/check.js";
 import { builtin, resolveSchema, schemaOf, type Schema } from "../schema/schema.js";
 import { boundsProblem } from "./bounds.js";
@@ -9,7 +9,7 @@ import { FEATURE_GATED, GATES_ITS_MAP, KEY_HAS_DEFAULT, NO_EMPTY_VALUE, NOT_REQU
 import { oneOf } from "./formats.js";
 import { inside, isZero, NOT_SET, type Rule } from "./rule.js";
 import { BUILTIN_FINALIZERS, named, OBJECT_METADATA } from "./rules/metadata.js";
-import { SCALAR_FORMATS, RULES } from "./tables.js";
+import { RULES, SCALAR_FORMATS } from "./tables.js";
 
 export interface ValidationProblem extends SchemaProblem {
   /** The field is not in the schema. A newer cluster may know it. */
@@ -30,7 +30,9 @@ export function validate(object: KubeObject, { crds = [], except }: ValidationOp
   const fromCrd = schemaOf(object, crds);
   const schema = (!fromCrd.properties?.spec && own(CERT_MANAGER_SCHEMAS, type)) || fromCrd;
   const walk = new Walk();
-  walk.visit({ value: object, other: except, schema: definition ? { $ref: definition } : schema, path: [] });
+  // The server clears this field of a custom resource without reading it.
+  const value = definition ? object : setAt(object, ["metadata", "deletionTimestamp"], undefined);
+  walk.visit({ value, other: except, schema: definition ? { $ref: definition } : schema, path: [] });
   walk.apply([inside("metadata", ...OBJECT_METADATA)], object, []);
   if (!definition) walk.apply([named()], object, []);
   else if (/^(?:core|apps|batch|rbac)\./.test(definition)) walk.apply([BUILTIN_FINALIZERS], object, []);
