@@ -9,7 +9,7 @@ import { listVariables } from "../src/render/variables/list.js";
 import { Substitution } from "../src/render/variables/substitution.js";
 import { localRelease } from "../src/source/store/local-repository.js";
 import { budgetOf, growthOf, repeat, rowOf, timeProcess, type Row } from "./measure.js";
-import { CORE_VERSION, hundredPatches, providerFor, tenTimes, threePatches } from "./workload.js";
+import { CORE_VERSION, hundredPatches, multiplied, providerFor, threePatches } from "./workload.js";
 
 const ROUNDS = 15;
 const LINTED = ["cluster-api", "bootstrap-kubeadm", "control-plane-kubeadm", "infrastructure-aws"];
@@ -50,7 +50,7 @@ export async function* offline(repository: string, scratch: string): AsyncGenera
   yield await lintRow(repository, write);
 
   write(`large/cluster-api/${version}/metadata.yaml`, metadata);
-  write(`large/cluster-api/${version}/core-components.yaml`, tenTimes(components));
+  write(`large/cluster-api/${version}/core-components.yaml`, multiplied(components, 10));
   yield growthOf(
     "`render`, ten times the release",
     "the usual size",

@@ -1,15 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { budgetOf, repeat, time, type Inputs, type Row } from "./measure.js";
 import { onNewCluster } from "./stage.js";
-import { CORE_VERSION, preloaded, providerFor, tenTimes, threePatches } from "./workload.js";
+import { CORE_VERSION, multiplied, preloaded, providerFor, threePatches } from "./workload.js";
 
 const PROBE_TIMEOUT_MS = 5000;
+/** Nearly as many as the operator's limits allow. */
+const COPIES = 5;
 
 /** How long a leader leaves its probe unanswered while it renders and plans a large release. */
 export async function* probes({ repository }: Inputs): AsyncGenerator<Row> {
   const measureOnce = (): Promise<number> =>
     onNewCluster(repository, async (cluster) => {
-      await cluster.put(await preloaded(repository, "cluster-api", CORE_VERSION, tenTimes));
+      await cluster.put(await preloaded(repository, "cluster-api", CORE_VERSION, (text) => multiplied(text, COPIES)));
       const operator = await cluster.spawnOperator(["--leader-elect"]).logged();
       const provider = providerFor("cluster-api", { patches: threePatches() });
       await cluster.put([provider]);
@@ -22,5 +24,5 @@ export async function* probes({ repository }: Inputs): AsyncGenerator<Row> {
       if (operator.child.exitCode !== null) throw new Error(`the operator stopped:\n${operator.output}`);
       return slowest;
     });
-  yield budgetOf("Slowest probe, with ten times the release", await repeat(3, measureOnce), PROBE_TIMEOUT_MS);
+  yield budgetOf("Slowest probe, with five times the release", await repeat(3, measureOnce), PROBE_TIMEOUT_MS);
 }

@@ -48,10 +48,10 @@ export function hundredPatches(): JsonMap[] {
   return [...threePatches(), ...more];
 }
 
-/** Ten copies of a components file, under different names. */
-export function tenTimes(components: string): string {
+/** Several copies of a components file, under different names. */
+export function multiplied(components: string, times: number): string {
   const documents = components.split(/^---\n/m).filter((document) => !/^kind: Namespace$/m.test(document));
-  const copies = Array.from({ length: 10 }, (_, copy) =>
+  const copies = Array.from({ length: times }, (_, copy) =>
     documents.map((document) => document.replace(/^ {2}name: /m, `$&c${copy}-`)),
   );
   return copies.flat().join("---\n");

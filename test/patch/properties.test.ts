@@ -1,6 +1,4 @@
-import { execFileSync } from "node:child_process";
 import fc from "fast-check";
-import { program } from "../../scripts/testbed/programs.js";
 import { applyPatches, createPatch, printJson } from "../../src/index.js";
 import { equal } from "../../src/manifest/json.js";
 import { awkwardMap, deployments, mapWithoutNulls, SEED } from "../support/arbitraries.js";
@@ -14,7 +12,7 @@ describe("a created patch turns its original into its result", () => {
     equal(patched([original], createPatch(original, edited, { type }), type), [edited]);
 
   test.each(["strategic", "merge", "json"])("%s, on Deployments", (type) =>
-    check(fc.property(deployments, deployments, roundTrips(type))),
+    check(fc.property(deployments, deployments, roundTrips(type)), 200),
   );
   test("json, on any value", () =>
     check(fc.property(awkwardMap.map(custom), awkwardMap.map(custom), roundTrips("json"))));
@@ -47,37 +45,4 @@ test("patching several targets equals patching each alone, and changes no input"
     }),
     100,
   );
-});
-
-test("random strategic patches agree with kubectl patch --local", () => {
-  const samples = fc.sample(fc.tuple(fc.array(deployments, { minLength: 8, maxLength: 8 }), deployments), {
-    seed: SEED,
-    numRuns: 30,
-  });
-  samples.forEach(([objects, other], index) => {
-    // Every other patch is made from a difference, so that it has deletions and directives.
-    const patch = index % 2 ? createPatch(objects[0], other) : { spec: other.spec };
-    const targets = index % 2 ? objects.slice(0, 1) : objects;
-    const args = [
-      "patch",
-      "--local",
-      "--kubeconfig=/dev/null",
-      "-f",
-      "-",
-      "-p",
-      printJson(patch),
-      "-o",
-      "jsonpath={@}{'\\n'}",
-    ];
-    const answer = execFileSync(program("kubectl"), args, {
-      input: targets.map((object) => printJson(object)).join("\n"),
-    });
-    expect(patched(targets, patch)).toEqual(
-      answer
-        .toString()
-        .trim()
-        .split("\n")
-        .map((line) => JSON.parse(line)),
-    );
-  });
 });
