@@ -38,6 +38,8 @@ export interface ListOptions extends ReadOptions {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
+  /** Lets the server answer from its watch cache, which may lag by a moment, instead of reading every object from etcd. */
+  fromCache?: boolean;
 }
 
 export interface Page {
@@ -111,6 +113,7 @@ export class KubeClient {
       query: {
         labelSelector: options.labelSelector,
         fieldSelector: options.fieldSelector,
+        resourceVersion: options.fromCache && !after ? "0" : undefined,
         limit: String(limit),
         continue: after,
       },

@@ -196,4 +196,14 @@ describe("over clusterctl init", () => {
       "in namespace default",
     );
   });
+
+  test("a first install does not make the server read every provider's record from etcd", async () => {
+    await bed.install("one-of-many");
+    const lists = bed.cluster.plane
+      .auditLog()
+      .filter(({ verb, requestURI }) => verb === "list" && requestURI.startsWith(`/apis/${group}/v1alpha3/providers?`))
+      .map(({ requestURI }) => new URLSearchParams(requestURI.split("?")[1]))
+      .filter((query) => query.get("limit") !== "1");
+    expect(new Set(lists.map((query) => query.get("resourceVersion")))).toEqual(new Set(["0"]));
+  });
 });

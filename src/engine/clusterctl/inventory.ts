@@ -38,7 +38,8 @@ export async function listAllRecords(client: KubeClient): Promise<KubeObject[]> 
 export async function listRecords(client: KubeClient, provider: Provider): Promise<KubeObject[]> {
   if (!(await client.discovery.find(CLUSTERCTL_INVENTORY))) return [];
   const [others, own] = await Promise.all([
-    client.list(CLUSTERCTL_INVENTORY, { labelSelector: `${MANAGED_BY}!=${FIELD_MANAGER}` }),
+    // Every first install asks this, so reading all records from etcd would cost the square of their number.
+    client.list(CLUSTERCTL_INVENTORY, { labelSelector: `${MANAGED_BY}!=${FIELD_MANAGER}`, fromCache: true }),
     client.get(recordRefOf(provider)),
   ]);
   return own ? [own, ...others.items] : others.items;
