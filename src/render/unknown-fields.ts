@@ -1,4 +1,4 @@
-import { equal, isMap, own, type Json } from "../manifest/json.js";
+import { equal, isMap, type Json } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
 import { getAt, setAt, type IndexPath, type Path } from "../manifest/path.js";
 import { keyProblem } from "../manifest/schema/check.js";
@@ -54,8 +54,8 @@ function unknownFields(object: KubeObject): IndexPath[] {
   const found: IndexPath[] = [];
   const path: (string | number)[] = [];
 
-  function visit(step: string | number, value: Json | undefined, schema: Schema | undefined): void {
-    if (!schema || typeof value !== "object") return;
+  function visit(step: string | number, value: Json, schema: Schema | undefined): void {
+    if (!schema) return;
     path.push(step);
     visitChildren(value, schema);
     path.pop();
@@ -65,8 +65,9 @@ function unknownFields(object: KubeObject): IndexPath[] {
     if (Array.isArray(value)) value.forEach((item, index) => visit(index, item, itemSchema(schema)));
     if (!isMap(value)) return;
     for (const key of Object.keys(value)) {
+      const child = value[key];
       if (keyProblem(key, schema)) found.push([...path, key]);
-      else visit(key, own(value, key), fieldSchema(schema, key));
+      else if (typeof child === "object") visit(key, child, fieldSchema(schema, key));
     }
   }
 

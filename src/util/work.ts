@@ -10,15 +10,16 @@ export function finish<T>(work: Work<T>): T {
   }
 }
 
-const SLICE_MS = 25;
+/** Timed by `process.uptime`, since the first use of `performance` loads several modules. */
+const SLICE_SECONDS = 0.025;
 
 /** Lets the event loop turn between slices, so that Lease renewals and probes are not held up. */
 export async function finishInSlices<T>(work: Work<T>, signal?: AbortSignal): Promise<T> {
-  for (let sliceStart = performance.now(); ;) {
+  for (let sliceStart = process.uptime(); ;) {
     const step = work.next();
     if (step.done) return step.value;
-    if (performance.now() - sliceStart < SLICE_MS) continue;
+    if (process.uptime() - sliceStart < SLICE_SECONDS) continue;
     await setImmediate(undefined, { signal });
-    sliceStart = performance.now();
+    sliceStart = process.uptime();
   }
 }

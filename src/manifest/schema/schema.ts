@@ -58,9 +58,9 @@ const resolved = new WeakMap<Schema, Schema>();
 
 export function resolveSchema(schema: Schema | undefined): Schema | undefined {
   if (schema?.$ref === undefined) return schema;
-  if (!resolved.has(schema))
-    resolved.set(schema, { ...builtin().definitions[schema.$ref], ...schema, $ref: undefined });
-  return resolved.get(schema);
+  let whole = resolved.get(schema);
+  if (!whole) resolved.set(schema, (whole = { ...builtin().definitions[schema.$ref], ...schema, $ref: undefined }));
+  return whole;
 }
 
 export function fieldSchema(schema: Schema | undefined, key: string): Schema | undefined {

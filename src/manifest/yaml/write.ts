@@ -41,13 +41,13 @@ export function hasChildren(value: Json | undefined): value is Extract<Json, obj
 class Printer {
   private readonly names = new Map<string, string>();
   private readonly leaves: Map<string, string>[] = [];
-  private parts: string[] = [];
+  private text = "";
 
   document(value: Json): string {
     if (!hasChildren(value)) return `${inline(value)}\n`;
-    this.parts = [];
+    this.text = "";
     this.block(value, "", "");
-    return this.parts.join("");
+    return this.text;
   }
 
   /** `first` stands in for the indent of the first line, which may follow a dash. */
@@ -57,7 +57,7 @@ class Printer {
     if (Array.isArray(value)) {
       for (const item of value) {
         if (hasChildren(item)) this.block(item, inner, `${lead}- `);
-        else this.parts.push(lead, "- ", this.leaf(item, inner));
+        else this.text += `${lead}- ${this.leaf(item, inner)}`;
         lead = indent;
       }
       return;
@@ -66,14 +66,14 @@ class Printer {
       const item = value[key];
       if (item === undefined) continue;
       const name = this.name(key);
-      this.parts.push(lead, name.length > LONGEST_IMPLICIT_KEY ? `? ${name}\n${indent}` : name);
+      this.text += lead + (name.length > LONGEST_IMPLICIT_KEY ? `? ${name}\n${indent}` : name);
       lead = indent;
       if (hasChildren(item)) {
         const itemIndent = Array.isArray(item) ? indent : inner;
-        this.parts.push(":\n");
+        this.text += ":\n";
         this.block(item, itemIndent, itemIndent);
       } else {
-        this.parts.push(": ", this.leaf(item, inner));
+        this.text += `: ${this.leaf(item, inner)}`;
       }
     }
   }
