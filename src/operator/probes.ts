@@ -10,7 +10,8 @@ import { createSelfSignedServer } from "./self-signed.js";
 
 export function serveProbes(endpoint: Endpoint, isReady: () => boolean, logger: Logger): Promise<Server> {
   const route: Route = (_, path) => {
-    if (path === "/readyz" && !isReady()) return { status: 503, body: "the Providers are not listed yet\n" };
+    if (path === "/readyz" && !isReady())
+      return { status: 503, body: "the cluster has not answered about its Providers yet\n" };
     return ["/healthz", "/readyz"].includes(path) ? { status: 200, body: "ok" } : NOT_FOUND;
   };
   return listen("probes", http.createServer(), endpoint, route, logger);

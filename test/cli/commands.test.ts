@@ -29,7 +29,7 @@ describe("every command", () => {
   test("a closed pipe is no failure", async () => {
     const cwd = folderWith({ "big.yaml": [configMap("a", { a: "x\n".repeat(500_000) })], "none.yaml": "" });
     const script = 'set -o pipefail; "$0" "$1" patch --patches none.yaml big.yaml | head -1';
-    expect(await exec("bash", ["-c", script, process.execPath, EXECUTABLE], { cwd })).toEqual({
+    expect(await exec("bash", ["--norc", "-c", script, process.execPath, EXECUTABLE], { cwd })).toEqual({
       code: 0,
       stdout: "apiVersion: v1\n",
       stderr: "",

@@ -24,7 +24,8 @@ export function withRealOutput(page, folder) {
     if (/^\w+\(\)/.test(command)) functions.push(command);
     const env = { PATH: process.env.PATH, NODE: process.execPath, EXECUTABLE, KUBECONFIG: "/nonexistent" };
     const script = ["exec 2>&1", ...functions, command].join("\n");
-    return `${line}\n${spawnSync("bash", ["-c", script], { cwd: folder, env, encoding: "utf8" }).stdout}`;
+    // Without --norc, a bash whose input is a socket, as Node's pipes are, reads the user's own start-up file.
+    return `${line}\n${spawnSync("bash", ["--norc", "-c", script], { cwd: folder, env, encoding: "utf8" }).stdout}`;
   }
   return page.replace(/^```(yaml|console)\n(.*?)^```$/gms, (_, language, text) => {
     const body =

@@ -53,12 +53,12 @@ describeWith(
     for (const change of [before, edit]) {
       cpSync(EXAMPLE, cwd, { recursive: true });
       change(cwd);
-      await output("bash", ["-c", commit], { cwd, env });
+      await output("bash", ["--norc", "-c", commit], { cwd, env });
     }
     const failures = [];
     for (const step of steps.filter(({ run, name }) => run && name !== "Install")) {
       if (step.if ? !existsSync(join(cwd, "comment.md")) : failures.length > 0) continue;
-      const { code, stdout, stderr } = await exec("bash", ["-e", "-c", step.run], { cwd, env });
+      const { code, stdout, stderr } = await exec("bash", ["--norc", "-e", "-c", step.run], { cwd, env });
       if (code !== 0) failures.push(`${step.name}: ${stdout}${stderr}`);
     }
     const [comment, posted] = ["comment.md", "posted"].map((name) => existsSync(join(cwd, name)) && read(cwd, name));

@@ -66,7 +66,7 @@ describeWith("helm", "kube-controller-manager")("docs/migration.md", () => {
   function runStep(number) {
     const PATH = [dirname(program("kubectl")), process.env.PATH].join(delimiter);
     const env = { PATH, KUBECONFIG: bed.cluster.plane.kubeconfig, KUBECACHEDIR: folderWith() };
-    return output("bash", ["-ec", commandsOf("From upstream", number).join("")], { env });
+    return output("bash", ["--norc", "-ec", commandsOf("From upstream", number).join("")], { env });
   }
 
   test("its steps replace a Helm release of upstream, and keep the Provider", async () => {

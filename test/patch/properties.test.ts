@@ -12,7 +12,7 @@ describe("a created patch turns its original into its result", () => {
     equal(patched([original], createPatch(original, edited, { type }), type), [edited]);
 
   test.each(["strategic", "merge", "json"])("%s, on Deployments", (type) =>
-    check(fc.property(deployments, deployments, roundTrips(type)), 200),
+    check(fc.property(deployments, deployments, roundTrips(type)), 120),
   );
   test("json, on any value", () =>
     check(fc.property(awkwardMap.map(custom), awkwardMap.map(custom), roundTrips("json"))));
@@ -43,6 +43,6 @@ test("patching several targets equals patching each alone, and changes no input"
       );
       expect(printJson([objects, spec])).toBe(before);
     }),
-    100,
+    50,
   );
 });

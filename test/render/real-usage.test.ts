@@ -5,13 +5,20 @@ import { describeWith, shared } from "../support/needs.js";
 import { onRealReleases, realUsage, renderReal } from "../support/releases.js";
 
 describeWith("shared")("real Provider files", () => {
+  const plainRenders = new Map();
+  function renderOnce(provider) {
+    const key = JSON.stringify(provider);
+    if (!plainRenders.has(key)) plainRenders.set(key, renderReal(provider).then(JSON.stringify));
+    return plainRenders.get(key).then(JSON.parse);
+  }
+
   /** The file's render, and that of the same Provider with nothing changed. */
   async function renders(number) {
     const objects = realUsage(number);
     const { spec, ...provider } = objects.at(-1);
     const [mine, plain] = await Promise.all([
       renderReal(...objects),
-      renderReal({ ...provider, spec: { version: spec.version } }),
+      renderOnce({ ...provider, spec: { version: spec.version } }),
     ]);
     const deployment = (list) => list.find(({ kind }) => kind === "Deployment");
     return { spec, mine, plain, ours: deployment(mine), theirs: deployment(plain) };
