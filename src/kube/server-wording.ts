@@ -23,6 +23,7 @@ export function isMissingPermission(error: unknown): error is ApiError {
 
 export const isAboutWebhook = (error: unknown): boolean => says(error, /webhook/);
 export const isConversionFailure = (error: unknown): boolean => says(error, /conversion webhook/);
+export const isCacheStarting = (error: unknown): boolean => says(error, /storage is \(re\)initializing/);
 export const refusesDryRun = (error: unknown): boolean => says(error, /does not support dry run/);
 
 /** The limit may be the API server's, etcd's, or that of the connection between them. */

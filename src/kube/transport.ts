@@ -6,6 +6,7 @@ import { messageOf } from "../util/errors.js";
 import { retry } from "../util/retry.js";
 import type { Connection } from "./connection.js";
 import { ApiError, ConnectionError, hasCode } from "./errors.js";
+import { isCacheStarting } from "./server-wording.js";
 
 export interface ApiRequest {
   method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -31,6 +32,8 @@ export interface TransportOptions {
 
 const ATTEMPTS = 11;
 const LONGEST_RETRY_AFTER_S = 30;
+/** The first request for a custom kind starts its watch cache. That takes a moment, but the server asks for a second. */
+const CACHE_START_DELAYS_MS = [20, 100];
 
 /** An error reply that says when to try again. */
 class RetryLaterError extends ApiError {
@@ -58,7 +61,8 @@ export class Transport {
   async *stream(request: TimedRequest): AsyncGenerator<string> {
     const { method = "GET", signal } = request;
     function delayMs(error: unknown, failures: number): number | undefined {
-      if (error instanceof RetryLaterError) return error.delayMs;
+      if (error instanceof RetryLaterError)
+        return (isCacheStarting(error) && CACHE_START_DELAYS_MS[failures - 1]) || error.delayMs;
       // A reset is repeated only for a read, since a write may have landed. A 401 may be a token that has rotated.
       const isReset = method === "GET" && isNetworkError(error) && error.code === "ECONNRESET";
       return failures === 1 && (isReset || hasCode(error, 401)) ? 0 : undefined;

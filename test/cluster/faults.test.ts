@@ -1,3 +1,5 @@
+import { Connection } from "../../src/kube/connection.js";
+import { Transport } from "../../src/kube/transport.js";
 import {
   configMap,
   crd,
@@ -120,6 +122,23 @@ test.each([429, 500])("every request first answered with %i", async (code) => {
   expect(await installed(name)).toEqual(V2(name));
   await bed.remove(sampleProvider(name));
   expect(await installed(name)).toEqual([]);
+});
+
+test("a watch cache that is starting is asked again at once, but any other Retry-After is obeyed", async () => {
+  const transport = new Transport(new Connection({ kubeconfig: proxy.kubeconfig }));
+  const request = (signal) => transport.request({ path: "/api/v1/namespaces/default", signal });
+  function refuseTwice(message) {
+    const seen = { requests: 0 };
+    const body = JSON.stringify({ kind: "Status", code: 429, message });
+    proxy.before = async (_, response) =>
+      ++seen.requests <= 2 && response.writeHead(429, { "retry-after": "30" }).end(body);
+    return seen;
+  }
+  refuseTwice("storage is (re)initializing");
+  expect(await request(AbortSignal.timeout(29_000))).toMatchObject({ kind: "Namespace" });
+  const seen = refuseTwice("Too many requests, please try again later.");
+  await expect(request(AbortSignal.timeout(1000))).rejects.toMatchObject({ name: "TimeoutError" });
+  expect(seen.requests).toBeLessThan(2);
 });
 
 /** Drifts one object, deletes another and edits the Provider, and expects all three to be noticed. */
