@@ -1,6 +1,9 @@
 import { deployment, sampleProvider } from "../../scripts/testbed/sample.js";
+import { ApplyError } from "../../src/apply/problems.js";
+import { Mask } from "../../src/diff/mask.js";
 import { blame } from "../../src/engine/checks/blame.js";
 import { checkValidity } from "../../src/engine/checks/validity.js";
+import { explainApplyError } from "../../src/engine/status/explain-problems.js";
 import { parsePath } from "../../src/manifest/path.js";
 import { printYaml } from "../../src/manifest/yaml/write.js";
 import { formatDiagnostic } from "../../src/patch/diagnostic.js";
@@ -57,6 +60,27 @@ describe("what the server would refuse", () => {
     expect(blame(history, parsePath(`${FIRST}.tty`)).title).toBe("patches[0]");
     expect(blame(history, parsePath(`${FIRST}.image`))).toBeUndefined();
     expect(blame(history, parsePath("spec.selector.matchLabels")).title).toBe("the release");
+  });
+
+  test("is traced to a patch only for the refusals that the message shows", () => {
+    const { history } = render({}, [managerPatch({ tty: true })]);
+    const refusal = { path: parsePath(`${FIRST}.tty`), message: "Forbidden" };
+    const changesAt = history.changesAt.bind(history);
+    function explain(refusals) {
+      let lookups = 0;
+      history.changesAt = (path) => (lookups++, changesAt(path));
+      const error = new ApplyError([
+        { type: "invalid", object: history.current, fields: Array(refusals).fill(refusal) },
+      ]);
+      return { lines: explainApplyError(error, [history], new Mask(), true).message.split("\n"), lookups };
+    }
+    const { lines, lookups } = explain(500);
+    expect(lines.slice(4)).toEqual([
+      `Deployment/demo: ${FIRST}.tty: Forbidden (set by patches[0])`,
+      "and 495 more",
+      "Nothing was written.",
+    ]);
+    expect(lookups).toBe(explain(5).lookups);
   });
 
   test("names the variable that fills the field, and not its value", () => {

@@ -2,7 +2,7 @@ import { normalizeForApply } from "../../apply/plan/normalize.js";
 import { asText } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { formatPath, getAt, indexIn, scalarText, type Path } from "../../manifest/path.js";
-import { validate, type ValidationProblem } from "../../manifest/validation/validate.js";
+import { validate, type ValidationProblem, type Verdicts } from "../../manifest/validation/validate.js";
 import type { History } from "../../patch/history.js";
 import { isUsers, type Origin } from "../../patch/origin.js";
 
@@ -21,9 +21,12 @@ export function blameProblems(history: History, crds: readonly KubeObject[], onl
   const { revisions } = history;
   const states = revisions.map(({ object }) => normalizeForApply(object));
   const current = states.at(-1) ?? {};
-  const problems = validate(current, { crds, except: onlyChanged ? states[0] : undefined });
+  const verdicts: Verdicts = new Map();
+  const problems = validate(current, { crds, verdicts, except: onlyChanged ? states[0] : undefined });
   if (problems.length === 0) return [];
-  const idsByState = states.map((state) => new Set(validate(state, { crds }).map((problem) => idOf(problem, state))));
+  const idsByState = states.map(
+    (state) => new Set(validate(state, { crds, verdicts }).map((problem) => idOf(problem, state))),
+  );
   return problems.flatMap((problem) => {
     const { path, ...rest } = problem;
     const lastWithout = idsByState.findLastIndex((ids) => !ids.has(idOf(problem, current)));

@@ -29,6 +29,9 @@ const OUTCOMES: Record<ApplyProblem["type"], [Reason, Recovery]> = {
 
 const MOST_SHOWN = 5;
 
+/** Finding whom to blame validates the whole object, so a line is made only if it is shown. */
+type Line = () => string;
+
 /** Says which object, which field, and which patch or setting made it so. `isUnwritten` is whether no earlier attempt wrote a part of the revision. */
 export function explainApplyError(
   { problems, inPlan }: ApplyError,
@@ -44,7 +47,7 @@ export function explainApplyError(
   const lines = problems.flatMap((problem) => explain(problem, historyOf(problem.object), mask));
   const rest = lines.length > MOST_SHOWN ? [`and ${lines.length - MOST_SHOWN} more`] : [];
   const message = [
-    ...lines.slice(0, MOST_SHOWN),
+    ...lines.slice(0, MOST_SHOWN).map((line) => line()),
     ...rest,
     ...(inPlan && isUnwritten ? ["Nothing was written."] : []),
   ].join("\n");
@@ -62,28 +65,28 @@ function waitingForKinds(objects: readonly KubeObject[]): ProviderError {
   });
 }
 
-function explain(problem: ApplyProblem, history: History | undefined, mask: Mask): string[] {
+function explain(problem: ApplyProblem, history: History | undefined, mask: Mask): Line[] {
   const { object } = problem;
   const name = displayName(object);
   switch (problem.type) {
     case "foreign":
-      return [`${name} belongs to ${problem.owner}; remove it from one of the two with a "$patch: delete" patch`];
+      return [() => `${name} belongs to ${problem.owner}; remove it from one of the two with a "$patch: delete" patch`];
     case "no-permission":
-      return [`${name}: ${truncate(mask.redact(problem.message), 1000)}; ${PERMISSION_REMEDY}`];
+      return [() => `${name}: ${truncate(mask.redact(problem.message), 1000)}; ${PERMISSION_REMEDY}`];
     case "cannot-migrate":
-      return [`${name}: ${truncate(mask.redact(problem.message), 1000)}; ${MIGRATION_REMEDY}`];
+      return [() => `${name}: ${truncate(mask.redact(problem.message), 1000)}; ${MIGRATION_REMEDY}`];
     case "denied":
-      return [`${name}: ${truncate(mask.redact(problem.message), 1000)}${changedBy(history)}`];
+      return [() => `${name}: ${truncate(mask.redact(problem.message), 1000)}${changedBy(history)}`];
     case "invalid":
       return clearest(problem.fields, object).map(
-        (field) => `${name}: ${describeField(field, object, mask)}${blamed(history, field.path)}`,
+        (field) => () => `${name}: ${describeField(field, object, mask)}${blamed(history, field.path)}`,
       );
     case "immutable": {
       const fields = problem.paths.map((path) => formatPath(path) + setBy(history, path)).join(", ");
       const recreate = `add {kind: ${kindOf(object)}, name: ${nameOf(object)}} to spec.recreate to have it deleted and created again`;
       const remedy = alwaysKeptReason(refOf(object)) ? "Undo the change." : `Undo the change, or ${recreate}.`;
       const diff = formatChanges(problem.changes, object, { mask, maxLines: 10 }).filter((line) => /^[-+~]/.test(line));
-      return [[`${name}: ${fields} is immutable:`, ...diff, remedy].join("\n")];
+      return [() => [`${name}: ${fields} is immutable:`, ...diff, remedy].join("\n")];
     }
     case "unknown-kind":
       return [];

@@ -21,15 +21,20 @@ export interface ValidationOptions {
   crds?: readonly KubeObject[];
   /** Another state of the object. The parts that the two share are not looked at. */
   except?: KubeObject;
+  /** Shared by the calls for several states of one object, so that the rules judge each unchanged part once. */
+  verdicts?: Verdicts;
 }
 
+export type Verdicts = Map<readonly Rule[], Map<JsonMap, SchemaProblem[]>>;
+
 /** What an API server would refuse in a server-side apply that creates the object. */
-export function validate(object: KubeObject, { crds = [], except }: ValidationOptions = {}): ValidationProblem[] {
+export function validate(object: KubeObject, options: ValidationOptions = {}): ValidationProblem[] {
+  const { crds = [], except, verdicts = new Map() as Verdicts } = options;
   const type = `${asText(object.apiVersion)}/${kindOf(object)}`;
   const definition = own(builtin().kinds, type);
   const fromCrd = schemaOf(object, crds);
   const schema = (!fromCrd.properties?.spec && own(CERT_MANAGER_SCHEMAS, type)) || fromCrd;
-  const walk = new Walk();
+  const walk = new Walk(verdicts);
   // The server clears this field of a custom resource without reading it.
   const value = definition ? object : setAt(object, ["metadata", "deletionTimestamp"], undefined);
   walk.visit({ value, other: except, schema: definition ? { $ref: definition } : schema, path: [] });
@@ -62,6 +67,8 @@ class Walk {
   private readonly misfits: ValidationProblem[] = [];
   private readonly broken: ValidationProblem[] = [];
 
+  constructor(private readonly verdicts: Verdicts) {}
+
   /** One problem for each field, and none that only follows from a misfit in the same map. */
   problems(): ValidationProblem[] {
     const follows = ({ path }: SchemaProblem): boolean =>
@@ -75,7 +82,10 @@ class Walk {
   }
 
   apply(rules: readonly Rule[], node: JsonMap, at: IndexPath): void {
-    for (const { path, message } of rules.flatMap((rule) => rule(node))) this.report([...at, ...path], message);
+    const known = this.verdicts.get(rules) ?? new Map<JsonMap, SchemaProblem[]>();
+    const problems = known.get(node) ?? rules.flatMap((rule) => rule(node));
+    this.verdicts.set(rules, known.set(node, problems));
+    for (const { path, message } of problems) this.report([...at, ...path], message);
   }
 
   visit(place: Place): void {
@@ -140,7 +150,8 @@ class Walk {
       this.visit({ value, other: childOf(place.other, key), schema: child, path: [...path, key], field, isGated });
     }
     if (isGatedMap) return;
-    this.apply(own(RULES, definition ?? "") ?? [], map, path);
+    const rules = own(RULES, definition ?? "");
+    if (rules) this.apply(rules, map, path);
     for (const key of schema.required ?? []) {
       const value = own(map, key) ?? own(schema.properties, key)?.default;
       const isEmpty = definition && (value === "" || (Array.isArray(value) && isZero(value)));
