@@ -63,7 +63,7 @@ function preserveLiveFields(planned: PlannedObject, live: KubeObject, facts: Liv
   object = leaveAutoscaledReplicas(object, live, facts.isAutoscaled);
   object = leaveInjectedBundles(object, live);
   object = keepEquivalentPodTemplate(object, live, isSameRender);
-  object = keepServedFlags(object, live, entry.addedVersions);
+  object = keepServedFlags(object, live, entry);
   if (hasSameLists) object = keepAppendedElements(object, live);
   for (const path of spec.ignoredPaths(planned.object)) object = keepLiveValue(object, live, path);
   return withConfigRollout(object, live, entry, { ...recorded, configDigest: facts.runningConfig });

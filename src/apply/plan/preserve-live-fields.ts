@@ -2,6 +2,7 @@ import { asList, asText } from "../../manifest/json.js";
 import { annotationsOf, type KubeObject } from "../../manifest/object.js";
 import { getAt, setAt, updateAt, type Path } from "../../manifest/path.js";
 import { FIELD_MANAGER } from "../../kube/client.js";
+import type { InventoryEntry } from "../inventory.js";
 import { holdersOf } from "../managed-fields/managed-fields.js";
 import { caBundlePaths } from "./normalize.js";
 
@@ -43,10 +44,11 @@ export function leaveInjectedBundles(desired: KubeObject, live: KubeObject): Kub
   }, desired);
 }
 
-/** While a rollout is under way, the state of its pods decides whether the versions that it added are served. */
-export function keepServedFlags(crd: KubeObject, live: KubeObject, addedVersions: readonly string[] = []): KubeObject {
-  return addedVersions.reduce((result, name) => {
-    const path = ["spec", "versions", { name }, "served"];
-    return getAt(live, path) === undefined ? result : setAt(result, path, getAt(live, path));
-  }, crd);
+/** While a rollout is under way, it decides whether the versions that it adds or withdraws are served. */
+export function keepServedFlags(crd: KubeObject, live: KubeObject, entry: InventoryEntry): KubeObject {
+  const { addedVersions = [], withdrawnVersions = [] } = entry;
+  const paths = [...addedVersions, ...withdrawnVersions].map((name) => ["spec", "versions", { name }, "served"]);
+  return paths
+    .filter((path) => getAt(crd, path) !== undefined && getAt(live, path) !== undefined)
+    .reduce((result, path) => setAt(result, path, getAt(live, path)), crd);
 }
