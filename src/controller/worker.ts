@@ -4,7 +4,7 @@ import { ProviderError } from "../api/errors.js";
 import type { ReconcileContext } from "../engine/context.js";
 import { StaleProviderError } from "../engine/provider-store.js";
 import { reconcile } from "../engine/reconcile.js";
-import type { Outcome, Result } from "../engine/result.js";
+import { errorOf, type Outcome, type Result } from "../engine/result.js";
 import { recordResult } from "../engine/status/next-status.js";
 import { isConflict, isNotFound } from "../kube/errors.js";
 import { messageOf } from "../util/errors.js";
@@ -68,10 +68,6 @@ export async function runJob(job: Job): Promise<Requeue & { outcome: Outcome }> 
   metrics.onReconcile(key, { result: isQuiet ? "requeue" : failed || fault ? "error" : idle, fault, seconds });
   logger.debug("pass ended", { state: result.outcome.state, ms: Math.round(seconds * 1000) });
   return { outcome: result.outcome, failed, retryAfterMs, atMostMs };
-}
-
-function errorOf({ outcome }: Result): ProviderError | undefined {
-  return outcome.state === "failed" ? outcome.error : undefined;
 }
 
 /** Without the message, which may quote a secret value. The outcome has it in a masked form. */

@@ -1,6 +1,6 @@
 import type { Provider, ProviderStatus } from "../api/provider.js";
 import { orphan } from "../apply/write/delete.js";
-import { isConflict } from "../kube/errors.js";
+import { isConflict, isTransient } from "../kube/errors.js";
 import { compareVersions, sameVersion } from "../util/version.js";
 import { forgoesOwnership, inventoryOf } from "./apply-spec.js";
 import type { ReconcileContext } from "./context.js";
@@ -9,7 +9,7 @@ import { checkManifestsKey, suspectPrune } from "./guards/prune.js";
 import { checkNoBlindUpgrade } from "./guards/versions.js";
 import type { Revision } from "./load/renderer.js";
 import { remove } from "./remove.js";
-import { combine, failure, type Outcome, type Result } from "./result.js";
+import { combine, errorOf, failure, type Outcome, type Result } from "./result.js";
 import { converge } from "./rollout/converge.js";
 import { lastApplied, repairLastApplied, superviseRollout } from "./rollout/hold.js";
 import { decideRollback, isRolledBack, keepIfGood, rollBack } from "./rollout/rollback.js";
@@ -40,8 +40,9 @@ export async function reconcile(context: ReconcileContext): Promise<Result> {
       ...(disowned.remarks ?? []),
       ...(context.clusterWarnings ?? []),
     ];
-    const isReported = "revision" in desired || result.isApplied;
-    const status = { ...desired.status, ...result.status, ...(isReported && { warnings: limitWarnings(warnings) }) };
+    // While the spec cannot be rendered, the warnings of the last render stay.
+    const reported = "revision" in desired ? limitWarnings(warnings) : store.provider.status?.warnings;
+    const status = { ...desired.status, ...result.status, warnings: reported };
     return await decideRollback(context, combine(result, { ...disowned, status }));
   } catch (error) {
     return { outcome: failure(error, "InstallFailed", context.cache.redactor()) };
@@ -93,7 +94,11 @@ async function load(context: ReconcileContext): Promise<Desired> {
 async function act(context: ReconcileContext, desired: Desired): Promise<Result> {
   const { store } = context;
   const target = "revision" in desired ? targetOf(desired.revision) : undefined;
-  if (isRolledBack(store.provider, target)) return rollBack(context);
+  if (isRolledBack(store.provider, target)) {
+    // Inputs that could not be read may have changed, and then the rollout is tried again.
+    const isUnread = "outcome" in desired && isTransient(errorOf(desired)?.cause);
+    return combine(await rollBack(context), { recheckMs: isUnread ? HOLD_RETRY_MS : undefined });
+  }
   if (!("revision" in desired)) return hold(context, { outcome: desired.outcome });
   const result = await rollForward(context, desired.revision, desired.choice);
   return result.isApplied || result.outcome.state !== "failed" ? result : hold(context, result, target);
@@ -146,7 +151,7 @@ async function commitAtOnce(context: ReconcileContext, running: Target): Promise
 
 /** While the spec cannot be rendered or applied, what runs is still looked after. `result` stays the outcome. */
 async function hold(context: ReconcileContext, result: Result, failed?: Target): Promise<Result> {
-  const error = result.outcome.state === "failed" ? result.outcome.error : undefined;
+  const error = errorOf(result);
   if (isConflict(error?.cause) || error?.reason === "UpgradedByClusterctl") return result;
   const providerAfter = ({ status }: Result): Provider => ({
     ...context.store.provider,

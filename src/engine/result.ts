@@ -57,6 +57,10 @@ export interface Result {
   recheckMs?: number;
 }
 
+export function errorOf({ outcome }: Result): ProviderError | undefined {
+  return outcome.state === "failed" ? outcome.error : undefined;
+}
+
 /** The account of two steps, one after the other. What `later` says wins, and lists are joined. */
 export function combine(earlier: Result, later: Partial<Result>): Result {
   const rechecks = [earlier.recheckMs, later.recheckMs].filter((ms) => ms !== undefined);

@@ -7,14 +7,17 @@ import {
   eventually,
   labelPatch,
   manager,
+  managerPatch,
   namespace,
   releaseConfigMap,
   sampleObjects,
   sampleProvider,
+  secret,
   useCluster,
 } from "../support/cluster.js";
 import { killAtEveryWrite } from "../support/kill.js";
 import { isWatch, isWrite, startProxy } from "../support/proxy.js";
+import { PAST_DEADLINE, reportPods } from "../support/rollout.js";
 
 // No garbage collector runs here, so whatever the operator forgets stays and is seen.
 const bed = useCluster();
@@ -91,6 +94,52 @@ test("what a crashed upgrade created is pruned when the upgrade is called off", 
   await start();
   await bed.until(sampleProvider("revert"));
   expect(await installed("revert")).not.toContain("ConfigMap/only-v2");
+});
+
+test("a revert that fails part of the way does not serve the withdrawn API version again", async () => {
+  await start(["--min-retry-delay=1h"]);
+  await prepare("halfway");
+  // The storage version stays, so the CRD is wholly applied before the commit, and is kept from drift.
+  const adding = [crd("halfway.example.com", ["v2", "v1"]), ...v2("halfway").slice(1)];
+  await bed.put(releaseConfigMap("halfway", adding, "v1.1.0"));
+  const served = async () =>
+    (await bed.read(crd("halfway.example.com"))).spec.versions.filter((one) => one.served).map(({ name }) => name);
+  await bed.change("halfway", {});
+  await bed.change("halfway", { version: "v1.1.0" });
+  async function failToRevert() {
+    proxy.before = async (request, response) =>
+      isWrite(request) && request.url.includes("/deployments/") && response.destroy();
+    await bed.change("halfway", {}, "InstallFailed");
+    await bed.quiet();
+    expect(await served()).toEqual(["v1"]);
+    proxy.before = async () => false;
+  }
+
+  await failToRevert();
+  await bed.change("halfway", { version: "v1.1.0" });
+  expect([await served(), await installed("halfway")]).toEqual([["v2", "v1"], V2("halfway")]);
+  await failToRevert();
+  await bed.change("halfway", { suspend: false });
+  expect([await served(), await installed("halfway")]).toEqual([["v1"], V1("halfway")]);
+  expect(bed.operator.output).not.toContain("(drift:");
+});
+
+test("inputs that cannot be read after a rollback leave the status as it is, and are read again", async () => {
+  await start();
+  const spec = { rollout: { onFailure: "Rollback" }, configSecret: { name: "vars" } };
+  await bed.put(namespace("unread"), secret("vars", { DIR: "/first" }, "unread"));
+  const provider = await bed.install("unread", spec, [deployment("unread", { workingDir: "${DIR}" })]);
+  bed.cluster.stuck.add("unread");
+  await bed.change("unread", { ...spec, patches: [managerPatch({ image: "other" })] }, "Progressing");
+  await reportPods(bed, "unread", PAST_DEADLINE);
+  bed.cluster.stuck.delete("unread");
+  await bed.outcome(provider, "RolledBack");
+
+  proxy.before = async ({ url }, response) => url.includes("/secrets/vars") && response.writeHead(502).end();
+  expect(await bed.writesDuring(() => bed.put(secret("vars", { DIR: "/second" }, "unread")))).toEqual([]);
+  proxy.before = async () => false;
+  await bed.until(provider);
+  expect(manager(await bed.get("Deployment", "unread"))).toMatchObject({ image: "other", workingDir: "/second" });
 });
 
 test("a spec edited in mid-apply", async () => {
