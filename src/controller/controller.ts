@@ -18,7 +18,7 @@ import { InstalledCrds } from "./installed-crds.js";
 import type { Logger, ReconcileMetrics } from "./observability.js";
 import { ProviderState } from "./provider-state.js";
 import { WorkQueue, type QueueOptions, type Requeue } from "./queue.js";
-import { hasRequestChanged, isBlockedByPeer, mayUnblockOthers } from "./triggers.js";
+import { hasRequestChanged, hasStatusChanged, isBlockedByPeer, mayUnblockOthers } from "./triggers.js";
 import { runJob } from "./worker.js";
 
 /** Durations are in milliseconds. */
@@ -118,6 +118,8 @@ export class Controller {
     const key = providerKey(provider);
     this.providers.set(key, after);
     if (hasRequestChanged(before, after) && [before, after].some((one) => one && this.isOurs(one))) this.queue.add(key);
+    // A status write that was given up may land all the same, and say what is no longer true.
+    else if (this.states.get(key)?.isReconciling === false && hasStatusChanged(before, after)) this.queue.addSoon(key);
     if (mayUnblockOthers(before, after)) {
       // A reconcile under way may have looked at this Provider already, and be about to block on it.
       for (const [other, state] of this.states)
@@ -173,7 +175,11 @@ export class Controller {
     this.states.set(key, state);
 
     const context = state.contextOf(provider, this.informerUpdates(provider), limits ? [limits] : []);
+    state.isReconciling = true;
     const { outcome, ...requeue } = await runJob({ key, context, failures, logger, metrics });
+    state.isReconciling = false;
+    const latest = providers.get(key);
+    if (latest && !context.store.hasSameStatus(latest)) this.queue.addSoon(key);
     state.isBlockedByPeer = isBlockedByPeer(outcome);
     if (outcome.state !== "ready") return requeue;
     dependencies.closeUnusedWatches();

@@ -22,6 +22,8 @@ export class ProviderState {
   readonly downloads: Downloads;
   /** Whether the last reconcile failed for a reason that only a change to another Provider can clear. */
   isBlockedByPeer = false;
+  /** While this is set, a change of the status is most likely the reconcile's own. */
+  isReconciling = false;
 
   constructor(
     readonly uid: string | undefined,

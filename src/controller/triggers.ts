@@ -1,10 +1,11 @@
 // Which changes of a Provider call for a reconcile, of itself or of others.
 import type { Reason } from "../api/errors.js";
 import { GROUP } from "../api/kinds.js";
-import type { Provider } from "../api/provider.js";
+import { asJson, type Provider } from "../api/provider.js";
 import { namedInputs } from "../engine/guards/inputs.js";
 import type { Outcome } from "../engine/result.js";
 import { isReady } from "../engine/status/conditions.js";
+import { equal } from "../manifest/json.js";
 
 /** Failures that only a change to another Provider can clear. */
 const PEER_REASONS: Reason[] = [
@@ -21,9 +22,13 @@ function requestOf(provider: Provider | undefined): string {
   return JSON.stringify([uid, generation, deletionTimestamp, labels, finalizers, ours]);
 }
 
-/** Whether a user now asks something else of the Provider. A change of status alone starts no reconcile. */
+/** Whether a user now asks something else of the Provider. */
 export function hasRequestChanged(before: Provider | undefined, after: Provider | undefined): boolean {
   return requestOf(before) !== requestOf(after);
+}
+
+export function hasStatusChanged(before: Provider | undefined, after: Provider | undefined): boolean {
+  return before !== undefined && after !== undefined && !equal(asJson(before).status, asJson(after).status);
 }
 
 export function isBlockedByPeer(outcome: Outcome): boolean {

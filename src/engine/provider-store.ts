@@ -44,6 +44,11 @@ export class ProviderStore {
     this.provider = whole && equal(stored, this.live.status) ? { ...provider, status: whole } : provider;
   }
 
+  /** Whether `other` has the status that this reconcile last read or wrote. */
+  hasSameStatus(other: Provider): boolean {
+    return equal(asJson(other).status, this.live.status);
+  }
+
   /** Call before the first write to an installed object. The cache may be behind, or ahead of a restored etcd. */
   async confirm(): Promise<void> {
     if (!this.isConfirmed) await this.reread(this.hasSameSpec);

@@ -221,7 +221,11 @@ test(
         if (life.settled) await life.expectAt(life.settled);
         else expect(await life.installed()).toEqual([]);
       }
-      expect(await bed.writesDuring(() => restart().then(() => bed.operator.logged()))).toEqual([]);
+      const providers = [sampleProvider("cluster-api"), ...lives.map(({ provider }) => provider)];
+      const statuses = () => Promise.all(providers.map(async (provider) => (await bed.read(provider))?.status));
+      const before = await statuses();
+      const writes = await bed.writesDuring(() => restart().then(() => bed.operator.logged()));
+      expect([writes, await statuses()]).toEqual([[], before]);
     } finally {
       ended.abort();
       await stop();

@@ -126,6 +126,23 @@ describe("a write that arrives late overwrites nothing", () => {
   });
 });
 
+test("a status that lands after the operator has given it up is put right", async () => {
+  const provider = await bed.install("given-up");
+  await bed.quiet();
+  // One reconcile fails, and its status is held back. The next succeeds, and so finds no status to change.
+  let held;
+  proxy.before = async (request, response) => {
+    if (held) return false;
+    if (request.url.includes("/status")) return (held = request) && response.destroy();
+    return request.url.includes("/configmaps") && response.writeHead(502).end();
+  };
+  await bed.patch(releaseConfigMap("given-up", []), { metadata: { annotations: { read: "again" } } });
+  await eventually(() => Boolean(held));
+  await bed.quiet(1000);
+  expect([held.body.includes("answered 502"), await proxy.deliver(held)]).toEqual([true, 200]);
+  await bed.until(provider);
+});
+
 describe("while the watch of Providers is silent", () => {
   test("a deletion ends, though the cached Provider makes each write conflict", async () => {
     const held = configMap("held", {}, "spin");
