@@ -22,7 +22,10 @@ export class ProviderState {
   readonly downloads: Downloads;
   /** Whether the last reconcile failed for a reason that only a change to another Provider can clear. */
   isBlockedByPeer = false;
-  /** While this is set, a change of the status is most likely the reconcile's own. */
+  /**
+   * While this is set, a change of the status is most likely the reconcile's own, and is checked when that ends. The
+   * queue's `running` cannot stand in for it, since that lasts beyond the check, while downloads are trimmed.
+   */
   isReconciling = false;
 
   constructor(

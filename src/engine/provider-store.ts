@@ -105,7 +105,7 @@ export class ProviderStore {
 
   private async reread(accepts: (fresh: Provider) => boolean): Promise<void> {
     const fresh = await this.client.get(refOf(this.live));
-    const isSame = fresh && uidOf(fresh) === uidOf(this.live) && equal(fresh.status, this.live.status);
+    const isSame = fresh && uidOf(fresh) === uidOf(this.live) && this.hasSameStatus(asProvider(fresh));
     if (!isSame || !accepts(asProvider(fresh))) {
       this.listener.onStale?.(fresh);
       throw new StaleProviderError(`${providerTitle(this.provider)} has changed since it was read`);
