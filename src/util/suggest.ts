@@ -3,13 +3,21 @@ import { lazyModule } from "./lazy.js";
 
 const levenshtein = lazyModule<typeof Levenshtein>("fastest-levenshtein");
 
+const lettersOf = (word: string): string => [...word.toLowerCase()].sort().join("");
+
+/** Two edits leave too little of a word of three letters to know it by, unless they only reorder its letters. */
+function isRecognizable(word: string, candidate: string, distance: number): boolean {
+  return distance < word.length && (word.length > 3 || distance < 2 || lettersOf(word) === lettersOf(candidate));
+}
+
 /** The candidate that `word` is most likely a misspelling of, if any is close. */
 export function nearest(word: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
   let bestDistance = Math.max(2, Math.floor(word.length / 3)) + 1;
   for (const candidate of candidates) {
     const distance = levenshtein().distance(word.toLowerCase(), candidate.toLowerCase());
-    if (distance < bestDistance && distance < word.length) [best, bestDistance] = [candidate, distance];
+    if (distance < bestDistance && isRecognizable(word, candidate, distance))
+      [best, bestDistance] = [candidate, distance];
   }
   return best;
 }

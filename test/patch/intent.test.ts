@@ -77,6 +77,16 @@ describe("a result that is valid, but likely not meant", () => {
     expect(warnings("example.com/manager:v1", setting("imageUrl: m.example/manager"))).toEqual([]);
   });
 
+  test.each([
+    ["EKZ", 'did you mean "EKS"?'],
+    ["ESK", 'did you mean "EKS"?'],
+    ["GKE", "it has EKS, ROSA"],
+  ])("a gate of three letters, %s, gets a suggestion only if it is a likely slip", (gate, hint) => {
+    const release = manager({ args: ["--feature-gates=EKS=true,ROSA=false"] });
+    const { warnings } = checked([release], `manager: {featureGates: {${gate}: true}}`);
+    expect(warnings).toEqual([expect.stringContaining(hint)]);
+  });
+
   test("a gate is only noted when the release lists none, and warns at the version that drops it", () => {
     const spec = "manager: {featureGates: {Pool: true}}";
     const unlisted = checked([manager({ args: [] })], spec);
