@@ -1,14 +1,18 @@
+import { EXECUTABLE } from "../../scripts/testbed/operator.js";
+import { Daemon } from "../../scripts/testbed/process.js";
 import { folderWith } from "../support/cli.js";
 import {
   configMap,
   eventually,
   labelPatch,
+  manager,
   sampleObjects,
   sampleProvider,
   secret,
   useCluster,
 } from "../support/cluster.js";
 import { commandsOn } from "../support/commands.js";
+import { isWatch, startProxy } from "../support/proxy.js";
 import { CERT_MANAGER, ISSUER, releaseFiles } from "../support/repository.js";
 
 const bed = useCluster({ operator: false });
@@ -86,19 +90,47 @@ test("when time runs out, init and status --wait say what they waited for, and a
 });
 
 describe("beside a running operator", () => {
+  let proxy;
   beforeAll(async () => {
-    await bed.startOperator([
-      "--leader-elect",
-      "--leader-elect-namespace=default",
-      "--leader-elect-retry-period=500ms",
-    ]);
+    proxy = await startProxy(bed.cluster.plane);
+    // Like many a real operator, it has image overrides that the command knows nothing of.
+    const config = folderWith({ "clusterctl.yaml": "images: {infrastructure-mirrored: {repository: mirror.example}}" });
+    const leading = ["--leader-elect", "--leader-elect-namespace=default", "--leader-elect-retry-period=500ms"];
+    await bed.startOperator([...leading, `--clusterctl-config=${config}/clusterctl.yaml`], proxy.kubeconfig);
   });
-  afterAll(() => bed.operator.stop("SIGTERM"));
+  afterAll(async () => {
+    await bed.operator.stop("SIGTERM");
+    proxy.close();
+  });
 
   test("init writes only the Provider and its inputs", async () => {
     const writes = await writesOf(() => succeeds(`${init(release("led"))} -i led`));
     expect(writes.map((write) => write.split(" ")[1])).toEqual(["namespaces", "configmaps", "infrastructureproviders"]);
     expect(bed.writes(/^operator$/)).toContain("patch deployments led");
+  });
+
+  test("init waits until a slow operator has applied a changed variable", async () => {
+    const words = init(release("late", [configMap("settings", { token: "${TOKEN}" })]), provider("late"));
+    await succeeds(words, { env: { TOKEN: "first" } });
+    let letThrough;
+    const held = new Promise((resolve) => (letThrough = resolve));
+    proxy.before = async (request) => void (request.url.includes("/late/secrets") && !isWatch(request) && (await held));
+    const { plane } = bed.cluster;
+    const env = { TOKEN: "second", KUBECONFIG: plane.writeKubeconfig(plane.tokens["operator-b"]) };
+    const run = new Daemon(process.execPath, [EXECUTABLE, ...words.split(" ")], env);
+    await eventually(() => /late\/late: (Pending|Ready)/.test(run.output));
+    const whileHeld = run.output;
+    letThrough();
+    expect(whileHeld).toContain("late/late: Pending: the operator has not applied the changed inputs yet");
+    expect(await run.exited).toBe(0);
+    expect((await bed.get("ConfigMap", "settings", "late")).data).toEqual({ token: "second" });
+  });
+
+  test("init does not wait for a change that renders nothing new, though the operator renders otherwise", async () => {
+    const mirrored = provider("mirrored", { configSecret: { name: "own" } });
+    for (const UNUSED of ["first", "second"])
+      await succeeds(`${init(release("mirrored"), mirrored, secret("own", { UNUSED }, "mirrored"))} --timeout 1m`);
+    expect(manager(await bed.get("Deployment", "mirrored")).image).toMatch(/^mirror\.example\//);
   });
 
   test("--image does not add a second operator", async () => {

@@ -20,6 +20,7 @@ import { poll } from "../wait/poll.js";
 import type { Progress } from "../wait/progress.js";
 import { reconcilerFor, untilReady, type Waiting } from "../wait/providers.js";
 import type { InitFlags } from "./flags.js";
+import { findOutdated } from "./outdated.js";
 import type { InitPlan } from "./plan.js";
 import { operatorSettings, type Prepared } from "./prepare.js";
 
@@ -76,6 +77,8 @@ function stillThere(index: ProviderIndex, key: string): Provider {
 export async function install(client: KubeClient, plan: InitPlan, flags: InitFlags, progress: Progress): Promise<void> {
   const { certManager, operator, providers, kept } = plan;
   const waiting = { client, progress };
+  const reconciler = operator || plan.isOperatorRunning ? undefined : reconcilerFor(client, operatorSettings(flags));
+  const isOutdated = reconciler ? undefined : await findOutdated(client, providers, flags);
   await mapSeveral(plan.namespaces, (namespace) => applyObjects(client, [namespace]));
   if (certManager) {
     progress.waiting(CERT_MANAGER, `installing ${certManager.version}`);
@@ -96,8 +99,8 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
     await applyObjects(client, operator.objects);
     await untilHealthy(waiting, "operator", operator.objects);
   }
-  const reconciler = operator || plan.isOperatorRunning ? undefined : reconcilerFor(client, operatorSettings(flags));
   const applied = providers.map(({ provider }) => providerKey(provider));
   const keys = [...applied, ...kept.map(providerKey)];
-  await untilReady({ ...waiting, reconciler }, (index) => keys.map((key) => stillThere(index, key)), applied);
+  const wanted = (index: ProviderIndex): Provider[] => keys.map((key) => stillThere(index, key));
+  await untilReady({ ...waiting, reconciler }, wanted, { recheck: applied, isOutdated });
 }

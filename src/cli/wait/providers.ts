@@ -45,9 +45,11 @@ export async function isOperatorRunning(client: KubeClient, progress: Progress):
   return namespace !== undefined;
 }
 
-function show(provider: Provider, progress: Progress): void {
+function show(provider: Provider, progress: Progress, isOutdated: boolean): void {
   const { ready, version, reason, message } = summaryOf(provider);
-  if (ready) progress.say(providerTitle(provider), `Ready at ${version}`);
+  if (ready && isOutdated)
+    progress.waiting(providerTitle(provider), "Pending: the operator has not applied the changed inputs yet");
+  else if (ready) progress.say(providerTitle(provider), `Ready at ${version}`);
   else progress.waiting(providerTitle(provider), `${reason}: ${message}`);
 }
 
@@ -56,14 +58,19 @@ function warningsOf(provider: Provider, result: Result | undefined): string[] {
   return warnings.map(({ message }) => `${providerTitle(provider)}: ${message}`);
 }
 
-/**
- * Returns once `wanted` picks some Providers and all of them are Ready. Throws when one is stuck. A Reconciler makes
- * one pass even over those that are Ready, if `recheck` has their keys.
- */
+/** When a Ready condition is not enough. */
+interface Doubts {
+  /** A Reconciler makes one pass over the Providers with these keys, even if they are Ready. */
+  recheck?: readonly string[];
+  /** Whether the status describes inputs that have since changed. */
+  isOutdated?: (provider: Provider) => boolean;
+}
+
+/** Returns once `wanted` picks some Providers and all of them are Ready. Throws when one is stuck. */
 export async function untilReady(
   { client, progress, reconciler, namespace }: Waiting,
   wanted: (index: ProviderIndex) => Provider[],
-  recheck: readonly string[] = [],
+  { recheck = [], isOutdated = () => false }: Doubts = {},
 ): Promise<void> {
   const unchecked = new Set(recheck);
   let stuckSince: number | undefined;
@@ -76,14 +83,14 @@ export async function untilReady(
       if (result || !reconciler) unchecked.delete(providerKey(provider));
     });
     const providers = coreFirst(wanted(index));
-    for (const provider of providers) show(provider, progress);
+    for (const provider of providers) show(provider, progress, isOutdated(provider));
     const stuck = providers.find(isStuck);
     stuckSince = stuck && (stuckSince ?? performance.now());
     if (stuck && performance.now() - (stuckSince ?? 0) >= STALL_MS) {
       const { reason, message } = summaryOf(stuck);
       throw new InputError(printable(`${providerTitle(stuck)} will not become Ready as it is: ${reason}: ${message}`));
     }
-    return providers.length > 0 && providers.every(isReady) && unchecked.size === 0;
+    return providers.length > 0 && providers.every(isReady) && !providers.some(isOutdated) && unchecked.size === 0;
   });
 }
 
