@@ -64,6 +64,11 @@ export class ProviderError extends Error {
   }
 }
 
+/** Whether the error is one that we raise with a complete message, and so neither a bug nor a failed API request. */
+export function isExpectedError(error: unknown): error is InputError | ProviderError {
+  return error instanceof InputError || error instanceof ProviderError;
+}
+
 /** Gives bad input the reason of the step that met it. Other errors pass unchanged. */
 export function withReason(reason: Reason, error: unknown): unknown {
   return error instanceof InputError ? new ProviderError(reason, error.message, { cause: error }) : error;

@@ -8,7 +8,7 @@ import { placeOfError } from "../patch/blame.js";
 import type { Diagnostic, Place } from "../patch/diagnostic.js";
 import { checkEntry, listEntries, type MapPatchType, type PatchSpec } from "../patch/entries.js";
 import { settingOrigin } from "../patch/origin.js";
-import { ProviderError } from "./errors.js";
+import { isExpectedError, ProviderError } from "./errors.js";
 import { readImageMirrors } from "./images.js";
 import { CORE_PROVIDER_NAME } from "./kinds.js";
 import { parsePolicies } from "./policies.js";
@@ -60,7 +60,7 @@ export function specProblems(provider: Provider, defaultType?: MapPatchType): Sp
     try {
       return check();
     } catch (error) {
-      if (!(error instanceof InputError || error instanceof ProviderError)) throw error;
+      if (!isExpectedError(error)) throw error;
       problems.push(invalidSpec(error.message, { origin: settingOrigin(path), ...placeOfError(error) }));
       return undefined;
     }

@@ -1,34 +1,22 @@
 // A changed Secret or ConfigMap leaves a Provider's generation as it is, so its Ready condition still looks current.
-import { ProviderError } from "../../api/errors.js";
+import { isExpectedError } from "../../api/errors.js";
 import type { Provider } from "../../api/provider.js";
-import { Renderer, type Sources } from "../../engine/load/renderer.js";
+import { Renderer } from "../../engine/load/renderer.js";
+import { storedSources } from "../../engine/load/stored-sources.js";
 import { targetOf } from "../../engine/rollout/target.js";
 import { isReady } from "../../engine/status/conditions.js";
 import type { KubeClient } from "../../kube/client.js";
-import { clusterReader } from "../../source/config-reader.js";
-import { findRelease } from "../../source/resolve.js";
 import { mapSeveral } from "../../util/concurrency.js";
-import { InputError } from "../../util/errors.js";
 import type { InitFlags } from "./flags.js";
 import { operatorSettings, type Prepared } from "./prepare.js";
 
 /** The digest of a render from what the cluster holds now, unless that does not render with the new spec. */
 async function formerDigest(client: KubeClient, { revision }: Prepared, flags: InitFlags): Promise<string | undefined> {
   const { provider, version } = revision;
-  const sources: Sources = {
-    client,
-    openReader: () => clusterReader(client),
-    async loadRelease(_, inputs) {
-      const found = await findRelease(provider, version, inputs);
-      const release = found.release ?? found.unverified;
-      if (!release) throw new InputError(`the cluster does not hold ${version}`);
-      return release;
-    },
-  };
   try {
-    return targetOf(await new Renderer(operatorSettings(flags)).load(provider, sources, version)).digest;
+    return targetOf(await new Renderer(operatorSettings(flags)).load(provider, storedSources(client), version)).digest;
   } catch (error) {
-    if (error instanceof InputError || error instanceof ProviderError) return undefined;
+    if (isExpectedError(error)) return undefined;
     throw error;
   }
 }

@@ -1,8 +1,7 @@
-import { ProviderError } from "../../api/errors.js";
+import { isExpectedError } from "../../api/errors.js";
 import { withoutAllowed } from "../../patch/allow.js";
 import { diagnosticOfError, placeOfError } from "../../patch/blame.js";
 import { distinct, formatDiagnostic, type Diagnostic } from "../../patch/diagnostic.js";
-import { InputError } from "../../util/errors.js";
 import type { Check, CheckInput } from "./check.js";
 import { checkEntries } from "./entries.js";
 import { checkLostEffects, checkMovedIndexes } from "./upgrade-checks.js";
@@ -30,7 +29,7 @@ export function runChecks(input: CheckInput): Diagnostic[] {
 
 /** A failed render as a diagnostic. An error that is not about the user's input is thrown again. */
 export function renderFailure(error: unknown): Diagnostic {
-  if (!(error instanceof ProviderError || error instanceof InputError)) throw error;
+  if (!isExpectedError(error)) throw error;
   const { origin } = placeOfError(error);
   if (origin?.type !== "patch") return diagnosticOfError("cannot-render", error);
   return diagnosticOfError(origin.entry ? "patch-failed" : "invalid-spec", error);

@@ -1,4 +1,4 @@
-import { ProviderError } from "../../api/errors.js";
+import { isExpectedError } from "../../api/errors.js";
 import { API_VERSION, GROUP, isProviderKind, PROVIDER_KINDS } from "../../api/kinds.js";
 import { isProviderObject, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { asText } from "../../manifest/json.js";
@@ -6,7 +6,6 @@ import { groupOf, kindOf, namespaceOf, type KubeObject } from "../../manifest/ob
 import type { IndexPath } from "../../manifest/path.js";
 import type { Diagnostic } from "../../patch/diagnostic.js";
 import { settingOrigin } from "../../patch/origin.js";
-import { InputError } from "../../util/errors.js";
 import { suggestOneOf } from "../../util/suggest.js";
 
 /** A diagnostic, with the Provider that it is about. */
@@ -62,8 +61,7 @@ export async function about<T>(provider: Provider, action: () => Promise<T>): Pr
   try {
     return await action();
   } catch (error) {
-    if (error instanceof InputError || error instanceof ProviderError)
-      error.message = `${providerTitle(provider)}: ${error.message}`;
+    if (isExpectedError(error)) error.message = `${providerTitle(provider)}: ${error.message}`;
     throw error;
   }
 }

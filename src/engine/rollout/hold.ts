@@ -10,13 +10,12 @@ import { isTransient } from "../../kube/errors.js";
 import { parseJson } from "../../manifest/json-text.js";
 import { keyOf, objectKey } from "../../manifest/object.js";
 import { rollsOut } from "../../manifest/workload.js";
-import { clusterReader } from "../../source/config-reader.js";
-import { loadRelease } from "../../source/resolve.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { applySpecOf, inventoryOf } from "../apply-spec.js";
 import type { ReconcileContext } from "../context.js";
 import { namedInputs } from "../guards/inputs.js";
-import { Renderer, type Sources } from "../load/renderer.js";
+import { Renderer } from "../load/renderer.js";
+import { storedSources } from "../load/stored-sources.js";
 import type { Result } from "../result.js";
 import { noteOfServed } from "../status/last-change.js";
 import { assess, deadlineOf } from "./assess.js";
@@ -40,17 +39,7 @@ async function recoverApplied({ client, store, cache, sources: given }: Reconcil
   const { applied, installedVersion, rollbackDigest, rollout } = provider.status ?? {};
   if (rollbackDigest && rollbackDigest === rollout?.digest) return readKept(client, provider);
   if (!applied?.spec) return undefined;
-  const sources: Sources = {
-    client,
-    limits: given.limits,
-    openReader: () => clusterReader(client),
-    loadRelease: (one, inputs, version) =>
-      loadRelease(one, version, {
-        ...inputs,
-        limits: given.limits,
-        download: () => Promise.reject(new Error("the release is no longer stored")),
-      }),
-  };
+  const sources = storedSources(client, given.limits);
   const earlier = { ...provider, spec: parseJson(applied.spec) as ProviderSpec };
   // Its inputs may be the very ones that fail now. A server that does not answer says nothing about them, though.
   return new Renderer(cache.settings).load(earlier, sources, installedVersion).then(targetOf, (error: unknown) => {

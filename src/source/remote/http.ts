@@ -2,7 +2,7 @@ import { once } from "node:events";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import type { SecureContext } from "node:tls";
-import { ProviderError } from "../../api/errors.js";
+import { isExpectedError } from "../../api/errors.js";
 import { MAX_FILE_BYTES } from "../../manifest/limits.js";
 import { InputError, messageOf } from "../../util/errors.js";
 import { proxyFor } from "../../util/proxy.js";
@@ -79,7 +79,7 @@ export class Http {
       return await retry(attempt, { attempts, signal, delayMs: (error, failures) => this.delayMs(error, failures) });
     } catch (error) {
       if (error instanceof TransientReply) return error.reply;
-      if (error instanceof ProviderError || error instanceof InputError || signal?.aborted) throw error;
+      if (isExpectedError(error) || signal?.aborted) throw error;
       const verb = request.method === "PUT" ? "upload to" : "download";
       throw fetchError(`cannot ${verb} ${shown(url)}: ${explain(error, request)}`);
     }
@@ -90,7 +90,7 @@ export class Http {
   }
 
   private delayMs(error: unknown, failures: number): number | undefined {
-    if (error instanceof ProviderError || error instanceof InputError) return undefined;
+    if (isExpectedError(error)) return undefined;
     if (isUntrusted(error) || codeOf(error).includes("CERT") || speaksNoTls(error)) return undefined;
     const asked = error instanceof TransientReply ? retryAfterMs(error.reply) : undefined;
     // A longer wait is left to the caller, who can do other work meanwhile.
