@@ -1725,7 +1725,7 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
+                description: DeleteIfUnused (the default) refuses to delete a provider that is in use, and otherwise removes all but CRDs and Namespaces with the Provider. Delete removes them even while it is in use. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete

@@ -196,7 +196,7 @@ export const specSchema = struct("The provider to install, and how to change its
   ),
   drift,
   deletionPolicy: choice(
-    "Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.",
+    "DeleteIfUnused (the default) refuses to delete a provider that is in use, and otherwise removes all but CRDs and Namespaces with the Provider. Delete removes them even while it is in use. Orphan leaves everything running.",
     ["Delete", "DeleteIfUnused", "Orphan"],
   ),
   recreate: listOf("Objects that may be deleted and created again when an immutable field changes.", target),

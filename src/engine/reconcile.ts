@@ -1,14 +1,12 @@
 import type { Provider, ProviderStatus } from "../api/provider.js";
-import { orphan } from "../apply/write/delete.js";
 import { isConflict, isTransient } from "../kube/errors.js";
 import { compareVersions, sameVersion } from "../util/version.js";
-import { forgoesOwnership, inventoryOf } from "./apply-spec.js";
 import type { ReconcileContext } from "./context.js";
 import { chooseRelease, renderChoice, resolvedEarlier, type Choice } from "./desired.js";
 import { checkManifestsKey, suspectPrune } from "./guards/prune.js";
 import { checkNoBlindUpgrade } from "./guards/versions.js";
 import type { Revision } from "./load/renderer.js";
-import { remove } from "./remove.js";
+import { disownIfAsked, remove, whyDeletionWaits } from "./remove.js";
 import { combine, errorOf, failure, type Outcome, type Result } from "./result.js";
 import { converge } from "./rollout/converge.js";
 import { lastApplied, repairLastApplied, superviseRollout } from "./rollout/hold.js";
@@ -16,7 +14,6 @@ import { decideRollback, isRolledBack, keepIfGood, rollBack } from "./rollout/ro
 import { phaseOf } from "./rollout/state.js";
 import { targetOf, type Target } from "./rollout/target.js";
 import { limitWarnings, movedIndexWarnings, reportStatus } from "./status/patch-status.js";
-import { describeSurvivors, redactorAfterRestart } from "./survivors.js";
 
 const HOLD_RETRY_MS = 10_000;
 
@@ -27,8 +24,20 @@ type Desired = { status: ProviderStatus } & ({ revision: Revision; choice: Choic
 export async function reconcile(context: ReconcileContext): Promise<Result> {
   const { store } = context;
   try {
-    if (store.provider.metadata.deletionTimestamp) return await remove(context);
-    await store.setFinalizer(true);
+    if (!store.provider.metadata.deletionTimestamp) {
+      await store.setFinalizer(true);
+      return await manage(context);
+    }
+    const waiting = await whyDeletionWaits(context);
+    return waiting ? combine(await manage(context), waiting) : await remove(context);
+  } catch (error) {
+    return { outcome: failure(error, "InstallFailed", context.cache.redactor()) };
+  }
+}
+
+async function manage(context: ReconcileContext): Promise<Result> {
+  const { store } = context;
+  try {
     const disowned = await disownIfAsked(context);
     if (store.provider.spec?.suspend) return { ...disowned, outcome: { state: "suspended" } };
 
@@ -47,23 +56,6 @@ export async function reconcile(context: ReconcileContext): Promise<Result> {
   } catch (error) {
     return { outcome: failure(error, "InstallFailed", context.cache.redactor()) };
   }
-}
-
-/**
- * The garbage collector is faster than a finalizer, so the policy must act beforehand, even under `suspend`. An object
- * that cannot be reached stops nothing else, since this very reconcile may be what mends its webhook.
- */
-async function disownIfAsked(context: ReconcileContext): Promise<Partial<Result>> {
-  const { client, store, cache } = context;
-  const { provider } = store;
-  const isDue = forgoesOwnership(provider) && !cache.hasDisowned;
-  const inventory = isDue ? await inventoryOf(provider, client, provider.status?.installedVersion) : [];
-  const stillOwned = await orphan(client, inventory, provider.metadata.uid);
-  cache.hasDisowned = forgoesOwnership(provider) && stillOwned.length === 0;
-  if (stillOwned.length === 0) return {};
-  const names = describeSurvivors(stillOwned, await redactorAfterRestart(context));
-  const warning = `deletionPolicy does not protect these from the garbage collector yet: ${names}`;
-  return { remarks: [warning], recheckMs: HOLD_RETRY_MS };
 }
 
 async function load(context: ReconcileContext): Promise<Desired> {

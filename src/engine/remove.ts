@@ -1,15 +1,15 @@
 import { FINALIZER } from "../api/kinds.js";
+import type { Provider } from "../api/provider.js";
 import type { InventoryEntry } from "../apply/inventory.js";
 import { orphan, prune } from "../apply/write/delete.js";
 import { keyOf } from "../manifest/object.js";
 import { listSome } from "../util/text.js";
 import { timestamp } from "../util/time.js";
-import { inventoryOf, ownershipOf } from "./apply-spec.js";
+import { forgoesOwnership, inventoryOf, ownershipOf } from "./apply-spec.js";
 import { recordRefOf } from "./clusterctl/inventory.js";
 import type { ReconcileContext } from "./context.js";
 import { dependentsOf } from "./dependents.js";
-import { combine, failure, type Result } from "./result.js";
-import { lastApplied, repairLastApplied } from "./rollout/hold.js";
+import { failure, type Result } from "./result.js";
 import { dropKept } from "./rollout/rollback-store.js";
 import { notesOfPrune } from "./status/last-change.js";
 import { describeSurvivors, outcomeOfSurvivors, redactorAfterRestart } from "./survivors.js";
@@ -25,25 +25,10 @@ const SHORTEST_REPEAT_MS = 2000;
 
 /** Removes a deleted Provider's objects, and then lets it go. It needs only the inventory: the inputs may be gone. */
 export async function remove(context: ReconcileContext): Promise<Result> {
-  const { client, store, providers, cache } = context;
-  const { metadata, spec, status } = store.provider;
-  if (!metadata.finalizers?.includes(FINALIZER)) return { outcome: { state: "gone" } };
+  const { client, store, cache } = context;
+  if (!store.provider.metadata.finalizers?.includes(FINALIZER)) return { outcome: { state: "gone" } };
   await store.confirm();
-  // `kubectl delete --cascade=orphan` adds the finalizer "orphan".
-  const isOrphaning = spec?.deletionPolicy === "Orphan" || metadata.finalizers.includes("orphan");
-
-  if (
-    spec?.deletionPolicy === "DeleteIfUnused" &&
-    !isOrphaning &&
-    !status?.unusedSince &&
-    (status?.inventory ?? status?.installedVersion)
-  ) {
-    const inventory = await inventoryOf(store.provider, client, status.installedVersion);
-    const dependents = await dependentsOf(store.provider, inventory, client, providers);
-    if (dependents.length > 0) return waitWhileInUse(context, dependents);
-    await store.saveStatus({ ...status, unusedSince: timestamp() });
-  }
-
+  const isOrphaning = orphans(store.provider);
   const { orderlyUntil, endsAt } = timetableOf(context);
   const ignoreOrder = Date.now() >= orderlyUntil;
   const phaseEndsAt = ignoreOrder ? endsAt : orderlyUntil;
@@ -83,13 +68,40 @@ function timetableOf({ store, cache, deletionTimeoutMs }: ReconcileContext): { o
   };
 }
 
-/** The provider must keep working meanwhile, so its drift is still repaired. */
-async function waitWhileInUse(context: ReconcileContext, dependents: string[]): Promise<Result> {
-  const { provider } = context.store;
+/** `kubectl delete --cascade=orphan` adds the finalizer "orphan". */
+function orphans({ metadata, spec }: Provider): boolean {
+  return spec?.deletionPolicy === "Orphan" || Boolean(metadata.finalizers?.includes("orphan"));
+}
+
+/** The outcome of a deleted Provider that is still needed. Meanwhile it is managed like any other. */
+export async function whyDeletionWaits({ client, store, providers }: ReconcileContext): Promise<Result | undefined> {
+  const { provider } = store;
+  const { metadata, spec, status } = provider;
+  const isChecked = spec?.deletionPolicy === "DeleteIfUnused" && metadata.finalizers?.includes(FINALIZER);
+  if (!isChecked || orphans(provider) || status?.unusedSince || !(status?.inventory ?? status?.installedVersion))
+    return undefined;
+  const inventory = await inventoryOf(provider, client, status.installedVersion);
+  const dependents = await dependentsOf(provider, inventory, client, providers);
+  if (dependents.length === 0) return void (await store.saveStatus({ ...status, unusedSince: timestamp() }));
   const message = `deletionPolicy is DeleteIfUnused, and the provider is still needed by ${listSome(dependents)}`;
-  const waiting: Result = { outcome: { state: "progressing", reason: "InUse", message }, recheckMs: IN_USE_RECHECK_MS };
-  const applied = provider.spec?.suspend ? undefined : await lastApplied(context);
-  return applied ? combine(waiting, await repairLastApplied(context, provider, applied)) : waiting;
+  return { outcome: { state: "progressing", reason: "InUse", message }, recheckMs: IN_USE_RECHECK_MS };
+}
+
+/**
+ * The garbage collector is faster than a finalizer, so the policy must act beforehand, even under `suspend`. An object
+ * that cannot be reached stops nothing else, since this very reconcile may be what mends its webhook.
+ */
+export async function disownIfAsked(context: ReconcileContext): Promise<Partial<Result>> {
+  const { client, store, cache } = context;
+  const { provider } = store;
+  const isDue = forgoesOwnership(provider) && !cache.hasDisowned;
+  const inventory = isDue ? await inventoryOf(provider, client, provider.status?.installedVersion) : [];
+  const stillOwned = await orphan(client, inventory, provider.metadata.uid);
+  cache.hasDisowned = forgoesOwnership(provider) && stillOwned.length === 0;
+  if (stillOwned.length === 0) return {};
+  const names = describeSurvivors(stillOwned, await redactorAfterRestart(context));
+  const warning = `deletionPolicy does not protect these from the garbage collector yet: ${names}`;
+  return { remarks: [warning], recheckMs: IN_USE_RECHECK_MS };
 }
 
 /** `left` names what is not done yet. */

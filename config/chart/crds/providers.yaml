@@ -1724,7 +1724,7 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
+                description: DeleteIfUnused (the default) refuses to delete a provider that is in use, and otherwise removes all but CRDs and Namespaces with the Provider. Delete removes them even while it is in use. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
@@ -3777,7 +3777,7 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
+                description: DeleteIfUnused (the default) refuses to delete a provider that is in use, and otherwise removes all but CRDs and Namespaces with the Provider. Delete removes them even while it is in use. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
@@ -5830,7 +5830,7 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
+                description: DeleteIfUnused (the default) refuses to delete a provider that is in use, and otherwise removes all but CRDs and Namespaces with the Provider. Delete removes them even while it is in use. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
@@ -7883,7 +7883,7 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
+                description: DeleteIfUnused (the default) refuses to delete a provider that is in use, and otherwise removes all but CRDs and Namespaces with the Provider. Delete removes them even while it is in use. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
@@ -9936,7 +9936,7 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
+                description: DeleteIfUnused (the default) refuses to delete a provider that is in use, and otherwise removes all but CRDs and Namespaces with the Provider. Delete removes them even while it is in use. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
@@ -11989,7 +11989,7 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
+                description: DeleteIfUnused (the default) refuses to delete a provider that is in use, and otherwise removes all but CRDs and Namespaces with the Provider. Delete removes them even while it is in use. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
@@ -14042,7 +14042,7 @@ spec:
                           items:
                             type: string
               deletionPolicy:
-                description: Delete (the default) removes all but CRDs and Namespaces with the Provider. DeleteIfUnused first waits until no Cluster or other Provider needs it. Orphan leaves everything running.
+                description: DeleteIfUnused (the default) refuses to delete a provider that is in use, and otherwise removes all but CRDs and Namespaces with the Provider. Delete removes them even while it is in use. Orphan leaves everything running.
                 type: string
                 enum:
                 - Delete
