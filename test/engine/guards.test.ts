@@ -1,5 +1,6 @@
 import { checkNoInputRendered } from "../../src/engine/guards/inputs.js";
 import { suspectPrune } from "../../src/engine/guards/prune.js";
+import { misfitsBroughtIn, misfitsOf, rollRank } from "../../src/engine/guards/version-set.js";
 import { checkVersionStep } from "../../src/engine/guards/versions.js";
 import { refOf } from "../../src/manifest/object.js";
 import { configMap, crd, releaseConfigMap, sampleProvider, secret } from "../support/cluster.js";
@@ -14,15 +15,20 @@ function refusalOf(check) {
   }
 }
 
+const [core, other] = [sampleProvider("cluster-api"), sampleProvider("aws")];
+const kubeadm = { ...sampleProvider("kubeadm"), kind: "BootstrapProvider" };
+const controlPlane = { ...kubeadm, kind: "ControlPlaneProvider" };
+const certManager = { ...sampleProvider("cert-manager"), kind: "AddonProvider" };
+
 describe("a step from one version to another", () => {
-  const [core, other] = [sampleProvider("cluster-api"), sampleProvider("aws")];
-  const kubeadm = { ...sampleProvider("kubeadm"), kind: "BootstrapProvider" };
   const DOWNGRADE = /^UnsupportedProviderDowngradeReason: /;
 
   test.each([
     ["v1.10.3", "v1.13.9", core],
     ["v1.10.0", "v1.14.0", other],
-    ["v1.5.0", "v1.10.0", core],
+    ["v1.5.0", "v1.8.3", core],
+    ["v1.19.6", "v1.20.2", certManager],
+    ["v1.5.0", "v1.10.0", { ...other, metadata: { name: "kubeadm" } }],
     ["v1.10.3", "v1.10.1", core],
     [undefined, "v1.14.0", core],
     ["v1.11.0", "v1.10.0", annotated(core, "allow-downgrade", "v1.10.0")],
@@ -33,11 +39,54 @@ describe("a step from one version to another", () => {
   test.each([
     ["v1.10.3", "v1.14.0", core, /^ComponentsUpgradeError: .* more than 3 minor versions; upgrade to v1.13 first$/],
     ["v1.11.0", "v1.15.0-rc.0", kubeadm, /upgrade to v1.14 first$/],
+    ["v1.5.0", "v1.10.0", core, /upgrade to v1.8 first$/],
+    ["v1.10.10", "v1.14.0", sampleProvider("docker"), /upgrade to v1.13 first$/],
+    ["v1.19.6", "v1.21.0", certManager, /more than 1 minor version; upgrade to v1.20 first$/],
     ["v1.11.0", "v1.10.9", other, DOWNGRADE],
     ["v2.0.0", "v1.12.0", other, DOWNGRADE],
     ["v1.11.0", "v1.9.0", annotated(core, "allow-downgrade", "v1.10.0"), DOWNGRADE],
   ])("%s to %s is refused (%#)", (from, to, provider, refusal) => {
     expect(refusalOf(() => checkVersionStep(provider, from, to))).toMatch(refusal);
+  });
+});
+
+describe("a set of versions", () => {
+  const at = (provider, version, contract) => ({ provider, version, contract });
+  const pairs = (misfits) => misfits.map(({ rule, providers }) => [rule, ...providers]);
+
+  test.each([
+    ["v1.10.10", "v1beta1", "v1beta1", undefined],
+    ["v1.15.9", "v1beta2", "v1beta1", undefined],
+    ["v1.16.0", "v1beta2", "v1beta2", undefined],
+    ["v1.16.0", "v1beta2", undefined, undefined],
+    [
+      "v1.10.10",
+      "v1beta1",
+      "v1beta2",
+      /give the core a version with contract v1beta2, or aws one with contract v1beta1$/,
+    ],
+    ["v1.16.0-rc.0", "v1beta2", "v1beta1", /no longer accepts; give aws .* v1beta2, or keep the core below v1.16$/],
+  ])("core %s (%s) with a provider of %s", (version, contract, theirs, message) => {
+    expect(misfitsOf([at(other, "v2.0.0", theirs), at(core, version, contract)])).toEqual(
+      message ? [{ rule: "contract", providers: [other, core], message: expect.stringMatching(message) }] : [],
+    );
+  });
+
+  const both = (first, second) => [at(kubeadm, first), at(controlPlane, second), at(core, "v1.14.0")];
+
+  test("has the kubeadm providers at one version, which need not be the core's", () => {
+    expect(misfitsOf(both("v1.12.0", "1.12.0"))).toEqual([]);
+    expect(pairs(misfitsOf(both("v1.12.0", "v1.12.1")))).toEqual([["kubeadm", controlPlane, kubeadm]]);
+  });
+
+  test("is refused only for a misfit that the change brings in", () => {
+    const apart = both("v1.12.0", "v1.13.0");
+    expect(pairs(misfitsBroughtIn(both("v1.12.0", "v1.12.0"), apart))).toEqual([["kubeadm", controlPlane, kubeadm]]);
+    expect(misfitsBroughtIn(both("v1.11.0", "v1.12.0"), apart)).toEqual([]);
+  });
+
+  test("rolls cert-manager, then the core, then the others", () => {
+    expect([certManager, core, kubeadm, other].map(rollRank)).toEqual([0, 1, 2, 2]);
   });
 });
 

@@ -1,12 +1,33 @@
-import { ProviderError } from "../../api/errors.js";
+import { ProviderError, type Reason } from "../../api/errors.js";
 import { ALLOW_DOWNGRADE_ANNOTATION } from "../../api/kinds.js";
 import type { Provider } from "../../api/provider.js";
 import type { Change } from "../../apply/change.js";
 import { causesRollout } from "../../apply/describe.js";
 import { displayName } from "../../manifest/object.js";
+import { count } from "../../util/text.js";
 import { parseVersion, sameVersion } from "../../util/version.js";
 
-const MOST_MINOR_STEPS = 3;
+export function isCertManager({ kind, metadata }: Provider): boolean {
+  return kind === "AddonProvider" && metadata.name === "cert-manager";
+}
+
+export function isKubeadm({ kind, metadata }: Provider): boolean {
+  return metadata.name === "kubeadm" && (kind === "BootstrapProvider" || kind === "ControlPlaneProvider");
+}
+
+/** The providers of the Cluster API repository, which share its version numbers and its rules. */
+export function isReleasedWithCore(provider: Provider): boolean {
+  const { kind, metadata } = provider;
+  return (
+    kind === "CoreProvider" || isKubeadm(provider) || (kind === "InfrastructureProvider" && metadata.name === "docker")
+  );
+}
+
+/** Other providers may have limits of their own, but no release says so in a form that can be read. */
+function mostMinorsAtOnce(provider: Provider): number {
+  if (isCertManager(provider)) return 1;
+  return isReleasedWithCore(provider) ? 3 : Infinity;
+}
 
 export function allowsDowngradeTo({ metadata }: Provider, version: string): boolean {
   return sameVersion(metadata.annotations?.[ALLOW_DOWNGRADE_ANNOTATION] ?? "", version);
@@ -14,21 +35,32 @@ export function allowsDowngradeTo({ metadata }: Provider, version: string): bool
 
 /** Refuses a step from the committed version that providers do not support. */
 export function checkVersionStep(provider: Provider, running: string | undefined, wanted = ""): void {
-  const [from, to] = [running, wanted].map((version) => parseVersion(version ?? ""));
-  if (!from || !to) return;
+  const refusal = refusalOfStep(provider, running ?? "", wanted);
+  if (refusal) throw new ProviderError(refusal.reason, refusal.message);
+}
+
+export function isLegalStep(provider: Provider, running: string, wanted: string): boolean {
+  return !refusalOfStep(provider, running, wanted);
+}
+
+function refusalOfStep(
+  provider: Provider,
+  running: string,
+  wanted: string,
+): { reason: Reason; message: string } | undefined {
+  const [from, to] = [running, wanted].map(parseVersion);
+  if (!from || !to) return undefined;
   const isEarlierSeries = to.major < from.major || (to.major === from.major && to.minor < from.minor);
   if (isEarlierSeries && !allowsDowngradeTo(provider, wanted)) {
     const remedy = `to try all the same, set the annotation ${ALLOW_DOWNGRADE_ANNOTATION}: ${wanted}`;
     const message = `${wanted} is of an earlier minor series than the running ${running}, and providers do not support downgrades; ${remedy}`;
-    throw new ProviderError("UnsupportedProviderDowngradeReason", message);
+    return { reason: "UnsupportedProviderDowngradeReason", message };
   }
-  const isClusterApi = provider.kind === "CoreProvider" || provider.metadata.name === "kubeadm";
-  const hasLimit = isClusterApi && from.compare("1.10.0") >= 0 && to.major === from.major;
-  if (hasLimit && to.minor - from.minor > MOST_MINOR_STEPS) {
-    const next = `v${from.major}.${from.minor + MOST_MINOR_STEPS}`;
-    const message = `${running} to ${wanted} is more than ${MOST_MINOR_STEPS} minor versions; upgrade to ${next} first`;
-    throw new ProviderError("ComponentsUpgradeError", message);
-  }
+  const most = mostMinorsAtOnce(provider);
+  if (to.major !== from.major || to.minor - from.minor <= most) return undefined;
+  const next = `v${from.major}.${from.minor + most}`;
+  const message = `${running} to ${wanted} is more than ${count(most, "minor version")}; upgrade to ${next} first`;
+  return { reason: "ComponentsUpgradeError", message };
 }
 
 /** For a Provider that lost its status and names no version: its workloads may run one that it cannot tell. */
