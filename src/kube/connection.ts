@@ -4,7 +4,7 @@ import { createSecureContext } from "node:tls";
 import { asText } from "../manifest/json.js";
 import { isLoopback, parseProxy, proxyFor } from "../util/proxy.js";
 import { ANY_AS_ROOT, trustingMachine } from "../util/trust.js";
-import { Authenticator } from "./credentials.js";
+import { Authenticator, impersonationOf } from "./credentials.js";
 import { findTarget, pemIn, type ConnectOptions, type Target } from "./kubeconfig.js";
 
 export type { ConnectOptions };
@@ -68,10 +68,11 @@ export class Connection {
   }
 
   private async authenticate(): Promise<https.RequestOptions> {
-    const target = findTarget(this.options);
-    const { headers, cert, key } = await this.authenticator.credentials(target);
     const agent = await this.openAgent();
-    if (this.server.startsWith("http:")) return { agent, headers };
+    const target = findTarget(this.options);
+    // As under kubectl, a server without TLS gets no credentials.
+    if (new URL(this.server).protocol === "http:") return { agent, headers: impersonationOf(target.user.fields) };
+    const { headers, cert, key } = await this.authenticator.credentials(target);
     const { fields } = target.cluster;
     const ca = pemIn(target.cluster, "certificate-authority");
     const servername = asText(fields["tls-server-name"]);

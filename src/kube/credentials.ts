@@ -102,7 +102,7 @@ function tokenInFile(user: Entry): string | undefined {
 
 const textsIn = (list: Json | undefined): string[] => (Array.isArray(list) ? list.map((item) => scalarText(item)) : []);
 
-function impersonationOf(user: JsonMap): Credentials["headers"] {
+export function impersonationOf(user: JsonMap): Credentials["headers"] {
   // Node.js sends a header as Latin-1, and the API server reads it as UTF-8.
   const asHeader = (text: string): string => Buffer.from(text).toString("latin1");
   const headers: [string, Json | undefined][] = [

@@ -43,7 +43,7 @@ const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 export function findTarget({ kubeconfig, context: wanted, preferInCluster }: ConnectOptions): Target {
   const listed = (process.env.KUBECONFIG || join(homedir(), ".kube", "config")).split(delimiter).filter(existsSync);
   const inPod = process.env.KUBERNETES_SERVICE_HOST && existsSync(join(SERVICE_ACCOUNT, "token"));
-  if (inPod && !kubeconfig && (preferInCluster || listed.length === 0)) return podTarget();
+  if (inPod && !kubeconfig && !wanted && (preferInCluster || listed.length === 0)) return podTarget();
   const files = (kubeconfig ? [kubeconfig] : listed).map(readKubeconfig);
   const name = wanted || files.map(({ content }) => scalarText(content["current-context"] ?? "")).find(Boolean);
   if (!name) throw new InputError("no cluster is configured; set KUBECONFIG or pass --kubeconfig");

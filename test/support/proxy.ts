@@ -12,10 +12,12 @@ export const isWatch = ({ url }) => url.includes("watch=true");
 export async function startProxy(plane) {
   const agent = new https.Agent({ keepAlive: true, ca: readFileSync(plane.caFile) });
   const watches = new Set();
+  // It speaks no TLS, so the operator sends it no token. Like `kubectl proxy`, it adds one.
+  const authorization = `Bearer ${plane.tokens.operator}`;
   const forward = ({ method, url, headers, body }) =>
     new Promise((resolve, reject) =>
       https
-        .request(plane.url + url, { method, headers, agent }, resolve)
+        .request(plane.url + url, { method, headers: { ...headers, authorization }, agent }, resolve)
         .on("error", reject)
         .end(body),
     );
