@@ -51,9 +51,10 @@ serviceAccount:
 rbac:
   # For releases that install kinds which templates/rbac.yaml does not list.
   extraRules: []
-  # Lets the operator migrate stored objects when a release drops an API version.
-  migration: false
-  # API groups that the migration role covers besides those of Cluster API.
+  # Has no effect: the operator may always migrate stored objects.
+  migration: true
+  # The API groups of providers' custom resources, besides those of Cluster API. The operator needs them to migrate
+  # stored objects, to take an upgrade back, and to see exactly whether a provider is in use.
   migrationGroups: []
 
 webhook:

@@ -1,4 +1,4 @@
-# Optional, beside config/default: the rights to migrate stored objects when a release drops an API version.
+# config/default has these rights too, so no install needs this folder. A kustomization that lists it still builds.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

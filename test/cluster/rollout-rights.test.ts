@@ -29,7 +29,7 @@ function clusters() {
   };
 }
 
-test("a migration says which rights it lacks, writes nothing without them, and goes on with them", async () => {
+test("the shipped rights are enough to migrate stored objects", async () => {
   const group = "infrastructure.cluster.x-k8s.io";
   const widget = (version) => ({
     apiVersion: `${group}/${version}`,
@@ -39,22 +39,15 @@ test("a migration says which rights it lacks, writes nothing without them, and g
   });
   await bed.install("migrate", {}, [crd(group, ["v1"])]);
   await bed.put(widget("v1"), releaseConfigMap("migrate", [crd(group, ["v1", "v2"])], "v1.1.0"));
-  const { resourceVersion } = (await bed.read(widget("v1"))).metadata;
   await bed.change("migrate", { version: "v1.1.0", rollout: { staged: false } });
   await bed.put(releaseConfigMap("migrate", [crd(group, ["v2"]), configMap("new", {})], "v1.2.0"));
 
-  const { message } = await bed.change("migrate", { version: "v1.2.0" }, "MissingPermission");
-  expect(message).toMatch(
-    /migrated from the stored version v1, but .*customresourcedefinitions\/status.*provider-operator-migration/,
-  );
-  expect(await bed.get("ConfigMap", "new", "migrate")).toBeUndefined();
-  expect((await bed.read(widget("v1"))).metadata.resourceVersion).toBe(resourceVersion);
-
-  await bed.kubectl("apply --server-side -k config/migration");
-  await bed.until(sampleProvider("migrate"));
+  await bed.change("migrate", { version: "v1.2.0" });
   expect((await bed.read(crd(group))).status.storedVersions).toEqual(["v2"]);
   expect((await bed.read(widget("v2"))).a).toBe(1);
   await bed.put({ ...widget("v2"), b: 2 });
+  const user = "--as=system:serviceaccount:capi-operator-system:provider-operator";
+  expect(await bed.kubectl(`auth can-i patch widgets.${group} --subresource=status ${user}`)).toBe("yes\n");
   await bed.remove(sampleProvider("migrate"));
 });
 

@@ -1,5 +1,4 @@
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { program } from "../../scripts/testbed/programs.js";
 import { objectKey, parseManifests } from "../../src/manifest/object.js";
 import { exec, folderWith, output } from "../support/cli.js";
@@ -18,7 +17,7 @@ describeWith("helm", "kustomize")("the chart", () => {
   test.each([
     [["default"], {}],
     [["webhook"], { webhook: { enabled: true } }],
-    [["default", "migration"], { rbac: { migration: true } }],
+    [["default"], { rbac: { migration: true } }],
   ])("agrees with %j in config", async (bases, values) => {
     const built = await Promise.all(bases.map((base) => output(program("kustomize"), ["build", `config/${base}`])));
     const index = (objects) =>
@@ -27,6 +26,16 @@ describeWith("helm", "kustomize")("the chart", () => {
       );
     expect(index(await template(values, "--include-crds"))).toEqual(
       index(built.flatMap((text) => parseManifests(text))),
+    );
+  });
+
+  test("gives the rights on Cluster API's groups to those of rbac.migrationGroups too", async () => {
+    const objects = await template({ rbac: { migrationGroups: ["resources.azure.com"] } });
+    const { rules } = objects.find(
+      ({ kind, metadata }) => kind === "ClusterRole" && metadata.name === "provider-operator",
+    );
+    expect(rules.find(({ apiGroups }) => apiGroups.includes("cluster.x-k8s.io")).apiGroups).toContain(
+      "resources.azure.com",
     );
   });
 
@@ -77,29 +86,6 @@ describeWith("helm", "kube-controller-manager")("on an empty cluster", () => {
     expect(await kubectl("get priorityclasses -o name")).toContain("high");
     await kubectl("delete coreprovider cluster-api -n cluster-api --timeout=60s");
     expect(await kubectl("get priorityclasses,runtimeclasses -o name")).not.toMatch(/high|sandbox/);
-  });
-
-  test("the base may take an upgrade back, and only config/migration lets it migrate stored objects", async () => {
-    async function may(verb, group, resource, subresource) {
-      const user = "system:serviceaccount:capi-operator-system:provider-operator";
-      const spec = { user, resourceAttributes: { verb, group, resource, subresource } };
-      const review = { apiVersion: "authorization.k8s.io/v1", kind: "SubjectAccessReview", spec };
-      const file = join(folderWith({ "review.yaml": [review] }), "review.yaml");
-      return (await kubectl(`create -f ${file} -o jsonpath={.status.allowed}`)) === "true";
-    }
-    const mayMigrate = async () => [
-      await may("update", "infrastructure.cluster.x-k8s.io", "awsmachines"),
-      await may("update", "apiextensions.k8s.io", "customresourcedefinitions", "status"),
-    ];
-    await kubectl("apply --server-side -k config/default");
-    await eventually(async () =>
-      expect(await may("patch", "infrastructure.cluster.x-k8s.io", "awsmachines")).toBe(true),
-    );
-    expect(await may("list", "", "pods")).toBe(true);
-    expect(await mayMigrate()).toEqual([false, false]);
-
-    await kubectl("apply --server-side -k config/migration");
-    await eventually(async () => expect(await mayMigrate()).toEqual([true, true]));
   });
 
   test("a first helm install of upstream's quick start needs no --wait", async () => {

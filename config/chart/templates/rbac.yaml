@@ -21,10 +21,13 @@ rules:
   - apiGroups: [authentication.k8s.io, authorization.k8s.io]
     resources: [tokenreviews, subjectaccessreviews]
     verbs: [create]
-  # To say why a rollout is stuck, and to tell new pods from old ones.
+  # To say why a rollout is stuck, to tell new pods from old ones, and to try new images in short-lived Pods.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list]
+    verbs: [get, list, watch, create, delete, deletecollection]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
   - apiGroups: [apps]
     resources: [controllerrevisions, replicasets]
     verbs: [get, list]
@@ -32,11 +35,12 @@ rules:
   - apiGroups: [keda.sh]
     resources: [scaledobjects]
     verbs: [get, list]
-  # To tell whether a provider is still in use.
-  - apiGroups: [cluster.x-k8s.io]
-    resources: [clusters]
-    verbs: [get, list]
-  # To take an upgrade back: the new pods leave managedFields entries that the old pods cannot convert.
+  # To let a Provider go when its Namespace is being deleted.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  # To tell whether a provider is in use, to take an upgrade back, and to migrate stored objects. "*" includes the
+  # status subresources.
   - apiGroups:
       - cluster.x-k8s.io
       - addons.cluster.x-k8s.io
@@ -45,8 +49,14 @@ rules:
       - infrastructure.cluster.x-k8s.io
       - ipam.cluster.x-k8s.io
       - runtime.cluster.x-k8s.io
+      {{- range .Values.rbac.migrationGroups }}
+      - {{ quote . }}
+      {{- end }}
     resources: ["*"]
-    verbs: [list, patch]
+    verbs: [get, list, watch, patch, update]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions/status]
+    verbs: [patch, update]
   # What releases install. CRDs are never deleted.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
