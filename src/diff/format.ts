@@ -42,7 +42,9 @@ export function formatChanges(changes: readonly FieldChange[], object: KubeObjec
   const rows = changes.flatMap((change) => rowsOf(maskChange(change, object, options.mask, options.isAdoption)));
   const { maxLines = Infinity } = options;
   const cut = (text: string): string => (maxLines === Infinity ? text : truncate(text, LONGEST_VALUE));
-  const lines = rows.slice(0, maxLines).map(({ sign, path, text }) => `${sign} ${formatPath(path)}: ${cut(text)}`);
+  // A key or the name of an element may be a secret too.
+  const place = (path: Path): string => options.mask?.redact(formatPath(path)) ?? formatPath(path);
+  const lines = rows.slice(0, maxLines).map(({ sign, path, text }) => `${sign} ${place(path)}: ${cut(text)}`);
   const touched = changes.flatMap((change) => (change.reordered ? [] : rowsOf(change, false)));
   const unchanged = leafCount(object) - touched.filter(({ sign }) => sign === "-").length;
   const folded = [

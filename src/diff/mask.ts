@@ -4,13 +4,11 @@ import { kindOf, objectKey, type KubeObject } from "../manifest/object.js";
 import { formatPath, scalarText, type Path } from "../manifest/path.js";
 import { builtin, isCrd } from "../manifest/schema/schema.js";
 import type { FieldChange } from "./compare.js";
-import { Secrets, SHORTEST_FRAGMENT } from "./secrets.js";
+import { HARMLESS, Secrets } from "./secrets.js";
 
 export const HIDDEN = "***";
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
-// Hiding these would garble every message, and tell nobody anything.
-const SWITCH = /^(?:true|false|yes|no|on|off|\d{1,3}|.{0,2})$/i;
 const FEATURE_GATE = /(?<=[=,])[A-Z][A-Za-z\d]*(?==(?:true|false)(?:,|$))/g;
 const FLAG = /^--[a-z][a-z\d.-]*(?==|$)/;
 const FREE_FORM_FIELDS = ["args", "command", "annotations", "data", "binaryData", "url", "volumeAttributes"];
@@ -29,9 +27,9 @@ export class Mask {
   private readonly secrets = new Secrets();
   private readonly fieldsByObject = new Map<string, Set<string>>();
 
-  /** Hides each value whole and line by line, in any escaping, and base64 encoded or decoded. */
+  /** Hides each value whole, line by line, cut short or wrapped, in any escaping, and base64 encoded or decoded. */
   addSecrets(values: Iterable<string>): this {
-    for (const value of values) if (!SWITCH.test(value.trim())) this.secrets.add(value);
+    for (const value of values) this.secrets.add(value);
     return this;
   }
 
@@ -44,7 +42,7 @@ export class Mask {
     const values = objects
       .filter(({ kind }) => kind === "Secret")
       .flatMap(({ data, stringData }) => [data, stringData].flatMap((map) => Object.values(asMap(map))));
-    this.addSecrets(values.map(scalarText).filter((value) => value.length >= SHORTEST_FRAGMENT));
+    this.addSecrets(values.map(scalarText));
   }
 
   /** The live value of such a field may be an earlier secret, which nothing here knows. */
@@ -59,6 +57,7 @@ export class Mask {
     return [...(this.fieldsByObject.get(objectKey(object)) ?? [])].some((field) => field === name || isItsFlag(field));
   }
 
+  /** Call it before the text is cut, wrapped or joined: a piece of fewer than eight characters is not found. */
   readonly redact = (text: string): string => {
     let result = "";
     let at = 0;
@@ -106,7 +105,7 @@ export function maskChange(change: FieldChange, object: KubeObject, mask?: Mask,
 /** The words that the new value has too are no secret, and neither are the names of feature gates. */
 function withoutUnknownWords(text: string, known: ReadonlySet<string>, keepsFlag: boolean): string {
   const harmless = new Set([...(text.match(FEATURE_GATE) ?? []), ...((keepsFlag && text.match(FLAG)) || [])]);
-  return text.replace(WORD, (word) => (known.has(word) || harmless.has(word) || SWITCH.test(word) ? word : HIDDEN));
+  return text.replace(WORD, (word) => (known.has(word) || harmless.has(word) || HARMLESS.test(word) ? word : HIDDEN));
 }
 
 /** Whether a field takes any text, and so is a place where a release may have put a password. */

@@ -1,62 +1,104 @@
+import { PieceIndex, SHORTEST_PIECE, type Piece } from "./pieces.js";
 import { base64Around, base64Traces, readingsOf, type Range } from "./spellings.js";
 
-/** A shorter line of a secret file is too likely to occur by chance. */
-export const SHORTEST_FRAGMENT = 8;
-/** Bounds the memory that a release of huge Secrets can take. Past it, a value is still found whole. */
-const MOST_FRAGMENTS = 20_000;
-const MOST_TRACES = 20_000;
+/** Hiding these would garble every message, and tell nobody anything. Every other value is a secret, whoever holds it. */
+export const HARMLESS = /^(?:true|false|yes|no|on|off|\d{1,3}|.{0,2})$/i;
 
-/** Secret values, and where a text holds them. */
+/** These bound the memory that a release of huge Secrets can take. Past them, a value is still found as it is written. */
+const MOST_LINES = 20_000;
+const MOST_ENCODED_CHARACTERS = 200_000;
+
+/** A `line` of a secret file is mostly ordinary words, so its head or its tail alone tells nothing. */
+type Form = "value" | "line" | "base64";
+
+/** Secret values, and where a text holds them or a piece of them. */
 export class Secrets {
-  private readonly texts = new Set<string>();
-  private readonly traces = new Set<string>();
+  private readonly values = new Set<string>();
+  private index: PieceIndex<Form> | undefined;
 
   add(value: string): void {
-    const decoded = Buffer.from(value, "base64").toString();
-    const forms = /[^\s -~]/.test(decoded) || decoded.trim().length < SHORTEST_FRAGMENT ? [value] : [value, decoded];
-    for (const form of forms) {
-      this.texts.add(form.trim());
-      this.addFragments(form);
-    }
-    if (this.traces.size > MOST_TRACES) return;
-    for (const trace of [value, value.trim()].flatMap(base64Traces)) this.traces.add(trace);
+    if (HARMLESS.test(value.trim()) || this.values.has(value)) return;
+    this.values.add(value);
+    this.index = undefined;
   }
 
   addAll(other: Secrets): void {
-    for (const text of other.texts) this.texts.add(text);
-    for (const trace of other.traces) this.traces.add(trace);
+    for (const value of other.values) this.add(value);
   }
 
   /** Sorted by their starts. They may overlap. */
   rangesIn(text: string): Range[] {
-    if (this.texts.size === 0) return [];
+    if (this.values.size === 0) return [];
+    this.index ??= new PieceIndex(formsOf(this.values));
     const ranges: Range[] = [];
     for (const { text: read, original } of readingsOf(text)) {
-      for (const range of occurrences(this.texts, read)) ranges.push(original(range));
-      for (const range of occurrences(this.traces, read, base64Around)) ranges.push(original(range));
+      const pieces = this.index.piecesIn(read);
+      if (!pieces) return [[0, text.length]];
+      let hiddenUpTo = 0;
+      for (const piece of pieces) {
+        if (piece.kind === "base64" && piece.range[1] <= hiddenUpTo) continue;
+        const range = secretPart(piece, read);
+        if (range && piece.kind === "base64") hiddenUpTo = range[1];
+        if (range) ranges.push(original(range));
+      }
     }
     return ranges.sort(([a], [b]) => a - b);
   }
-
-  /** Each line of a file, and each side of a line such as `aws_secret_access_key = ...`. */
-  private addFragments(text: string): void {
-    for (const part of text.split(/\r?\n|\s=\s/, MOST_FRAGMENTS)) {
-      if (this.texts.size > MOST_FRAGMENTS) return;
-      if (part.trim().length >= SHORTEST_FRAGMENT) this.texts.add(part.trim());
-    }
-  }
 }
 
-function* occurrences(
-  needles: ReadonlySet<string>,
-  text: string,
-  widen = (_: string, range: Range): Range => range,
-): Generator<Range> {
-  for (const needle of needles) {
-    for (let at = text.indexOf(needle); at !== -1;) {
-      const range = widen(text, [at, at + needle.length]);
-      yield range;
-      at = text.indexOf(needle, range[1]);
+/** Each value as it is and decoded, the lines of both, and the value in base64. */
+function formsOf(values: ReadonlySet<string>): Map<string, Form> {
+  const forms = new Map<string, Form>();
+  let [lines, encoded] = [0, 0];
+  for (const value of [...values].sort((a, b) => a.length - b.length)) {
+    const decoded = Buffer.from(value, "base64").toString();
+    const isBase64 = !/[^\s -~]/.test(decoded) && decoded.trim().length >= SHORTEST_PIECE;
+    for (const text of isBase64 ? [value, decoded] : [value]) {
+      // Both sides of a line such as `aws_secret_access_key = ...` count as lines.
+      for (const part of text.split(/\r?\n|\s=\s/, MOST_LINES - lines)) {
+        const line = part.trim();
+        if (line.length >= SHORTEST_PIECE && !forms.has(line)) forms.set(line, /\s/.test(line) ? "line" : "value");
+        if (part !== text) lines++;
+      }
+      forms.set(text.trim(), "value");
     }
+    const sample = value.slice(0, MOST_ENCODED_CHARACTERS - encoded);
+    encoded += sample.length;
+    if (!sample) continue;
+    for (const trace of [sample, sample.trim()].flatMap(base64Traces))
+      if (!forms.has(trace)) forms.set(trace, "base64");
   }
+  return forms;
+}
+
+const CUT_BEFORE = /(?:^|[\r\n]|\.\.\.|…|[:|] )[ \t"']*$/;
+const CUT_AFTER = /^[ \t"']*(?:$|[\r\n|]|\.\.\.|…)/;
+const BETWEEN_WORDS = /[\s"'`,;:=|()[\]{}<>…\\]/;
+
+/**
+ * What to hide of a piece. Secrets share text with ordinary messages, such as "https://", so a part of one counts only
+ * where it looks cut: a head or a tail at the edge of a line, or whole words of twice the shortest length.
+ */
+function secretPart({ kind, range, length, isHead, isTail }: Piece<Form>, text: string): Range | undefined {
+  const isLong = length >= 2 * SHORTEST_PIECE;
+  let [start, end] = range;
+  const isCutHead = isHead && CUT_AFTER.test(text.slice(end, end + 16));
+  const isCutTail = isTail && CUT_BEFORE.test(text.slice(Math.max(0, start - 16), start));
+  const isSure = (isHead && isTail) || (kind !== "line" && (isCutHead || isCutTail));
+  if (kind === "base64") return isSure || isLong ? base64Around(text, range) : undefined;
+  if (isSure) return range;
+  if (!isLong) return undefined;
+  // A long run of digits and letters is part of a key, and no word, whatever stands beside it.
+  const runs = text.slice(start, end).match(/[A-Za-z\d+/]{16,}/g) ?? [];
+  if (runs.some((run) => /\d[A-Z]|[A-Z]\d|[A-Z]{2}[a-z][A-Z]|^[a-f\d]+$/.test(run))) return range;
+  while (!isHead && start < end && !isBetweenWords(text, start - 1)) start++;
+  while (!isTail && start < end && !isBetweenWords(text, end)) end--;
+  return end - start >= 2 * SHORTEST_PIECE ? [start, end] : undefined;
+}
+
+function isBetweenWords(text: string, at: number): boolean {
+  const character = text[at] ?? " ";
+  return (
+    BETWEEN_WORDS.test(character) || (character === "." && (text[at - 1] === "." || !/\w/.test(text[at + 1] ?? "")))
+  );
 }

@@ -45,6 +45,8 @@ const ENCODINGS: Encoding[] = [
   // A URL's path, and its query, where "+" is a space.
   { escape: new RegExp(utf8Bytes("%"), "g"), decode: fromBytes },
   { escape: new RegExp(`${utf8Bytes("%")}|\\+`, "g"), decode: (escape) => (escape === "+" ? " " : fromBytes(escape)) },
+  // A line that was wrapped in the middle of such an escape.
+  { escape: /(?<=%[\da-fA-F]?)\s+(?=[\da-fA-F])/g, decode: () => "" },
   // The error page of a proxy.
   {
     escape: /&(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[\da-fA-F]{1,6});/g,
@@ -75,13 +77,20 @@ export function* readingsOf(text: string): Generator<Reading> {
 function decoded(outer: Reading, { escape, decode }: Encoding): Reading | undefined {
   if (outer.text.search(escape) === -1) return undefined;
   // Positions are worked out only once a secret is found, which is rare.
+  let shifts: { from: number; by: number }[] | undefined;
   function positionBefore(position: number): number {
     let removed = 0;
-    for (const { 0: written, index } of outer.text.matchAll(escape)) {
-      if (index - removed >= position) break;
-      removed += written.length - decode(written).length;
+    shifts ??= Array.from(outer.text.matchAll(escape), ({ 0: written, index }) => ({
+      from: index - removed,
+      by: (removed += written.length - decode(written).length),
+    }));
+    let [low, high] = [0, shifts.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if ((shifts[middle]?.from ?? 0) < position) low = middle + 1;
+      else high = middle;
     }
-    return position + removed;
+    return position + (shifts[low - 1]?.by ?? 0);
   }
   return {
     text: outer.text.replace(escape, (written) => decode(written)),
@@ -89,7 +98,6 @@ function decoded(outer: Reading, { escape, decode }: Encoding): Reading | undefi
   };
 }
 
-const LONGEST_SAMPLE = 96;
 const SHORTEST_TRACE = 6;
 
 /**
@@ -97,17 +105,17 @@ const SHORTEST_TRACE = 6;
  * three ways, by where it starts, and the characters at its ends depend on its neighbours.
  */
 export function base64Traces(value: string): string[] {
-  const sample = value.slice(0, LONGEST_SAMPLE).replace(/[\ud800-\udbff]$/, "");
+  const sample = value.replace(/[\ud800-\udbff]$/, "");
   const json = printJson(sample).slice(1, -1);
   const goJson = json.replace(/[<>&]/g, (character) => `\\u00${character.charCodeAt(0).toString(16)}`);
-  const traces = [sample, json, goJson].flatMap((spelling) =>
+  const traces = [...new Set([sample, json, goJson])].flatMap((spelling) =>
     [0, 1, 2].map((shift) => {
       const bytes = Buffer.from(" ".repeat(shift) + spelling);
       return bytes.toString("base64").slice(Math.ceil((shift * 4) / 3), Math.floor((bytes.length * 4) / 3));
     }),
   );
-  const alone = sample === value ? [Buffer.from(value).toString("base64").replace(/=+$/, "")] : [];
-  const standard = [...alone, ...traces.filter((trace) => trace.length >= SHORTEST_TRACE)];
+  const alone = Buffer.from(value).toString("base64").replace(/=+$/, "");
+  const standard = [alone, ...traces.filter((trace) => trace.length >= SHORTEST_TRACE)];
   return [...new Set(standard.flatMap((trace) => [trace, trace.replaceAll("+", "-").replaceAll("/", "_")]))];
 }
 

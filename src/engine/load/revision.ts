@@ -44,6 +44,7 @@ export function* renderMasked(
 ): Work<MaskedRender> {
   const secrets = [...context.references.variables.values(), ...components.derivedSecrets];
   const mask = new Mask().addSecrets([...secrets, ...formerSecrets]);
+  mask.addSecretsIn(components.items.map(({ object }) => object));
   const rendered = yield* redactingErrors(mask, renderComponents(components, provider, context));
   mask.addSecretsIn(rendered.objects);
   for (const [key, fields] of rendered.variableFields) mask.addVariableFields(key, fields);

@@ -5,7 +5,6 @@ import { checkObjectSize, MAX_OPERATIONS, type Extents } from "../../manifest/li
 import type { KubeObject } from "../../manifest/object.js";
 import { getAt, setAt, startsWith, type IndexPath } from "../../manifest/path.js";
 import { suggestOneOf } from "../../util/suggest.js";
-import { truncate } from "../../util/text.js";
 import { containersOf } from "../../manifest/workload.js";
 import { isSecretData } from "../../diff/mask.js";
 import { describeContents } from "../describe.js";
@@ -118,10 +117,11 @@ function test(path: string[], expected: Json, { draft, object }: Run): void {
   if (draft.test(path, expected)) return;
   const actual = draft.get(path);
   if (isSecretData(object, path)) throw new InputError("test failed: the Secret holds another value");
-  // A value is shown whole or not at all, because half of a secret would slip past redaction.
-  const isShort = typeof actual !== "object" && printJson(actual).length <= 200;
-  const found = isShort ? `is ${printJson(actual)}` : describeContents(actual);
-  throw new InputError(`test failed: expected ${truncate(printJson(expected), 200)}, but the value ${found}`);
+  // A value is shown whole or not at all, because masking comes later, and must come before any cut.
+  const isShort = (value: Json): boolean => printJson(value).length <= 200;
+  const found = typeof actual !== "object" && isShort(actual) ? `is ${printJson(actual)}` : describeContents(actual);
+  const wanted = isShort(expected) ? printJson(expected) : "another value";
+  throw new InputError(`test failed: expected ${wanted}, but the value ${found}`);
 }
 
 /**
