@@ -1,11 +1,11 @@
 import http from "node:http";
 import https from "node:https";
-import { createSecureContext } from "node:tls";
-import { asText } from "../manifest/json.js";
+import { isIP } from "node:net";
+import { checkServerIdentity, createSecureContext, type ConnectionOptions } from "node:tls";
 import { isLoopback, parseProxy, proxyFor } from "../util/proxy.js";
 import { ANY_AS_ROOT, trustingMachine } from "../util/trust.js";
-import { Authenticator, impersonationOf } from "./credentials.js";
-import { findTarget, pemIn, type ConnectOptions, type Target } from "./kubeconfig.js";
+import { credentialsOf, impersonationOf, runPlugin, type Credentials, type Grant } from "./credentials.js";
+import { findEndpoint, type ConnectOptions, type Endpoint } from "./kubeconfig.js";
 
 export type { ConnectOptions };
 
@@ -17,11 +17,21 @@ const AGENT_OPTIONS = { keepAlive: true, timeout: 20_000 };
  * The kubeconfig's `proxy-url`, or else the environment's proxy, which kubectl never uses for loopback. A pod reaches
  * its own API server directly: there the variables are set for downloads, and NO_PROXY often leaves that server out.
  */
-function proxyOf({ cluster, context, server }: Target): URL | undefined {
-  const named = asText(cluster.fields["proxy-url"]);
-  if (named) return parseProxy(named, "the kubeconfig's proxy-url");
-  const url = new URL(server);
+function proxyOf({ cluster, context }: Endpoint): URL | undefined {
+  if (cluster.proxyUrl) return parseProxy(cluster.proxyUrl, "the kubeconfig's proxy-url");
+  const url = new URL(cluster.server);
   return context === undefined || isLoopback(url) ? undefined : proxyFor(url);
+}
+
+/** Makes Node.js verify the server as Go does. */
+function verification({ ca, cert, key, servername, rejectUnauthorized }: Credentials): ConnectionOptions {
+  const secureContext =
+    ca || rejectUnauthorized === false
+      ? createSecureContext({ ca, cert, key, ...ANY_AS_ROOT })
+      : trustingMachine({ cert, key });
+  if (!servername || !isIP(servername)) return { secureContext };
+  // An address may be checked against the certificate, but not sent as a server name.
+  return { secureContext, servername: "", checkServerIdentity: (_, peer) => checkServerIdentity(servername, peer) };
 }
 
 /** Where the API server is and how to authenticate. Credentials are read again every minute, since tokens rotate. */
@@ -29,32 +39,35 @@ export class Connection {
   readonly server: string;
   /** The context's namespace; in a pod, the pod's. */
   readonly namespace: string;
-  private readonly options: ConnectOptions;
+  private endpoint: Endpoint;
   private readonly proxy: URL | undefined;
+  /** The library would make an agent, and so a TLS handshake, for each request. */
   private agent: http.Agent | undefined;
-  private authenticator = new Authenticator();
-  private credentials: { until: number; options: Promise<https.RequestOptions> } | undefined;
+  /** As under kubectl, a plugin runs again only when what it granted has expired or is refused. */
+  private grant: Grant | undefined;
+  private current: { until: number; options: Promise<https.RequestOptions> } | undefined;
 
-  constructor(options: ConnectOptions) {
-    const target = findTarget(options);
-    // Pinned, so that `kubectl config use-context` cannot send another cluster's credentials here.
-    this.options = { ...options, context: target.context };
-    this.server = target.server;
-    this.namespace = target.namespace;
-    this.proxy = proxyOf(target);
+  constructor(private readonly options: ConnectOptions) {
+    this.endpoint = findEndpoint(options);
+    this.server = this.endpoint.cluster.server;
+    this.namespace = this.endpoint.namespace;
+    this.proxy = proxyOf(this.endpoint);
   }
 
   requestOptions(): Promise<https.RequestOptions> {
-    if (!this.credentials || performance.now() > this.credentials.until) {
-      this.credentials = { until: performance.now() + CREDENTIAL_LIFETIME_MS, options: this.authenticate() };
-      this.credentials.options.catch(() => this.forgetCredentials());
-    }
-    return this.credentials.options;
+    if (this.current && Date.now() < this.current.until) return this.current.options;
+    // A login may take minutes, and all requests wait for the same one.
+    const current = (this.current = { until: Infinity, options: this.authenticate() });
+    current.options.then(
+      () => (current.until = Math.min(Date.now() + CREDENTIAL_LIFETIME_MS, this.grant?.expires ?? Infinity)),
+      () => this.forgetCredentials(current.options),
+    );
+    return current.options;
   }
 
-  forgetCredentials(): void {
-    this.credentials = undefined;
-    this.authenticator = new Authenticator();
+  /** Does nothing if newer credentials have replaced the `refused` ones, so that parallel refusals lead to one login. */
+  forgetCredentials(refused: Promise<https.RequestOptions>): void {
+    if (this.current?.options === refused) this.current = this.grant = undefined;
   }
 
   /** When one socket has gone silent, those idle beside it probably have too. */
@@ -68,23 +81,26 @@ export class Connection {
   }
 
   private async authenticate(): Promise<https.RequestOptions> {
+    const endpoint = this.readEndpoint();
     const agent = await this.openAgent();
-    const target = findTarget(this.options);
+    const impersonation = impersonationOf(endpoint);
     // As under kubectl, a server without TLS gets no credentials.
-    if (new URL(this.server).protocol === "http:") return { agent, headers: impersonationOf(target.user.fields) };
-    const { headers, cert, key } = await this.authenticator.credentials(target);
-    const { fields } = target.cluster;
-    const ca = pemIn(target.cluster, "certificate-authority");
-    const servername = asText(fields["tls-server-name"]);
-    const rejectUnauthorized = fields["insecure-skip-tls-verify"] !== true;
-    // Without a context, Node.js would make one for each connection.
-    const secureContext =
-      ca || !rejectUnauthorized
-        ? createSecureContext({ ca, cert, key, ...ANY_AS_ROOT })
-        : trustingMachine({ cert, key });
+    if (this.server.startsWith("http:")) return { agent, headers: impersonation };
+    const own = await credentialsOf(endpoint);
+    if (!endpoint.user.exec || own.headers.Authorization || own.auth || own.cert) this.grant = undefined;
+    else if (!this.grant || Date.now() >= this.grant.expires) this.grant = await runPlugin(endpoint);
+    const { headers, cert, key } = this.grant ?? own;
     // The agent reuses only the sockets that were opened with the same `ca`, `cert` and `key`.
-    const tls = { ca, cert, key, secureContext, ...(!rejectUnauthorized && { rejectUnauthorized }) };
-    return { agent, headers, ...tls, ...(servername && { servername }) };
+    const credentials = { ...own, cert, key, headers: { ...headers, ...impersonation } };
+    return { agent, ...credentials, ...verification(credentials) };
+  }
+
+  /** Keeps to the first context and server, so that an edit of the kubeconfig cannot send another cluster's credentials here. */
+  private readEndpoint(): Endpoint {
+    const { context } = this.endpoint;
+    const latest = context === undefined ? this.endpoint : findEndpoint({ ...this.options, context });
+    if (latest.cluster.server === this.server) this.endpoint = latest;
+    return this.endpoint;
   }
 
   private async openAgent(): Promise<http.Agent> {

@@ -1,10 +1,10 @@
-// Finds the cluster and the user as kubectl does. The loader of @kubernetes/client-node drops tokenFile and most of
-// impersonation, refuses a file for a fault in an entry that is not in use, and takes 78 MiB to import.
+// client-node loads and merges the kubeconfig files. What is here corrects it where it differs from kubectl.
 import { existsSync, readFileSync } from "node:fs";
-import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { asMap, asText, mapsIn, type JsonMap } from "../manifest/json.js";
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import type { Cluster, User } from "@kubernetes/client-node/dist/config_types.js";
+import { asMap, mapsIn, type JsonMap } from "../manifest/json.js";
 import { scalarText } from "../manifest/path.js";
 import { readDocuments } from "../manifest/yaml/read.js";
 import { InputError, messageOf } from "../util/errors.js";
@@ -17,97 +17,87 @@ export interface ConnectOptions {
   preferInCluster?: boolean;
 }
 
-/** A `cluster`, `user` or `context` of a kubeconfig. */
-export interface Entry {
-  fields: JsonMap;
-  /** The folder of its file, which its relative paths start from. */
-  folder: string;
+/** What the library forgets of a cluster or user: the fields that it does not know, and the file that it is in. */
+interface Written {
+  written?: { fields: JsonMap; path: string };
 }
 
-export interface Target {
+/** The cluster and the user of one context. */
+export interface Endpoint {
   /** The context's name, or undefined for a pod's service account. */
   context: string | undefined;
-  server: string;
   namespace: string;
-  cluster: Entry;
-  user: Entry;
+  cluster: Cluster & Written;
+  user: User & Written;
 }
 
-interface File {
-  content: JsonMap;
-  folder: string;
-}
+const SERVICE_ACCOUNT_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 
-const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
-
-export function findTarget({ kubeconfig, context: wanted, preferInCluster }: ConnectOptions): Target {
+/** The library's own search would fall back to localhost:8080, and to the pod's cluster whatever context is asked for. */
+export function findEndpoint({ kubeconfig, context: wanted, preferInCluster }: ConnectOptions): Endpoint {
   const listed = (process.env.KUBECONFIG || join(homedir(), ".kube", "config")).split(delimiter).filter(existsSync);
-  const inPod = process.env.KUBERNETES_SERVICE_HOST && existsSync(join(SERVICE_ACCOUNT, "token"));
-  if (inPod && !kubeconfig && !wanted && (preferInCluster || listed.length === 0)) return podTarget();
-  const files = (kubeconfig ? [kubeconfig] : listed).map(readKubeconfig);
-  const name = wanted || files.map(({ content }) => scalarText(content["current-context"] ?? "")).find(Boolean);
+  const inPod = process.env.KUBERNETES_SERVICE_HOST && existsSync(SERVICE_ACCOUNT_TOKEN);
+  const usesPod = inPod && !kubeconfig && !wanted && (preferInCluster || listed.length === 0);
+  const config = new KubeConfig();
+  if (usesPod) config.loadFromCluster();
+  else for (const path of kubeconfig ? [kubeconfig] : listed) mergeFile(config, resolve(path));
+
+  const name = wanted || config.currentContext;
   if (!name) throw new InputError("no cluster is configured; set KUBECONFIG or pass --kubeconfig");
-  const context = findEntry(files, "context", name)?.fields;
+  const context = config.getContextObject(name);
   if (!context) throw new InputError(`the kubeconfig has no context ${JSON.stringify(name)}`);
-  const cluster = findEntry(files, "cluster", scalarText(context.cluster ?? ""));
-  if (!cluster?.fields.server)
+  const cluster = config.getCluster(context.cluster);
+  if (!cluster)
     throw new InputError(`the kubeconfig names no server for the cluster of context ${JSON.stringify(name)}`);
-  const user = findEntry(files, "user", scalarText(context.user ?? "")) ?? { fields: {}, folder: "" };
-  const namespace = scalarText(context.namespace ?? "").trim() || "default";
-  return { context: name, server: serverOf(cluster.fields, user.fields), namespace, cluster, user };
+  // Without a user, the library would leave out the cluster's TLS settings too.
+  const user = config.getUser(context.user) ?? { name: "" };
+  return {
+    context: usesPod ? undefined : name,
+    namespace: context.namespace?.trim() || "default",
+    cluster: { ...cluster, server: serverOf(cluster, user) },
+    user,
+  };
 }
 
-function readKubeconfig(path: string): File {
+export function readKubeconfig(path: string): JsonMap {
   try {
-    return { content: asMap(readDocuments(decodeText(readFileSync(path)))[0]), folder: dirname(resolve(path)) };
+    return asMap(readDocuments(decodeText(readFileSync(path)))[0]);
   } catch (error) {
     throw new InputError(`cannot read kubeconfig ${path}: ${messageOf(error)}`);
   }
 }
 
-/** The first file to define a name wins. */
-function findEntry(files: readonly File[], type: "cluster" | "user" | "context", name: string): Entry | undefined {
-  for (const { content, folder } of files) {
-    const entry = mapsIn(content[`${type}s`]).find((candidate) => scalarText(candidate.name ?? "") === name);
-    if (entry) return { fields: asMap(entry[type]), folder };
+/** kubectl takes a number where it wants text, and does not know the library's `token-file`. */
+function asKubectlReads(key: string, value: unknown): unknown {
+  if (key === "token-file") return undefined;
+  return typeof value === "number" || typeof value === "bigint" ? String(value) : value;
+}
+
+/** The first file to define a name or the current context wins. The library would refuse the one, and take the last of the other. */
+function mergeFile(config: KubeConfig, path: string): void {
+  // The library's YAML parser fails on an empty file, and its errors quote the lines around a fault, tokens included.
+  const document = readKubeconfig(path);
+  const file = new KubeConfig();
+  file.loadFromString(JSON.stringify(document, asKubectlReads), { onInvalidEntry: "filter" });
+  file.makePathsAbsolute(dirname(path));
+
+  function added<T extends { name: string }>(type: string, entries: T[], known: T[]): (T & Written)[] {
+    const fieldsOf = (name: string): JsonMap =>
+      asMap(mapsIn(document[`${type}s`]).find((entry) => scalarText(entry.name ?? "") === name)?.[type]);
+    return entries
+      .filter(({ name }) => !known.some((entry) => entry.name === name))
+      .map((entry) => ({ ...entry, written: { fields: fieldsOf(entry.name), path } }));
   }
-  return undefined;
+  file.clusters = added("cluster", file.clusters, config.clusters);
+  file.users = added("user", file.users, config.users);
+  file.contexts = added("context", file.contexts, config.contexts);
+  config.mergeConfig(file, Boolean(config.currentContext));
 }
 
 /** A server without a scheme speaks TLS if the kubeconfig says anything about TLS. */
-function serverOf(cluster: JsonMap, user: JsonMap): string {
-  const server = asText(cluster.server).replace(/\/+$/, "");
-  const settings = Object.entries({ ...cluster, ...user });
-  const usesTls = settings.some(([key, value]) => value && /certificate|insecure-skip-tls-verify/.test(key));
-  const address = server.includes("://") ? server : `${usesTls ? "https" : "http"}://${server}`;
-  if (/^https?:$/.test(URL.parse(address)?.protocol ?? "")) return address;
+function serverOf({ server, caData, caFile, skipTLSVerify }: Cluster, { certData, certFile }: User): string {
+  const scheme = caData || caFile || skipTLSVerify || certData || certFile ? "https" : "http";
+  const url = URL.parse(server.includes("://") ? server : `${scheme}://${server}`);
+  if (url && /^https?:$/.test(url.protocol)) return url.href.replace(/\/+$/, "");
   throw new InputError("the kubeconfig's server must be a URL, or a host and port");
-}
-
-function podTarget(): Target {
-  const { KUBERNETES_SERVICE_HOST: host = "", KUBERNETES_SERVICE_PORT: port = "443" } = process.env;
-  const namespaceFile = join(SERVICE_ACCOUNT, "namespace");
-  return {
-    context: undefined,
-    server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
-    namespace: (existsSync(namespaceFile) && readFileSync(namespaceFile, "utf8").trim()) || "default",
-    cluster: { fields: { "certificate-authority": "ca.crt" }, folder: SERVICE_ACCOUNT },
-    user: { fields: { tokenFile: "token" }, folder: SERVICE_ACCOUNT },
-  };
-}
-
-/** The text of the file that a field names, if it names one. */
-export function fileIn({ fields, folder }: Entry, field: string): string | undefined {
-  const path = asText(fields[field]);
-  try {
-    return path ? readFileSync(resolve(folder, path), "utf8") : undefined;
-  } catch (error) {
-    throw new InputError(`cannot read the kubeconfig's ${field}: ${messageOf(error)}`);
-  }
-}
-
-/** A certificate or key, which is either in `<field>-data` or in the file that `<field>` names. */
-export function pemIn(entry: Entry, field: string): string | undefined {
-  const data = asText(entry.fields[`${field}-data`]);
-  return data ? Buffer.from(data, "base64").toString() : fileIn(entry, field);
 }

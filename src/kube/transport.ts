@@ -80,7 +80,8 @@ export class Transport {
   }
 
   private async attempt(request: TimedRequest): Promise<AsyncIterable<string, void>> {
-    const response = await this.send(request).catch((error: unknown) => {
+    const credentials = this.connection.requestOptions();
+    const response = await this.send(request, await credentials).catch((error: unknown) => {
       this.connection.dropIdleSockets();
       throw error;
     });
@@ -93,18 +94,17 @@ export class Transport {
     }
     let body = "";
     for await (const chunk of chunks) body += chunk;
-    if (code === 401) this.connection.forgetCredentials();
+    if (code === 401) this.connection.forgetCredentials(credentials);
     const retryAfter = Number(headers["retry-after"] ?? (code === 429 ? 1 : NaN));
     if (Number.isNaN(retryAfter)) throw new ApiError(code, objectIn(body), "audit-id" in headers);
     const delayMs = Math.min(retryAfter, LONGEST_RETRY_AFTER_S) * 1000;
     throw Object.assign(new RetryLaterError(code, objectIn(body), "audit-id" in headers), { delayMs });
   }
 
-  private async send(request: TimedRequest): Promise<IncomingMessage> {
+  private async send(request: TimedRequest, options: https.RequestOptions): Promise<IncomingMessage> {
     const { method = "GET", query = {}, signal, timeoutMs } = request;
     const url = new URL(this.connection.server + request.path);
     for (const [key, value] of Object.entries(query)) if (value) url.searchParams.set(key, value);
-    const options = await this.connection.requestOptions();
     const body = request.body === undefined ? undefined : Buffer.from(printJson(request.body));
     const headers = {
       ...(options.headers as http.OutgoingHttpHeaders),

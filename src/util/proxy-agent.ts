@@ -26,7 +26,7 @@ export class ProxyRefusal extends Error {
 function checkingTarget(options: ConnectOptions): ConnectOptions {
   if (!options.secureEndpoint) return options;
   const name = options.servername || options.host || "";
-  return { ...options, checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate) };
+  return { checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate), ...options };
 }
 
 class TunnelAgent extends HttpsProxyAgent<string> {

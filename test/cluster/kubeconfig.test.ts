@@ -109,6 +109,18 @@ test("proxy-url is always used, and HTTPS_PROXY for any server but loopback", as
   expect(proxy.tunnels).toEqual([`127.0.0.1:${bed.cluster.plane.port}`, "api.invalid:6443"]);
 });
 
+test("tls-server-name may be an address, through a proxy too", async () => {
+  const proxy = await serveProxy(bed.cluster.plane.port);
+  const user = { token: token() };
+  for (const via of [{}, { "proxy-url": proxy.url }]) {
+    const cluster = { server: `https://localhost:${bed.cluster.plane.port}`, ...via };
+    expect(await nameWith({ user, cluster: { ...cluster, "tls-server-name": "127.0.0.1" } })).toBe("admin");
+    await expect(nameWith({ user, cluster: { ...cluster, "tls-server-name": "127.0.0.9" } })).rejects.toThrow(
+      "127.0.0.9 is not in the cert's list",
+    );
+  }
+});
+
 test("a proxy's refusal is not taken for the API server's", async () => {
   const proxy = await serveProxy();
   await expect(nameWith({ user: { token: token() }, cluster: { "proxy-url": proxy.url } })).rejects.toThrow(
