@@ -1,4 +1,3 @@
-# Keep the two at one version of Node.js: the build stores bytecode that makes the start faster, for its own version only.
 ARG BUILD_IMAGE=docker.io/library/node:26-slim
 ARG RUNTIME_IMAGE=docker.io/library/node:26-slim
 
@@ -19,7 +18,6 @@ COPY config/chart/crds config/chart/crds
 COPY package.json LICENSE ./
 ENV NODE_ENV=production
 USER 65532:65532
-# No shell in between, so SIGTERM reaches the operator. No V8 flag either: the operator sets its own, and one given
-# here would make V8 refuse the stored bytecode.
+# No shell in between, so SIGTERM reaches the operator.
 ENTRYPOINT ["node", "/app/dist/cli/main.cjs"]
 CMD ["run"]

@@ -3,7 +3,11 @@ export default {
   testMatch: ["**/*.test.ts"],
   extensionsToTreatAsEsm: [".ts"],
   transform: { "\\.ts$": "<rootDir>/test/support/transform.js" },
-  moduleNameMapper: { "^(\\.{1,2}/.*)\\.js$": "$1" },
+  moduleNameMapper: {
+    // client-node's typed APIs, which would add seconds to each suite. The executable leaves them out too.
+    "^\\./gen/index\\.js$": "<rootDir>/scripts/bundle/left-out.js",
+    "^(\\.{1,2}/.*)\\.js$": "$1",
+  },
   globalSetup: "<rootDir>/test/support/global-setup.js",
   // Cluster suites mostly wait, so two at a time suit even a two-core machine.
   maxWorkers: 2,

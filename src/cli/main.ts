@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { runProgram } from "./program.js";
 
 // A reader such as `head` may close the pipe. That is no failure.

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import net from "node:net";
 import { dirname, join, resolve } from "node:path";
 import { EXECUTABLE } from "../../scripts/testbed/operator.js";
@@ -26,33 +26,28 @@ function kubeconfig(cluster, user) {
   return `--kubeconfig=${join(folderWith({ config: JSON.stringify(config) }), "config")}`;
 }
 
-test("the executable needs nothing outside its folder, and starts from its bytecode", async () => {
-  const { run } = copyOfExecutable();
-  expect((await run(["--version"])).stdout).toBe(`${version}\n`);
-  const { stdout, stderr } = await run(RENDER, { NODE_DEBUG: "module" });
-  expect(stdout).toContain("memory: 1Gi");
-  expect(stderr).toContain("program.cjs, from bytecode");
-  expect(stderr).not.toMatch(/winston|proxy-agent|prom-client|selfsigned/);
-});
-
-test.each([
-  ["missing", (file) => rmSync(file)],
-  ["not bytecode", (file) => writeFileSync(file, "something else")],
-])("it runs when its cached bytecode is %s", async (_, spoil) => {
+test("the executable needs nothing outside its folder, and renders without the libraries for a cluster", async () => {
   const { folder, run } = copyOfExecutable();
-  for (const file of readdirSync(folder)) if (file.endsWith(".cache")) spoil(join(folder, file));
+  expect((await run(["--version"])).stdout).toBe(`${version}\n`);
+  for (const library of ["inClusterContext", "[winston]", "Socks5AuthenticationFailed"]) {
+    const files = readdirSync(folder).filter(
+      (file) =>
+        file.endsWith(".mjs") && readFileSync(join(folder, file), "utf8").replaceAll("\\\n", "").includes(library),
+    );
+    expect(files).not.toEqual([]);
+    for (const file of files) rmSync(join(folder, file));
+  }
   expect(await run(RENDER)).toMatchObject({ code: 0, stdout: expect.stringContaining("memory: 1Gi") });
 });
 
 test("it has the licence of each library in it", () => {
   const notices = readFileSync(join(dirname(EXECUTABLE), "THIRD_PARTY_LICENSES.txt"), "utf8");
   const named = [...notices.matchAll(/^(\S+) \d+\.\d+\.\d+\S* \(/gm)].map(([, name]) => name);
-  // One each from the program, from a library's chunk, from within a library, and from a chunk that is seldom loaded.
-  expect(named).toEqual(expect.arrayContaining(["commander", "@kubernetes/client-node", "logform", "openid-client"]));
+  expect(named).toEqual(expect.arrayContaining(["commander", "@kubernetes/client-node", "logform", "selfsigned"]));
   expect(notices).toContain(readFileSync("node_modules/winston/LICENSE", "utf8").trim());
 });
 
-describe("a library that is loaded at its first use still serves", () => {
+describe("with parts of the Kubernetes client left out, it still serves", () => {
   test("an auth-provider whose token is picked by JSONPath", async () => {
     const { url, requests } = await serve();
     const script = join(folderWith({ "token.cjs": `console.log('{"a": {"token": "picked"}}')` }), "token.cjs");

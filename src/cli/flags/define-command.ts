@@ -22,8 +22,7 @@ export function defineCommand(program: Command, { usage, description, load, exam
   const lines = examples.map((example) => `  ${EXECUTABLE_NAME} ${command.name()} ${example}`);
   return command.addHelpText("after", `\nExamples:\n${lines.join("\n")}`).action(async () => {
     const { default: handle } = await load();
-    // V8's optimizer would spend a fifth of all CPU time on inlining that does not pay back. The flag is set only now,
-    // because V8 refuses cached bytecode once a flag has changed.
+    // V8's optimizer would spend a fifth of all CPU time on inlining that does not pay back.
     setFlagsFromString("--max-inlined-bytecode-size-cumulative=100");
     process.exitCode = await handle(command.optsWithGlobals<never>(), command.args);
   });
