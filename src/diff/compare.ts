@@ -1,6 +1,7 @@
-import { equal, isMap, own, type Json, type JsonMap } from "../manifest/json.js";
+import { keysOf, equal, isMap, own, type Json, type JsonMap } from "../manifest/json.js";
 import { scalarText, type ElementMatch, type Path } from "../manifest/path.js";
 import { fieldSchema, itemSchema, listKeys, type Schema } from "../manifest/schema/schema.js";
+import { spend } from "../util/work.js";
 
 /** One differing value. `before` is absent when it was added, and `after` when it was removed. */
 export interface FieldChange {
@@ -19,8 +20,9 @@ export function compare(
   path: Path = [],
 ): FieldChange[] {
   if (before === after) return [];
+  spend(10 + path.length);
   if (isMap(before) && isMap(after)) {
-    const keys = [...Object.keys(before), ...Object.keys(after).filter((key) => !Object.hasOwn(before, key))];
+    const keys = [...keysOf(before), ...keysOf(after).filter((key) => !Object.hasOwn(before, key))];
     return keys.flatMap((key) => {
       const [from, to] = [own(before, key), own(after, key)];
       return from === to ? [] : compare(from, to, fieldSchema(schema, key), [...path, key]);
@@ -72,6 +74,7 @@ export function matchFor(element: JsonMap, fields: readonly string[]): ElementMa
 }
 
 function idOf(element: JsonMap, fields: readonly string[]): string {
+  spend(15);
   const values = fields.map((field) => own(element, field));
   return values
     .filter((value) => value !== undefined)

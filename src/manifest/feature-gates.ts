@@ -1,4 +1,5 @@
 import { asText, type Json } from "./json.js";
+import { spend } from "../util/work.js";
 
 export const FEATURE_GATES = "--feature-gates";
 
@@ -12,6 +13,7 @@ export function parseGoBoolean(text: string): boolean | undefined {
 export function parseGates(argument: Json | undefined): Map<string, string> | undefined {
   const text = asText(argument);
   if (!text.startsWith(`${FEATURE_GATES}=`)) return undefined;
+  spend(text.length);
   const items = text.slice(FEATURE_GATES.length + 1).split(",");
   const pairs = items.filter((item) => item.includes("="));
   return new Map(pairs.map((item) => [item.slice(0, item.indexOf("=")), item.slice(item.indexOf("=") + 1)]));

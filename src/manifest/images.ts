@@ -2,6 +2,7 @@ import { asText, isMap, mapsIn, type Json } from "./json.js";
 import { CRD_KIND, type KubeObject } from "./object.js";
 import { getAt, type IndexPath } from "./path.js";
 import { joinImage, splitImage } from "./workload.js";
+import { spend } from "../util/work.js";
 
 export interface ImageAt {
   /** Where the image's name is. */
@@ -25,6 +26,7 @@ export function imagesIn(object: KubeObject): ImageAt[] {
 }
 
 function imagesUnder(value: Json, path: IndexPath): ImageAt[] {
+  spend(5 + path.length);
   if (Array.isArray(value)) return value.flatMap((item, index) => imagesUnder(item, [...path, index]));
   if (!isMap(value)) return [];
   if (!Array.isArray(value.containers))

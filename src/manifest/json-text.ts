@@ -1,4 +1,5 @@
 import { integer, type Json } from "./json.js";
+import { spend } from "../util/work.js";
 
 // Node.js 20 has no JSON.rawJSON, so 64-bit integers cross JSON.parse and JSON.stringify as marked strings.
 const MARK = `int64-${Math.random().toString(36).slice(2)}:`;
@@ -16,6 +17,12 @@ export function parseJson(text: string): Json {
 }
 
 export function printJson(value: unknown, indent?: number): string {
+  const text = stringify(value, indent);
+  spend(10 + String(text).length / 4);
+  return text;
+}
+
+function stringify(value: unknown, indent: number | undefined): string {
   try {
     return JSON.stringify(value, undefined, indent);
   } catch {

@@ -1,3 +1,5 @@
+import { spend } from "../util/work.js";
+
 /** A JSON value. Integers that a double cannot hold exactly are bigints. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonMap;
 
@@ -33,11 +35,34 @@ export function asText(value: Json | undefined): string {
 }
 
 export function mapsIn(value: Json | undefined): JsonMap[] {
+  spend(asList(value).length);
   return asList(value).filter(isMap);
 }
 
 export function without(map: JsonMap, ...keys: string[]): JsonMap {
-  return Object.fromEntries(Object.entries(map).filter(([key]) => !keys.includes(key)));
+  const copy = copyOf(map);
+  for (const key of keys) delete copy[key];
+  return copy;
+}
+
+export function withKey(map: JsonMap, key: string, value: Json): JsonMap {
+  const copy = copyOf(map);
+  put(copy, key, value);
+  return copy;
+}
+
+/** A shallow copy. Edits make theirs here, where the work is counted. */
+export function copyOf<T extends JsonMap | Json[]>(container: T): T {
+  const isList = Array.isArray(container);
+  spend(isList ? container.length / 4 : keysOf(container).length * 5);
+  return (isList ? [...container] : { ...container }) as T;
+}
+
+/** `Object.keys`, with the work counted. V8 has to sort the keys of a large map each time. */
+export function keysOf(map: object): string[] {
+  const keys = Object.keys(map);
+  spend(keys.length * (keys.length > 100 ? 8 : 1));
+  return keys;
 }
 
 export function mapValues<T, U>(
@@ -49,15 +74,17 @@ export function mapValues<T, U>(
 
 /** Key order does not count. Edits share untouched subtrees, so comparing two revisions costs only what differs. */
 export function equal(a: Json | undefined, b: Json | undefined): boolean {
+  spend(1);
   if (a === b) return true;
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => equal(item, b[i]));
   if (!isMap(a) || !isMap(b)) return false;
-  const keys = Object.keys(a);
-  return keys.length === Object.keys(b).length && keys.every((key) => equal(a[key], own(b, key)));
+  const keys = keysOf(a);
+  return keys.length === keysOf(b).length && keys.every((key) => equal(a[key], own(b, key)));
 }
 
 /** A copy whose text is the same for all values that are `equal`. */
 export function withSortedKeys(value: Json): Json {
+  spend(10);
   if (Array.isArray(value)) return value.map(withSortedKeys);
   if (!isMap(value)) return value;
   const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));

@@ -1,5 +1,6 @@
-import { InputError } from "../util/errors.js";
+import { InputError, LimitError } from "../util/errors.js";
 import type { Json } from "./json.js";
+import { spend } from "../util/work.js";
 
 const MIB = 1024 * 1024;
 export const MAX_FILE_BYTES = 64 * MIB;
@@ -7,6 +8,11 @@ export const MAX_OBJECT_BYTES = 16 * MIB;
 export const MAX_DEPTH = 256;
 export const MAX_PATCH_ENTRIES = 1000;
 export const MAX_OPERATIONS = 10_000;
+/** How many places one path with `[*]` may stand for in one object. */
+export const MAX_WILDCARD_PLACES = 10_000;
+/** Of one regular expression, and of those in the targets of all patches together, as `patternSize` measures it. */
+export const MAX_PATTERN_SIZE = 10_000;
+export const MAX_PATTERNS_SIZE = 100_000;
 
 /** How large a release may be, together with its additional manifests. */
 export interface Limits {
@@ -26,6 +32,11 @@ export interface Limits {
   patchValues: number;
   /** The same, counting a patch once for each object that it is applied to. Each result is kept, for `explain`. */
   appliedPatchValues: number;
+  /** In the maps and lists that those results do not share with the object before them. */
+  copiedValues: number;
+  /** The steps that `spend` counts: between two pauses of a render, and in all of it. */
+  stretchSteps: number;
+  steps: number;
 }
 
 export const COMMAND_LIMITS: Limits = {
@@ -38,6 +49,9 @@ export const COMMAND_LIMITS: Limits = {
   variableUses: Infinity,
   patchValues: Infinity,
   appliedPatchValues: Infinity,
+  copiedValues: Infinity,
+  stretchSteps: Infinity,
+  steps: Infinity,
 };
 
 /** Low enough that one release cannot exhaust the memory that the operator is shipped with. */
@@ -52,10 +66,14 @@ export const OPERATOR_LIMITS: Limits = {
   variableUses: 10_000,
   patchValues: 200_000,
   appliedPatchValues: 1_000_000,
+  copiedValues: 1_500_000,
+  // About a third of a second, and ten seconds.
+  stretchSteps: 10_000_000,
+  steps: 300_000_000,
 };
 
-/** The input is too large, and may be sound otherwise. */
-export class LimitError extends InputError {}
+/** How far a render may pass `bytes` and `values`: room for labels, owner references and ordinary patches. */
+export const GROWTH = 1.25;
 
 export function fileTooLarge(when = "", limit = MAX_FILE_BYTES): InputError {
   return new LimitError(`larger than the limit of ${limit / MIB} MiB${when && ` ${when}`}`);
@@ -112,6 +130,7 @@ function measureChildren(value: Extract<Json, object>, known: Extents, level: nu
 }
 
 function grow(extent: Extent, overhead: number, child: Json | undefined, known: Extents, level: number): void {
+  spend(3);
   extent.values++;
   if (typeof child !== "object" || child === null) {
     extent.bytes += overhead + scalarBytes(child);

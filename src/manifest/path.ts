@@ -1,6 +1,8 @@
-import { InputError } from "../util/errors.js";
-import { asList, asText, isMap, own, without, type Json } from "./json.js";
+import { InputError, LimitError } from "../util/errors.js";
+import { asList, asText, copyOf, isMap, own, withKey, without, type Json } from "./json.js";
 import { printJson } from "./json-text.js";
+import { spend } from "../util/work.js";
+import { MAX_DEPTH, MAX_WILDCARD_PLACES, tooDeep } from "./limits.js";
 
 /** Picks the list element whose fields have these values, compared as text. */
 export type ElementMatch = Readonly<Record<string, string>>;
@@ -31,6 +33,7 @@ export function parsePath(text: string): Path {
     const match = pattern.exec(text);
     if (!match) throw new InputError(`path ${text}: ${bracketed ? 'a "[" is not closed' : "a segment is empty"}`);
     at = pattern.lastIndex;
+    if (path.length === MAX_DEPTH) throw tooDeep();
     path.push(bracketed ? parseBracket(match[1] ?? "", text) : match[0]);
   } while (at < text.length);
   return path;
@@ -53,6 +56,7 @@ function unquote(text: string): string {
 }
 
 export function formatPath(path: Path): string {
+  spend(5 * path.length);
   const parts = path.map((segment, index) => {
     if (typeof segment === "number") return `[${segment}]`;
     if (typeof segment === "string") {
@@ -71,8 +75,9 @@ export function scalarText(value: Json): string {
   return typeof value === "string" ? value : printJson(value);
 }
 
-function elementMatches(element: Json, match: ElementMatch): boolean {
-  return Object.entries(match).every(([field, wanted]) => {
+function elementMatches(element: Json, fields: readonly [string, string][]): boolean {
+  spend(2 * fields.length);
+  return fields.every(([field, wanted]) => {
     const value = isMap(element) ? own(element, field) : undefined;
     return value !== undefined && scalarText(value) === wanted;
   });
@@ -80,10 +85,13 @@ function elementMatches(element: Json, match: ElementMatch): boolean {
 
 /** The position that a segment names in a list, or -1. */
 export function indexIn(list: readonly Json[], segment: Exclude<Segment, string>): number {
-  return typeof segment === "number" ? segment : list.findIndex((element) => elementMatches(element, segment));
+  if (typeof segment === "number") return segment;
+  const fields = Object.entries(segment);
+  return list.findIndex((element) => elementMatches(element, fields));
 }
 
 export function childOf(parent: Json | undefined, segment: Segment): Json | undefined {
+  spend(1);
   if (typeof segment === "string") return isMap(parent) ? own(parent, segment) : undefined;
   return Array.isArray(parent) ? parent[indexIn(parent, segment)] : undefined;
 }
@@ -97,16 +105,25 @@ export function getAt(root: Json | undefined, path: Path): Json | undefined {
  * the path also fits a copy of the list that has another order.
  */
 export function expandPath(root: Json | undefined, path: Path): Path[] {
-  const at = path.indexOf(EVERY_ELEMENT);
-  if (at === -1) return [path];
-  const [head, tail] = [path.slice(0, at), path.slice(at + 1)];
-  const list = asList(getAt(root, head));
-  const names = list.map((element) => asText(childOf(element, "name")));
-  const hasNames = !names.includes("") && new Set(names).size === names.length;
-  return list.flatMap((element, index) => {
-    const segment = hasNames ? { name: names[index] ?? "" } : index;
-    return expandPath(element, tail).map((rest) => [...head, segment, ...rest]);
-  });
+  const paths: Path[] = [];
+  // Lists share their elements, so a small object can hold billions of places. Those on the way count too.
+  let places = 0;
+  function expand(value: Json | undefined, done: Path): void {
+    spend(5 + path.length);
+    const at = path.indexOf(EVERY_ELEMENT, done.length);
+    if (at === -1) return void paths.push([...done, ...path.slice(done.length)]);
+    const head = path.slice(done.length, at);
+    const list = asList(getAt(value, head));
+    if ((places += list.length) > MAX_WILDCARD_PLACES)
+      throw new LimitError(`[*] stands for more than the limit of ${MAX_WILDCARD_PLACES.toLocaleString("en")} places`);
+    const names = list.map((element) => asText(childOf(element, "name")));
+    const hasNames = !names.includes("") && new Set(names).size === names.length;
+    list.forEach((element, index) =>
+      expand(element, [...done, ...head, hasNames ? { name: names[index] ?? "" } : index]),
+    );
+  }
+  expand(root, []);
+  return paths;
 }
 
 /** The part of a path before its first `[*]`, or undefined if it has none. */
@@ -148,10 +165,11 @@ export function updateAt<T extends Json>(
     if (after === before) return parent;
     if (typeof segment === "string") {
       const map = isMap(parent) ? parent : {};
-      return after === undefined ? without(map, segment) : { ...map, [segment]: after };
+      return after === undefined ? without(map, segment) : withKey(map, segment, after);
     }
-    const list = parent as Json[];
-    return list.toSpliced(indexIn(list, segment), 1, ...(after === undefined ? [] : [after]));
+    const list = copyOf(parent as Json[]);
+    list.splice(indexIn(list, segment), 1, ...(after === undefined ? [] : [after]));
+    return list;
   }
   return descend(root, 0) as T;
 }

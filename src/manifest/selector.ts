@@ -1,6 +1,7 @@
 import { InputError } from "../util/errors.js";
 import { own, type JsonMap } from "./json.js";
 import { scalarText } from "./path.js";
+import { spend } from "../util/work.js";
 
 export type Selector = (labels: JsonMap) => boolean;
 
@@ -22,6 +23,7 @@ const WHOLE_NUMBER = /^[-+]?\d+$/;
 /** Reads the whole grammar of `kubectl --selector`. */
 export function parseSelector(text: string): Selector {
   const requirements: Selector[] = [];
+  spend(3 * text.length);
   for (let at = 0, more = text.trim() !== ""; more; at = REQUIREMENT.lastIndex) {
     REQUIREMENT.lastIndex = at;
     const parts = REQUIREMENT.exec(text)?.groups;
@@ -44,6 +46,7 @@ function requirement(parts: Record<string, string | undefined>): Selector {
     throw new InputError(`${key}${operator} needs a whole number, not ${JSON.stringify(bound)}`);
   }
   return (labels) => {
+    spend(1 + values.length);
     const label = own(labels, key);
     if (label === undefined) return parts.absent !== undefined || operator === "!=" || operator === "notin";
     const value = scalarText(label);

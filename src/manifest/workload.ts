@@ -1,6 +1,7 @@
 import { asText, mapsIn, own, type Json, type JsonMap } from "./json.js";
 import { kindOf, type KubeObject } from "./object.js";
 import { getAt, type IndexPath } from "./path.js";
+import { spend } from "../util/work.js";
 
 const TEMPLATE = ["spec", "template"];
 const TEMPLATE_PATHS: Record<string, IndexPath> = {
@@ -30,7 +31,9 @@ export function containersOf(object: KubeObject): ContainerAt[] {
   if (!template) return [];
   return ["containers", "initContainers"].flatMap((field) => {
     const list = [...template, "spec", field];
-    return mapsIn(getAt(object, list)).map((container, i) => ({
+    const containers = mapsIn(getAt(object, list));
+    spend(5 * containers.length);
+    return containers.map((container, i) => ({
       path: [...list, i],
       name: asText(container.name),
       container,
@@ -41,6 +44,7 @@ export function containersOf(object: KubeObject): ContainerAt[] {
 /** Of two variables with one name, a pod gets the later. */
 export function effectiveEnv(container: JsonMap): JsonMap[] {
   const env = mapsIn(container.env);
+  spend(10 * env.length);
   const last = new Map(env.map(({ name }, index) => [name, index]));
   return env.filter(({ name }, index) => last.get(name) === index);
 }
@@ -54,6 +58,7 @@ export function repeatedEnvNames(container: JsonMap): string[] {
 
 /** The name of the flag that a container's argument starts with: `--v` of `--v=4`. */
 export function flagName(argument: Json | undefined): string | undefined {
+  spend(4);
   return /^--?\w[\w.-]*/.exec(asText(argument))?.[0];
 }
 
@@ -66,6 +71,7 @@ export interface ImageParts {
 }
 
 export function splitImage(image: string): ImageParts {
+  spend(15);
   const [reference = "", digest = ""] = image.split("@");
   const slash = reference.lastIndexOf("/");
   const [name = "", tag = ""] = reference.slice(slash + 1).split(":");

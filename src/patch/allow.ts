@@ -2,6 +2,7 @@ import { suggestOneOf } from "../util/suggest.js";
 import { warning, type Diagnostic } from "./diagnostic.js";
 import type { Entry } from "./entry.js";
 import { patchOrigin } from "./origin.js";
+import { spend } from "../util/work.js";
 
 /** The warnings that a run of the patches can give about an entry. */
 export const REPORT_CODES = [
@@ -36,6 +37,7 @@ const CODES = [...REPORT_CODES, ...OTHER_CODES];
 const SILENCED_BY_OPTIONAL = ["no-match", "no-change", "stops-matching", "stops-changing"];
 
 export function allows(entry: Entry | undefined, code: string): boolean {
+  spend(entry?.allow.length ?? 0);
   return entry !== undefined && (entry.allow.includes(code) || (entry.optional && SILENCED_BY_OPTIONAL.includes(code)));
 }
 

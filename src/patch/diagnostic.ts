@@ -1,6 +1,7 @@
 import { displayName, refOf, type KubeObject, type ObjectRef } from "../manifest/object.js";
 import { formatPath, type IndexPath, type Path } from "../manifest/path.js";
 import type { Origin } from "./origin.js";
+import { spend } from "../util/work.js";
 
 /** An error stops the Provider. A warning says that something is likely wrong. A note never fails `lint --strict`. */
 export type Severity = "error" | "warning" | "note";
@@ -40,6 +41,7 @@ export interface Diagnostic extends Place {
 
 /** A warning that continues the name of its origin, as in `spec.manager` "reaches no Deployment". */
 export function warning(code: string, origin: Origin, detail: string, place: Place = {}): Diagnostic {
+  spend(200 + detail.length);
   return { code, severity: "warning", origin, detail, form: "predicate", ...place };
 }
 

@@ -1,6 +1,6 @@
-import { InputError } from "../util/errors.js";
-import { asText, isMap, typeName, type Json } from "../manifest/json.js";
-import { MAX_PATCH_ENTRIES } from "../manifest/limits.js";
+import { InputError, LimitError } from "../util/errors.js";
+import { asMap, asText, isMap, typeName, type Json } from "../manifest/json.js";
+import { MAX_PATCH_ENTRIES, MAX_PATTERNS_SIZE } from "../manifest/limits.js";
 import { YamlError } from "../manifest/yaml/read.js";
 import type { Place } from "./diagnostic.js";
 import { KeyError } from "./fields.js";
@@ -9,6 +9,7 @@ import { patchOrigin } from "./origin.js";
 import { parseEntry, parseManifestPatch, type Entry, type RawEntry } from "./entry.js";
 
 export type { Entry, EntryPlace, RawEntry } from "./entry.js";
+import { patternsSize } from "./target.js";
 
 /** The patches of one Provider, with `patchesFrom` already read. */
 export interface PatchSpec {
@@ -73,6 +74,12 @@ export function listEntries({ manifestPatches, patchesFrom = [], patches }: Patc
   });
   if (entries.length > MAX_PATCH_ENTRIES) {
     throw new InputError(`${entries.length} patch entries are more than the limit of ${MAX_PATCH_ENTRIES}`);
+  }
+  if (entries.reduce((sum, { raw }) => sum + patternsSize(asMap(raw).target), 0) > MAX_PATTERNS_SIZE) {
+    const limit = MAX_PATTERNS_SIZE.toLocaleString("en");
+    throw new LimitError(
+      `the targets' expressions together are longer than the limit of ${limit} characters, with each {n} written out`,
+    );
   }
   return entries;
 }

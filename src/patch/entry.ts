@@ -13,6 +13,7 @@ import { parsePathEdits, pathsEdit, type PathEdit } from "./dialects/path-edits.
 import { strategicEdit } from "./dialects/strategic.js";
 import { identityOf, keepingIdentity, withoutIdentity } from "./identity.js";
 import { labelsTarget, parseTarget, resourceTarget, selfTarget, type Target } from "./target.js";
+import { spend } from "../util/work.js";
 
 /** One document of an entry. */
 export interface PatchStep {
@@ -101,6 +102,7 @@ function wrapBareObject(object: JsonMap): JsonMap {
 function versionFilter(versions: string | undefined): ParsedEntry["appliesTo"] {
   if (!versions) return () => true;
   let range: Semver.Range;
+  spend(100 * versions.length);
   try {
     range = new (Range())(versions.replaceAll(",", " "), { includePrerelease: true });
   } catch {

@@ -1,4 +1,4 @@
-import { InputError } from "../util/errors.js";
+import { InputError, LimitError } from "../util/errors.js";
 import { isMap, own, typeName, type Json, type JsonMap } from "../manifest/json.js";
 import type { IndexPath } from "../manifest/path.js";
 import { suggestOneOf } from "../util/suggest.js";
@@ -22,6 +22,7 @@ export function withinKey<T>(key: IndexPath, context: string, action: () => T, w
     return action();
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
+    if (error instanceof LimitError) throw Object.assign(error, { message: `${context}: ${error.message}` });
     const inner = error instanceof KeyError ? error.key : [];
     throw Object.assign(new KeyError([...key, ...inner], `${context}: ${error.message}`), { word });
   }

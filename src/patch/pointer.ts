@@ -1,6 +1,8 @@
 import { InputError } from "../util/errors.js";
 import { isMap, own, type Json } from "../manifest/json.js";
 import { parsePath, type IndexPath, type Path } from "../manifest/path.js";
+import { spend } from "../util/work.js";
+import { MAX_DEPTH, tooDeep } from "../manifest/limits.js";
 
 const INDEX = /^(?:0|-?[1-9]\d*)$/;
 
@@ -10,13 +12,13 @@ export function parsePointer(pointer: string): string[] {
     throw new InputError(`${JSON.stringify(pointer)} must start with "/", as in /spec/replicas`);
   }
   if (/~(?![01])/.test(pointer)) throw new InputError(`${pointer}: write "~" as ~0 and a "/" inside a key as ~1`);
-  return pointer
-    .split("/")
-    .slice(1)
-    .map((token) => token.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const tokens = pointer.split("/").slice(1);
+  if (tokens.length > MAX_DEPTH) throw tooDeep();
+  return tokens.map((token) => token.replaceAll("~1", "/").replaceAll("~0", "~"));
 }
 
 export function formatPointer(path: IndexPath): string {
+  spend(5 * path.length);
   return path.map((token) => `/${String(token).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
 }
 
@@ -32,6 +34,7 @@ export function positionOfToken(token: string, length: number): number | undefin
 }
 
 export function childAtToken(parent: Json | undefined, token: string): Json | undefined {
+  spend(2);
   if (Array.isArray(parent)) return parent[positionOfToken(token, parent.length) ?? -1];
   return isMap(parent) ? own(parent, token) : undefined;
 }

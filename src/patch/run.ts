@@ -1,9 +1,17 @@
 import { InputError, within } from "../util/errors.js";
-import { checkObjectSize, measure, tooMany, type Extents } from "../manifest/limits.js";
-import type { Json } from "../manifest/json.js";
+import {
+  checkObjectSize,
+  COMMAND_LIMITS,
+  GROWTH,
+  measure,
+  tooMany,
+  type Extents,
+  type Limits,
+} from "../manifest/limits.js";
+import { asList, isMap, keysOf, type Json } from "../manifest/json.js";
 import { displayName, kindOf, refOf, type KubeObject } from "../manifest/object.js";
 import { isCrd, schemaOf, type Schema } from "../manifest/schema/schema.js";
-import type { Work } from "../util/work.js";
+import { spend, type Work } from "../util/work.js";
 import { unknownCodeWarnings, withoutAllowed } from "./allow.js";
 import { blaming } from "./blame.js";
 import { outcomeWarnings } from "./checks/outcome.js";
@@ -17,14 +25,15 @@ import { surviving, type History } from "./history.js";
 import { patchOrigin } from "./origin.js";
 import type { EntryOutcome } from "./report.js";
 import { selects } from "./target.js";
+import { childOf } from "../manifest/path.js";
 
 export interface PatchOptions {
   /** The provider's version, for `versions` ranges and the warning about pinned images. */
   version?: string;
   /** How a map in `patches` without a `type` is read. `merge` replaces lists, as cluster-api-operator does. */
   defaultType?: MapPatchType;
-  /** How many values the patches may hold, each counted once for every object that it is applied to. */
-  mostAppliedValues?: number;
+  /** By default, the limits of the commands. */
+  limits?: Limits;
 }
 
 /** What one application costs in memory, apart from the values of its patch. */
@@ -54,36 +63,45 @@ interface RunState extends PatchRun {
   histories: readonly History[];
   extents: Extents;
   appliedValues: number;
-  mostAppliedValues: number;
+  copiedValues: number;
+  limits: Limits;
 }
 
 /** Applies every entry to the objects that it selects, adding to their histories. */
 export function* runPatches(
   histories: readonly History[],
   spec: PatchSpec,
-  { version, defaultType, mostAppliedValues = Infinity }: PatchOptions,
+  { version, defaultType, limits = COMMAND_LIMITS }: PatchOptions,
 ): Work<PatchRun | FailedPatchRun> {
   const run: PatchRun = { outcomes: [], diagnostics: [], applications: [] };
-  const state: RunState = { ...run, histories, extents: new WeakMap(), appliedValues: 0, mostAppliedValues };
+  const state: RunState = { ...run, histories, extents: new WeakMap(), appliedValues: 0, copiedValues: 0, limits };
   try {
     for (const entry of listEntries(spec).map((raw) => checkEntry(raw, defaultType))) {
       const skipped = { entry, objects: [], skipped: true, matched: [], changed: [] };
-      run.outcomes.push(inEntry(entry, () => (entry.appliesTo(version) ? applyEntry(entry, state) : skipped)));
-      yield;
+      const work = inEntry(entry, () => entry.appliesTo(version)) ? applyEntry(entry, state) : undefined;
+      let step;
+      do {
+        yield;
+        step = inEntry(entry, () => work?.next());
+      } while (step && !step.done);
+      run.outcomes.push(step?.value ?? skipped);
     }
+    const ofOutcome = yield* outcomeWarnings(histories, version);
+    return { ...run, diagnostics: withoutAllowed([...run.diagnostics, ...ofOutcome]) };
   } catch (error) {
     if (error instanceof InputError) return { error, applications: run.applications };
     throw error;
   }
-  return { ...run, diagnostics: withoutAllowed([...run.diagnostics, ...outcomeWarnings(histories, version)]) };
 }
 
-function applyEntry(entry: Entry, run: RunState): EntryOutcome {
+function* applyEntry(entry: Entry, run: RunState): Work<EntryOutcome> {
   const [matched, changed] = [new Map<History, string>(), new Map<History, string>()];
   const misspelt: string[] = [];
   const before = surviving(run.histories).map(({ current }) => current);
   run.diagnostics.push(...unknownCodeWarnings(entry), ...emptyTargetWarnings(entry));
-  entry.steps.forEach((step, index) => {
+  for (const [index, step] of entry.steps.entries()) {
+    yield;
+    spend(20 * run.histories.length);
     const candidates = surviving(run.histories);
     const objects = candidates.map(({ current }) => current);
     const crds = objects.filter(isCrd);
@@ -105,8 +123,9 @@ function applyEntry(entry: Entry, run: RunState): EntryOutcome {
       matched.set(history, name);
       if (blaming({ object: refOf(object) }, () => within(name, () => applyStep(application, history, run))))
         changed.set(history, name);
+      yield;
     }
-  });
+  }
   const outcome = {
     entry,
     objects: before,
@@ -119,12 +138,12 @@ function applyEntry(entry: Entry, run: RunState): EntryOutcome {
 }
 
 function spendOnStep({ body }: PatchStep, objects: number, run: RunState): void {
-  if (run.mostAppliedValues === Infinity) return;
+  if (run.limits.appliedPatchValues === Infinity) return;
   run.appliedValues += objects * (VALUES_PER_APPLICATION + measure(body as unknown as Json, run.extents).values);
-  if (run.appliedValues > run.mostAppliedValues)
+  if (run.appliedValues > run.limits.appliedPatchValues)
     throw tooMany(
       "values",
-      run.mostAppliedValues,
+      run.limits.appliedPatchValues,
       "with the patches before it, counting each for every object that it matches",
     );
 }
@@ -142,6 +161,30 @@ function applyStep({ entry, step, object, context }: PatchTrace, history: Histor
     return true;
   }
   checkObjectSize(result, run.extents);
+  spendOnResult(object, result, run);
   if (!kindOf(result)) throw new InputError("the patch removes the object's kind");
   return history.revise(origin, result);
+}
+
+/** Every result is kept, so a small edit of a large map costs a copy of that map each time. */
+function spendOnResult(before: KubeObject, after: KubeObject, run: RunState): void {
+  const { values, copiedValues } = run.limits;
+  if (copiedValues === Infinity) return;
+  if (measure(after, run.extents).values > values * GROWTH) throw tooMany("values", values * GROWTH, "after patching");
+  run.copiedValues += unsharedValues(before, after);
+  if (run.copiedValues > copiedValues)
+    throw tooMany("values", copiedValues, "in the maps and lists that it and the patches before it change");
+}
+
+function unsharedValues(before: Json | undefined, after: Json | undefined): number {
+  if (before === after || typeof after !== "object" || after === null) return 0;
+  if (isMap(after))
+    return keysOf(after).reduce((sum, key) => sum + 1 + unsharedValues(childOf(before, key), after[key]), 0);
+  const earlier = asList(before);
+  spend(after.length);
+  // An insertion moves the elements behind it.
+  const shift = after.length - earlier.length;
+  const inside = (item: Json, i: number): number =>
+    item === earlier[i - shift] ? 0 : unsharedValues(earlier[i], item);
+  return after.reduce<number>((sum, item, i) => sum + 1 + inside(item, i), 0);
 }

@@ -1,7 +1,5 @@
-import type * as Re2 from "re2js";
-import { InputError, messageOf, within } from "../util/errors.js";
-import { asText, isMap, own, typeName, type Json, type JsonMap } from "../manifest/json.js";
-import { lazyModule } from "../util/lazy.js";
+import { InputError, LimitError, messageOf, within } from "../util/errors.js";
+import { asMap, asText, isMap, own, typeName, type Json, type JsonMap } from "../manifest/json.js";
 import {
   annotationsOf,
   groupOf,
@@ -16,6 +14,9 @@ import {
 import { scalarText } from "../manifest/path.js";
 import { parseSelector } from "../manifest/selector.js";
 import { readFields, textField } from "./fields.js";
+import { spend } from "../util/work.js";
+import { compilePattern, literalPattern, patternSize } from "../manifest/regex.js";
+import { MAX_PATTERN_SIZE } from "../manifest/limits.js";
 
 /** One condition on an object. */
 export interface Criterion {
@@ -29,8 +30,6 @@ export interface Criterion {
 /** Conditions that must all hold. An empty target selects every object. */
 export type Target = readonly Criterion[];
 
-const re2 = lazyModule<typeof Re2>("re2js");
-
 const READERS = {
   group: groupOf,
   version: (object: KubeObject): string => splitApiVersion(asText(object.apiVersion)).version,
@@ -43,6 +42,7 @@ const PATTERN_FIELDS = ["group", "version", "kind", "name", "namespace"] as cons
 const SELECTOR_FIELDS = { labelSelector: labelsOf, annotationSelector: annotationsOf };
 
 export function selects(target: Target, object: KubeObject): boolean {
+  spend(2 + 3 * target.length);
   return target.every((criterion) => criterion.matches(object));
 }
 
@@ -61,9 +61,12 @@ export function parseTarget(raw: Json): Target {
   return [...patterns, ...selectors];
 }
 
-/** A pattern that matches only this text. */
-export function literalPattern(text: string): string {
-  return text.replace(/[\\^$.|?*+()[\]{}]/g, "\\$&");
+/** The size of the regular expressions in a target that is not checked yet. */
+export function patternsSize(raw: Json | undefined): number {
+  const texts = PATTERN_FIELDS.map((field) => asText(own(asMap(raw), field)));
+  // One that is too large by itself gets a message of its own, which names its entry.
+  const sizes = texts.filter((text) => literalPattern(text) !== text).map(patternSize);
+  return sizes.reduce((sum, size) => sum + (size > MAX_PATTERN_SIZE ? 0 : size), 0);
 }
 
 function exactly(field: keyof typeof READERS, wanted: string): Criterion {
@@ -74,10 +77,11 @@ function exactly(field: keyof typeof READERS, wanted: string): Criterion {
 function pattern(field: keyof typeof READERS, wanted: string): Criterion {
   if (literalPattern(wanted) === wanted) return exactly(field, wanted);
   try {
-    const expression = re2().RE2JS.compile(wanted);
+    const search = compilePattern(wanted);
     const actual = READERS[field];
-    return { field, wanted, actual, matches: (object) => expression.matches(actual(object)) };
+    return { field, wanted, actual, matches: (object) => search(actual(object)).matches() };
   } catch (error) {
+    if (error instanceof LimitError) throw error;
     const hint = wanted.startsWith("*") ? '; write ".*" for any text' : "";
     throw new InputError(`${JSON.stringify(wanted)} is not an RE2 regular expression (${messageOf(error)})${hint}`);
   }

@@ -44,6 +44,7 @@ export function* readComponents(
       ([source, raw]) => ({ source, pieces: within(source, () => substitution.applyInPieces(raw)) }),
     );
     substitution.checkNoneMissing();
+    yield;
     const reader = { budget: new Budget(limits), limits, secrets: substitution.derived };
     const items: Component[] = [];
     for (const { source, pieces } of files) {

@@ -10,6 +10,7 @@ import type { History } from "../patch/history.js";
 import { settingOrigin } from "../patch/origin.js";
 import { applyDeploymentSettings } from "./deployment.js";
 import { applyManagerSettings, gatesThatUpstreamTurnsOff, inertManagerFields } from "./manager.js";
+import { spend } from "../util/work.js";
 
 /** The settings that reach one Deployment, and where in the Provider they are written. */
 interface Settings {
@@ -20,6 +21,7 @@ interface Settings {
 
 /** Whether `spec.deployment` and `spec.manager` reach this Deployment, of those with these names. */
 function isMain(name: string, names: readonly string[]): boolean {
+  spend(1);
   return names.length === 1 || (name.startsWith("ca") && name.endsWith("-controller-manager"));
 }
 

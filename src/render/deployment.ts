@@ -5,6 +5,7 @@ import type { KubeObject } from "../manifest/object.js";
 import { getAt, setAt } from "../manifest/path.js";
 import { didYouMean } from "../util/suggest.js";
 import { hasChildren } from "../manifest/yaml/write.js";
+import { spend } from "../util/work.js";
 
 type ContainerSettings = NonNullable<DeploymentSettings["containers"]>[number];
 
@@ -12,6 +13,7 @@ const POD = ["spec", "template", "spec"];
 export const CONTAINERS = [...POD, "containers"];
 
 export function flagIndex(args: readonly Json[], key: string): number {
+  spend(2 * args.length);
   return args.findIndex((arg) => asText(arg).startsWith(`${key}=`));
 }
 
@@ -52,6 +54,7 @@ function customized(container: JsonMap, { imageUrl, args, env = [], resources, c
   const flagged = sortedEntries(args).reduce((result, [key, value]) => withFlag(result, key, value), container);
   // An overridden variable moves to the end, as in cluster-api-operator. Another order would restart its pods.
   const variables = env.reduce((list, variable) => {
+    spend(2 * list.length);
     const index = list.findIndex(({ name }) => name === variable.name);
     return [...list.filter((_, i) => i !== index), variable];
   }, mapsIn(container.env));

@@ -1,12 +1,12 @@
 import { failingAs, ProviderError } from "../api/errors.js";
 import type { ImageOverrides } from "../api/images.js";
-import { policyWarnings } from "../api/policies.js";
-import type { Provider, References } from "../api/provider.js";
+import { parsePolicies, policyWarnings } from "../api/policies.js";
+import type { Provider, ProviderSpec, References } from "../api/provider.js";
 import { variableField } from "../diff/mask.js";
 import { InputError } from "../util/errors.js";
 import type { Limits } from "../manifest/limits.js";
 import { objectKey, type KubeObject } from "../manifest/object.js";
-import type { Work } from "../util/work.js";
+import { flatMapping, type Work } from "../util/work.js";
 import { withoutAllowed } from "../patch/allow.js";
 import { inStep } from "../patch/blame.js";
 import { warning, type Diagnostic } from "../patch/diagnostic.js";
@@ -25,6 +25,7 @@ import { unknownFieldWarnings } from "./unknown-fields.js";
 import { mergeDuplicates, OWNERSHIP, place, settleScope, startHistories } from "./placement.js";
 import { variableClashes } from "./variable-clashes.js";
 import type { VariableUse } from "./variables/uses.js";
+import { setAt } from "../manifest/path.js";
 
 export interface RenderContext {
   version: string;
@@ -87,24 +88,31 @@ export function* renderComponents(components: Components, provider: Provider, co
   const fromSecretImages = all.flatMap((history) => overrideImages(history, fromSecret));
   for (const history of all)
     failingAs("ComponentsFetchError", () => place(history, provider, isClusterScoped(history.current)));
+  yield;
   const fromSettings = failingAs("ComponentsCustomizationError", () => customizeDeployments(all, spec));
+  yield;
 
   const patches = failingAs("ComponentsPatchError", () => allPatches(spec, references.patchesFrom, context.limits));
+  yield;
   const run = yield* runPatches(all, patches, {
     version,
     defaultType,
-    mostAppliedValues: context.limits?.appliedPatchValues,
+    limits: context.limits,
   });
   if ("error" in run) throw new FailedPatchError(run.error, run.applications);
   failingAs("ComponentsPatchError", () => checkPatched(surviving(all)));
 
+  yield;
   const fromImages = failingAs("ComponentsImageOverrideError", () =>
     settleImages(surviving(all), provider, { fromSecret, images: context.images }),
   );
   for (const history of surviving(all))
     history.revise(OWNERSHIP, settleScope(history.current, provider, isClusterScoped));
+  yield;
   const { histories, warnings: fromDuplicates } = mergeDuplicates(surviving(all));
   const objects = histories.map(({ current }) => current);
+  failingAs("ComponentsCustomizationError", () => spendOnIgnoredFields(spec, objects));
+  yield;
   const diagnostics = withoutAllowed([
     ...variableClashes(references),
     ...fromSecretImages,
@@ -113,7 +121,7 @@ export function* renderComponents(components: Components, provider: Provider, co
     ...run.diagnostics.map(asSettingWarning),
     ...fromImages,
     ...fromDuplicates,
-    ...histories.flatMap(unknownFieldWarnings),
+    ...(yield* flatMapping(histories, unknownFieldWarnings)),
     ...failingAs("ComponentsCustomizationError", () => policyWarnings(spec, objects)),
   ]);
   return {
@@ -129,6 +137,13 @@ export function* renderComponents(components: Components, provider: Provider, co
     report: reportOf(run.outcomes, diagnostics),
     warnings: otherWarnings(diagnostics),
   };
+}
+
+/** Each plan copies an object once for every field of it that `drift.ignore` names, and has no limit of its own. */
+function spendOnIgnoredFields(spec: ProviderSpec, objects: readonly KubeObject[]): void {
+  if (!spec.drift?.ignore) return;
+  const { ignoredPaths } = parsePolicies(spec);
+  for (const object of objects) for (const path of ignoredPaths(object)) setAt(object, path, null);
 }
 
 function checkPatched(histories: readonly History[]): void {

@@ -5,6 +5,7 @@ import { keyProblem } from "../manifest/schema/check.js";
 import { builtin, fieldSchema, itemSchema, schemaOf, type Schema } from "../manifest/schema/schema.js";
 import { placeIn, type Diagnostic } from "../patch/diagnostic.js";
 import type { History } from "../patch/history.js";
+import { spend } from "../util/work.js";
 
 // cluster-api-operator reads a release into Go types, which drops unknown fields, so some releases ship with one. Our
 // schemas may be older than the cluster, so a render keeps such a field. It is dropped once the API server refuses it.
@@ -16,6 +17,7 @@ export function isReleasedField({ source, revisions, current }: History, path: P
   // Patches may have moved or renamed the list elements on the way, so any element will do.
   let candidates: (Json | undefined)[] = [revisions[0]?.object];
   for (const step of path) {
+    spend(5 * candidates.length);
     candidates = candidates.flatMap((parent) => {
       if (typeof step === "string") return [getAt(parent, [step])];
       return Array.isArray(parent) ? parent : [];

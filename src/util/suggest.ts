@@ -1,5 +1,6 @@
 import type * as Levenshtein from "fastest-levenshtein";
 import { lazyModule } from "./lazy.js";
+import { spend } from "./work.js";
 
 const levenshtein = lazyModule<typeof Levenshtein>("fastest-levenshtein");
 
@@ -15,6 +16,10 @@ export function nearest(word: string, candidates: Iterable<string>): string | un
   let best: string | undefined;
   let bestDistance = Math.max(2, Math.floor(word.length / 3)) + 1;
   for (const candidate of candidates) {
+    spend(2);
+    // Each missing character is an edit, so most candidates need no comparison.
+    if (Math.abs(word.length - candidate.length) >= bestDistance) continue;
+    spend(10 + Math.ceil(word.length / 32) * candidate.length);
     const distance = levenshtein().distance(word.toLowerCase(), candidate.toLowerCase());
     if (distance < bestDistance && isRecognizable(word, candidate, distance))
       [best, bestDistance] = [candidate, distance];

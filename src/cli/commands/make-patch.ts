@@ -9,11 +9,12 @@ import { printYaml } from "../../manifest/yaml/write.js";
 import { applyPatches } from "../../patch/apply-patches.js";
 import { createPatch } from "../../patch/create/create-patch.js";
 import type { PatchType } from "../../patch/dialects/dialect.js";
-import { literalPattern, parseTarget, selects } from "../../patch/target.js";
+import { parseTarget, selects } from "../../patch/target.js";
 import { readObjects } from "../input/files.js";
 import type { ObjectFormat } from "../flags/common.js";
 import { isLiveCopy, withoutServerNoise } from "../../patch/create/live-copy.js";
 import { printLines, printObjects, warn } from "../output/terminal.js";
+import { literalPattern } from "../../manifest/regex.js";
 
 export default async function makePatch(
   flags: { type?: PatchType; output: ObjectFormat },

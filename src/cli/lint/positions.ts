@@ -8,7 +8,7 @@ import { documentsOf, type YamlDocument } from "../../manifest/yaml/read.js";
 import type { Place } from "../../patch/diagnostic.js";
 import type { EntryPlace } from "../../patch/entries.js";
 import type { Origin } from "../../patch/origin.js";
-import { literalPattern } from "../../patch/target.js";
+import { literalPattern } from "../../manifest/regex.js";
 import { isFoundIn } from "../../source/config-reader.js";
 import type { TextFile } from "../input/files.js";
 import type { ManifestFile } from "../input/manifest-files.js";

@@ -10,9 +10,11 @@ import { pathsEdit } from "../../patch/dialects/path-edits.js";
 import type { EntryPlace } from "../../patch/entries.js";
 import { pathOfTokens } from "../../patch/pointer.js";
 import type { PatchTrace } from "../../patch/run.js";
-import { InputError } from "../../util/errors.js";
+import { InputError, LimitError } from "../../util/errors.js";
 import { sha256 } from "../../util/hash.js";
 import { truncate } from "../../util/text.js";
+import { limitingSteps, spend } from "../../util/work.js";
+import { OPERATOR_LIMITS } from "../../manifest/limits.js";
 
 /** A list index in a patch, and the element that it pointed at in one render. */
 export interface IndexUse {
@@ -34,23 +36,38 @@ const hashOf = (text: string, length = 6): string => sha256(text).slice(0, lengt
 
 /** Every list index that the patches of a render use. `redact` keeps secret values out of the record. */
 export function indexUses(applications: readonly PatchTrace[], redact = (text: string): string => text): IndexUse[] {
-  const nameOfElement = (element: Json | undefined): string => truncate(redact(identityOf(element)), 200);
-  return applications.flatMap((application) => {
-    const { entry, step, object } = application;
-    const found = allows(entry, "index-moved") ? [] : indexesIn(application);
-    if (found.length === 0) return [];
-    // The API server sorts the keys of an entry, and a file has them in any order.
-    const owner = hashOf(printJson([withSortedKeys(entry.raw), entry.steps.indexOf(step), objectKey(object)]), 12);
-    return found.map(({ position, path, index, list }) => ({
-      id: `${owner}/${position}`,
-      title: entry.title,
-      place: entry.place,
-      object: refOf(object),
-      path,
-      element: nameOfElement(list[index]),
-      list: list.map((element) => hashOf(nameOfElement(element))),
-    }));
-  });
+  const uses: IndexUse[] = [];
+  try {
+    limitingSteps(OPERATOR_LIMITS.stretchSteps / 2, () => {
+      for (const application of applications) uses.push(...usesIn(application, redact));
+    });
+  } catch (error) {
+    // They only serve a warning, so the first ones will do where following all would hold up the operator.
+    if (!(error instanceof LimitError)) throw error;
+  }
+  return uses;
+}
+
+function usesIn(application: PatchTrace, redact: (text: string) => string): IndexUse[] {
+  function nameOfElement(element: Json | undefined): string {
+    const identity = identityOf(element);
+    spend(50 + 2 * identity.length);
+    return truncate(redact(identity), 200);
+  }
+  const { entry, step, object } = application;
+  const found = allows(entry, "index-moved") ? [] : indexesIn(application);
+  if (found.length === 0) return [];
+  // The API server sorts the keys of an entry, and a file has them in any order.
+  const owner = hashOf(printJson([withSortedKeys(entry.raw), entry.steps.indexOf(step), objectKey(object)]), 12);
+  return found.map(({ position, path, index, list }) => ({
+    id: `${owner}/${position}`,
+    title: entry.title,
+    place: entry.place,
+    object: refOf(object),
+    path,
+    element: nameOfElement(list[index]),
+    list: list.map((element) => hashOf(nameOfElement(element))),
+  }));
 }
 
 /** A warning for each index that points at another element in `after`, which is the render of `version`. */
@@ -59,11 +76,11 @@ export function compareIndexUses(
   after: readonly IndexUse[],
   version: string,
 ): Diagnostic[] {
-  const unpaired = [...before];
+  const unpaired = new Map<string, IndexUse[]>(before.map(({ id }) => [id, []]));
+  for (const use of before) unpaired.get(use.id)?.push(use);
   const moves = after.flatMap((is): Diagnostic[] => {
     // Two entries may be alike, so each earlier use is paired only once.
-    const pair = unpaired.findIndex(({ id }) => id === is.id);
-    const [was] = pair === -1 ? [] : unpaired.splice(pair, 1);
+    const was = unpaired.get(is.id)?.shift();
     if (!was || was.element === is.element) return [];
     const index = is.list.indexOf(hashOf(was.element));
     const whereabouts = index === -1 ? "is gone" : `has moved to index ${index}`;
@@ -115,7 +132,7 @@ function indexesIn({ step: { body }, object, context }: PatchTrace): FoundIndex[
     }
   } catch (error) {
     // The render reports the failure; the indexes up to it often explain it.
-    if (!(error instanceof InputError)) throw error;
+    if (!(error instanceof InputError) || error instanceof LimitError) throw error;
   }
   return found;
 }

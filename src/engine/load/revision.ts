@@ -1,12 +1,12 @@
-import { ProviderError } from "../../api/errors.js";
+import { ProviderError, withReason } from "../../api/errors.js";
 import type { Provider, References } from "../../api/provider.js";
 import { Mask } from "../../diff/mask.js";
-import { fileTooLarge, measure, tooMany, type Extents, type Limits } from "../../manifest/limits.js";
+import { fileTooLarge, GROWTH, measure, tooMany, type Extents, type Limits } from "../../manifest/limits.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { isCrd } from "../../manifest/schema/schema.js";
 import { readComponents, type Components } from "../../render/components.js";
 import { renderComponents, type RenderContext, type Rendered } from "../../render/render.js";
-import type { Work } from "../../util/work.js";
+import { flatMapping, limitingWork, type Work } from "../../util/work.js";
 
 /** A render, with what keeps its secret values out of any text about it. Its warnings are already redacted. */
 export interface MaskedRender extends Rendered {
@@ -31,8 +31,17 @@ function* redactingErrors<T>(mask: Mask, step: Work<T>): Work<T> {
 export function parseComponents(text: string, references: References, limits?: Limits): Work<Components> {
   return redactingErrors(
     new Mask().addSecrets(references.variables.values()),
-    readComponents(text, references, limits),
+    limitingWork(readComponents(text, references, limits), limits),
   );
+}
+
+function* renderWithinLimits(components: Components, provider: Provider, context: RenderContext): Work<Rendered> {
+  try {
+    return yield* limitingWork(renderComponents(components, provider, context), context.limits);
+  } catch (error) {
+    // The limit on work may be passed anywhere, also between the steps that give a reason of their own.
+    throw withReason("ComponentsCustomizationError", error);
+  }
 }
 
 /** `formerSecrets` are masked too, since live objects may still hold them. */
@@ -45,20 +54,20 @@ export function* renderMasked(
   const secrets = [...context.references.variables.values(), ...components.derivedSecrets];
   const mask = new Mask().addSecrets([...secrets, ...formerSecrets]);
   mask.addSecretsIn(components.items.map(({ object }) => object));
-  const rendered = yield* redactingErrors(mask, renderComponents(components, provider, context));
+  const rendered = yield* redactingErrors(mask, renderWithinLimits(components, provider, context));
   mask.addSecretsIn(rendered.objects);
   for (const [key, fields] of rendered.variableFields) mask.addVariableFields(key, fields);
-  const report = rendered.report.map((entry) => ({
-    ...entry,
-    warnings: entry.warnings.map((warning) => ({ ...warning, message: mask.redact(warning.message) })),
-  }));
-  return { ...rendered, report, warnings: rendered.warnings.map(mask.redact), secrets, mask };
+  const report: Rendered["report"] = [];
+  for (const entry of rendered.report) {
+    const warnings = yield* flatMapping(entry.warnings, (one) => [{ ...one, message: mask.redact(one.message) }]);
+    report.push({ ...entry, warnings });
+  }
+  const warnings = yield* flatMapping(rendered.warnings, (text) => [mask.redact(text)]);
+  return { ...rendered, report, warnings, secrets, mask };
 }
 
 /** Successive renders share the subtrees that no patch touched, so those are measured once. */
 const extents: Extents = new WeakMap();
-/** Room for the labels and owner references that each object gains, and for ordinary patches. */
-const GROWTH = 1.25;
 
 /** A small patch can make every object large. They share its memory only until the server sends them back. */
 export function checkRenderSize(objects: readonly KubeObject[], limits: Limits): void {

@@ -1,17 +1,17 @@
-import type * as Re2 from "re2js";
-import { lazyModule } from "../../util/lazy.js";
 import type { Json } from "../json.js";
 import type { Schema } from "../schema/schema.js";
 import { base64 } from "./formats.js";
-
-const re2 = lazyModule<typeof Re2>("re2js");
+import { compilePattern } from "../regex.js";
+import { LimitError } from "../../util/errors.js";
 
 /** A CRD's pattern, as Go reads it and in linear time. Undefined when it is not valid. */
-export function compiled(pattern: string): Re2.RE2JS | undefined {
+export function compiled(pattern: string): ((text: string) => boolean) | undefined {
   try {
-    return re2().RE2JS.compile(pattern);
-  } catch {
-    return undefined;
+    const search = compilePattern(pattern);
+    return (text) => search(text).find();
+  } catch (error) {
+    // One that is too large to compile here is left to the server.
+    return error instanceof LimitError ? () => true : undefined;
   }
 }
 
@@ -30,5 +30,5 @@ export function boundsProblem(value: Json, schema: Schema): string | undefined {
   if (value.length < minLength) return `must be at least ${minLength} characters`;
   if (value.length > maxLength && [...value].length > maxLength) return `must be at most ${maxLength} characters`;
   const pattern = schema.type === "string" && schema.pattern ? compiled(schema.pattern) : undefined;
-  return pattern && !pattern.matcher(value).find() ? `must match ${schema.pattern}` : undefined;
+  return pattern && !pattern(value) ? `must match ${schema.pattern}` : undefined;
 }

@@ -1,5 +1,6 @@
 import { getScalarValue, parseEvents, SCALAR_STYLE, YAMLException, type Event, type ScalarEvent } from "js-yaml";
 import { MAX_DEPTH } from "../limits.js";
+import { spend } from "../../util/work.js";
 
 // js-yaml follows YAML 1.2, and Kubernetes' parser is laxer in three ways: it ignores indentation inside quotes and
 // brackets, takes a "#" right after one of them for a comment, and knows the escape \'. Where js-yaml stops at one of
@@ -51,6 +52,7 @@ class MendedCopy {
 
   parse(end = this.text.length): Event[] | YamlSyntaxError {
     this.parsed += end;
+    if (this.parsed > 0) spend(3 * end);
     try {
       // js-yaml counts scalars and the document as levels; the Composer applies the exact limit.
       return parseEvents(this.text.slice(0, end), { maxDepth: MAX_DEPTH + 4 });

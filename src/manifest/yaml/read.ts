@@ -7,6 +7,7 @@ import { readBlockYaml, type Scalars } from "./block.js";
 import { Composer } from "./compose.js";
 import { detach } from "./detach.js";
 import { eventsOf, YamlSyntaxError } from "./events.js";
+import { spend } from "../../util/work.js";
 
 /** The message never quotes the input, which may hold a secret. */
 export class YamlError extends InputError {
@@ -46,6 +47,7 @@ export function* documentsOf(text: string, budget = new Budget()): Generator<Yam
   for (const chunk of splitAtMarkers(text)) {
     for (const part of splitJsonStream(chunk)) {
       budget.startDocument(part.source);
+      spend(200);
       const quick = readBlockYaml(part.source, readFully, scalars);
       for (const value of quick === undefined ? compose(part, text, budget) : [quick])
         if (value !== null) yield { ...part, value };

@@ -6,6 +6,7 @@ import { listSome } from "../../util/text.js";
 import { areOtherReleases, compareVersions } from "../../util/version.js";
 import { placeIn, warning, type Diagnostic } from "../diagnostic.js";
 import type { Revision } from "../history.js";
+import { spend } from "../../util/work.js";
 
 /** `proxy-2` beside `proxy-1` is no misspelling. */
 const unnumbered = (name: string): string => name.replace(/-?\d+$/, "");
@@ -19,9 +20,12 @@ export function containerWarnings(
 ): Diagnostic[] {
   const earlier = containersOf(before);
   const names = earlier.map((other) => other.name);
+  const [olds, lasts] = [earlier, containersOf(final)].map(
+    (containers) => new Map(containers.toReversed().map(({ name, container }) => [name, container])),
+  );
   return containersOf(after).flatMap(({ name, path, container }): Diagnostic[] => {
-    const old = earlier.find((other) => other.name === name)?.container;
-    const last = containersOf(final).find((other) => other.name === name)?.container;
+    const old = olds?.get(name);
+    const last = lasts?.get(name);
     if (!last || (old && old.image === container.image)) return [];
     const subject = `container ${JSON.stringify(name)}`;
     const warn = (code: string, detail: string): Diagnostic[] => [
@@ -33,6 +37,7 @@ export function containerWarnings(
       return warn("no-image", `adds ${subject} to ${displayName(after)} without an image${hint}`);
     }
     if (!old) {
+      spend(8 * names.length);
       const others = names.filter((other) => unnumbered(other) !== unnumbered(name));
       const meant = didYouMean(name, others);
       return meant ? warn("similar-name", `adds ${subject} to ${displayName(after)}${meant}`) : [];

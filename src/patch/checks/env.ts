@@ -4,6 +4,7 @@ import { effectiveEnv } from "../../manifest/workload.js";
 import { placeIn, warning, type Diagnostic } from "../diagnostic.js";
 import { isUsers } from "../origin.js";
 import { MOST_TRACED, since, type ContainerHistory } from "./container-history.js";
+import { spend } from "../../util/work.js";
 
 /** A `$(NAME)` that Kubernetes leaves as it is, because no variable of that name comes before it. */
 interface Unresolved {
@@ -14,6 +15,7 @@ interface Unresolved {
 
 /** `$$` is an escaped dollar sign. */
 function referencesIn(value: Json | undefined): string[] {
+  spend(20 + asText(value).length);
   return [...asText(value).matchAll(/\$\$|\$\(([^()]+)\)/g)].flatMap(([, name]) => name ?? []);
 }
 

@@ -6,12 +6,14 @@ import { listSome } from "../../util/text.js";
 import { placeIn, warning, type Diagnostic } from "../diagnostic.js";
 import { isUsers } from "../origin.js";
 import { MOST_TRACED, since, type ContainerHistory } from "./container-history.js";
+import { spend } from "../../util/work.js";
 
 /** Kubernetes' own libraries give a manager these, and no release lists them. */
 const LIBRARY_GATES = ["AllAlpha", "AllBeta", "ContextualLogging", "LoggingAlphaOptions", "LoggingBetaOptions"];
 
 function gatesOf(container: JsonMap): string[] {
   const words = [...asList(container.command), ...asList(container.args)];
+  spend(5 * words.length);
   return words.flatMap((word) => [...(parseGates(word)?.keys() ?? [])].map((name) => name.trim()));
 }
 
@@ -21,7 +23,8 @@ export function gateWarnings(history: ContainerHistory): Diagnostic[] {
   const released = states[0]?.container;
   if (!released) return [];
   const known = gatesOf(released);
-  const unknown = gatesOf(final).filter((gate) => !known.includes(gate) && !LIBRARY_GATES.includes(gate));
+  const valid = new Set([...known, ...LIBRARY_GATES]);
+  const unknown = gatesOf(final).filter((gate) => !valid.has(gate));
   return [...new Set(unknown)].slice(0, MOST_TRACED).flatMap((gate): Diagnostic[] => {
     const origin = since(history, (container) => gatesOf(container).includes(gate));
     if (!origin || !isUsers(origin)) return [];

@@ -14,24 +14,26 @@ import { envOrderWarnings } from "./env.js";
 import { gateWarnings } from "./gates.js";
 import { holds } from "./holds.js";
 import { sharedImageWarnings } from "./shared-image.js";
+import { flatMapping, spend, type Work } from "../../util/work.js";
 
 const CONTAINER_CHECKS = [envOrderWarnings, duplicateWarnings, gateWarnings];
 
 /** Warnings that depend on how the objects end up, each with the entry or field of the spec that is responsible. */
-export function outcomeWarnings(histories: readonly History[], version: string | undefined): Diagnostic[] {
+export function* outcomeWarnings(histories: readonly History[], version: string | undefined): Work<Diagnostic[]> {
   const edited = surviving(histories).filter(({ revisions }) => revisions.some(({ origin }) => isUsers(origin)));
-  const containers = edited.flatMap(containerHistories);
-  return [
-    ...histories.flatMap((history) => stepWarnings(history, version)),
-    ...containers.flatMap((container) => CONTAINER_CHECKS.flatMap((check) => check(container))),
-    ...sharedImageWarnings(containers),
-  ];
+  const containers = yield* flatMapping(edited, containerHistories);
+  const found: Diagnostic[][] = [];
+  for (const history of histories) found.push(yield* stepWarnings(history, version));
+  for (const container of containers) found.push(yield* flatMapping(CONTAINER_CHECKS, (check) => check(container)));
+  return [...found.flat(), ...sharedImageWarnings(containers)];
 }
 
-function stepWarnings(history: History, version: string | undefined): Diagnostic[] {
+function* stepWarnings(history: History, version: string | undefined): Work<Diagnostic[]> {
+  const { revisions } = history;
   // Only a step that takes something away can override an earlier one, and most patches only add.
-  const lastLoss = history.revisions.findLastIndex(({ object }, i, all) => !holds(object, all[i - 1]?.object));
-  return history.revisions.flatMap((revision, index) => {
+  let lastLoss = revisions.length - 1;
+  for (; lastLoss > 0 && holds(revisions[lastLoss]?.object, revisions[lastLoss - 1]?.object); yield) lastLoss--;
+  return yield* flatMapping(revisions.entries(), ([index, revision]) => {
     const { origin } = revision;
     const previous = history.revisions[index - 1]?.object;
     if (!isUsers(origin) || !previous) return [];
@@ -46,6 +48,7 @@ function survives({ path, before, after, reordered }: FieldChange, object: KubeO
   const actual = getAt(object, path);
   if (reordered || actual === after) return true;
   if (!Array.isArray(before) || !Array.isArray(after)) return holds(actual, after);
+  spend(4 * (before.length + after.length));
   const earlier = new Set(before);
   return holds(
     actual ?? [],
@@ -67,10 +70,12 @@ function overridden(history: History, index: number, previous: KubeObject, { ori
   if (object === history.current) return [];
   const lostTo = new Map<Entry | Origin, { later: Origin; paths: Path[] }>();
   for (const change of compare(previous, object, schemaOf(object)).filter((one) => !survives(one, history.current))) {
-    const later = history.revisions.slice(index + 1).find((revision) => !survives(change, revision.object))?.origin;
+    const later = history.revisions.find((revision, i) => i > index && !survives(change, revision.object))?.origin;
     if (!later || (later.entry && later.entry === origin.entry)) continue;
     const step = later.entry ?? later;
-    lostTo.set(step, { later, paths: [...(lostTo.get(step)?.paths ?? []), change.path] });
+    const paths = lostTo.get(step)?.paths ?? [];
+    paths.push(change.path);
+    lostTo.set(step, { later, paths });
   }
   return [...lostTo.values()].map(({ later, paths }) =>
     warn(later, ` at ${listSome(paths.map(formatPath), 3)} of ${name}`, paths[0]),

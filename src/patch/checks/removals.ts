@@ -1,10 +1,11 @@
-import { asList, asMap, asText, isMap, mapsIn, type Json, type JsonMap } from "../../manifest/json.js";
+import { keysOf, asList, asMap, asText, isMap, mapsIn, type Json, type JsonMap } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { childOf, expandPath, formatPath, getAt, type Path, type Segment } from "../../manifest/path.js";
 import { didYouMean } from "../../util/suggest.js";
 import type { PatchStep } from "../entry.js";
 import { DELETE_FROM } from "../dialects/strategic.js";
 import { flagName } from "../../manifest/workload.js";
+import { spend } from "../../util/work.js";
 
 /** Only the first removals get a suggestion: each compares every key of a map, and an entry may hold thousands. */
 const MOST_CHECKED = 20;
@@ -29,6 +30,7 @@ export function misspeltRemovals({ body }: PatchStep, objects: readonly KubeObje
 
 function finds({ path, element }: Removal, object: KubeObject): boolean {
   const values = expandPath(object, path).map((one) => getAt(object, one));
+  if (element !== undefined) spend(values.flatMap(asList).length);
   return values.some((value) => (element === undefined ? value !== undefined : asList(value).includes(element)));
 }
 
@@ -63,7 +65,7 @@ function suggestion(parents: readonly Json[], segment: Segment): string {
   if (typeof segment === "string")
     return didYouMean(
       segment,
-      parents.flatMap((parent) => Object.keys(asMap(parent))),
+      parents.flatMap((parent) => keysOf(asMap(parent))),
     );
   const names = parents.flatMap((parent) => mapsIn(parent)).map(({ name }) => asText(name));
   const { name = "" } = segment;

@@ -1,5 +1,5 @@
 import { compare, identifyingFields } from "../../diff/compare.js";
-import { asList, equal, isMap, own, type Json } from "../../manifest/json.js";
+import { keysOf, asList, equal, isMap, own, type Json } from "../../manifest/json.js";
 import { displayName } from "../../manifest/object.js";
 import { formatPath, getAt, type Path } from "../../manifest/path.js";
 import { flagName } from "../../manifest/workload.js";
@@ -9,10 +9,12 @@ import type { Replacement } from "../dialects/dialect.js";
 import type { History } from "../history.js";
 import type { Origin } from "../origin.js";
 import { holds } from "./holds.js";
+import { spend } from "../../util/work.js";
 
 /** What overwriting a list or a map takes away from the object as it was before any patch. */
 export function droppedByReplacement(history: History, origin: Origin, replacement: Replacement): Diagnostic[] {
   const { path, before, after } = replacement;
+  spend(history.revisions.length);
   const unpatched = history.revisions.findLast((revision) => !revision.origin.entry)?.object;
   const dropped = droppedFrom(getAt(unpatched, path), before, after, []);
   if (dropped.length === 0) return [];
@@ -32,7 +34,7 @@ function droppedFrom(
   if (original === undefined || before === undefined) return [];
   if (after === undefined) return [formatPath(at)];
   if (isMap(original) && isMap(before) && isMap(after)) {
-    return Object.keys(before).flatMap((key) =>
+    return keysOf(before).flatMap((key) =>
       droppedFrom(own(original, key), own(before, key), own(after, key), [...at, key]),
     );
   }

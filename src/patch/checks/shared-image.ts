@@ -14,7 +14,9 @@ export function sharedImageWarnings(histories: readonly ContainerHistory[]): Dia
     const origin = since(history, (container) => container.image === image);
     if (!origin || !isUsers(origin) || !image) continue;
     const key = `${origin.title} ${asText(image)}`;
-    groups.set(key, { origin, members: [...(groups.get(key)?.members ?? []), history] });
+    const members = groups.get(key)?.members ?? [];
+    members.push(history);
+    groups.set(key, { origin, members });
   }
   return [...groups.values()].flatMap(({ origin, members }) => {
     const programs = members.map(({ states }) => splitImage(asText(states[0]?.container?.image)));

@@ -1,12 +1,13 @@
 import type * as FastJsonPatch from "fast-json-patch";
 import { InputError } from "../../util/errors.js";
-import { equal, isMap, put, type Json, type JsonMap } from "../../manifest/json.js";
+import { copyOf, equal, isMap, put, type Json, type JsonMap } from "../../manifest/json.js";
 import { printJson } from "../../manifest/json-text.js";
 import { formatPath } from "../../manifest/path.js";
 import { lazyModule } from "../../util/lazy.js";
 import { didYouMean } from "../../util/suggest.js";
 import { describeContents } from "../describe.js";
 import { childAtToken, formatPointer, listIndex, pathOfTokens, positionOfToken } from "../pointer.js";
+import { spend } from "../../util/work.js";
 
 const fastJsonPatch = lazyModule<typeof FastJsonPatch>("fast-json-patch");
 
@@ -58,6 +59,7 @@ export class Draft {
       if (op !== "add") this.get(tokens);
       else if (!acceptsNew(parent, token)) throw this.missing(tokens, tokens.length - 1);
       const writable = this.writable(tokens.slice(0, -1));
+      if (Array.isArray(writable) && op !== "replace") spend(writable.length / 16);
       // Once it is an own property, assigning to `__proto__` sets data.
       if (token === "__proto__" && isMap(writable)) put(writable, token, null);
     }
@@ -99,7 +101,7 @@ export class Draft {
 
   private copy(container: Container): Container {
     if (this.copies.has(container)) return container;
-    const copy = Array.isArray(container) ? [...container] : { ...container };
+    const copy = copyOf(container);
     this.copies.add(copy);
     return copy;
   }

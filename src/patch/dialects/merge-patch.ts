@@ -3,6 +3,7 @@ import { isMap, own, type Json, type JsonMap } from "../../manifest/json.js";
 import { lazyModule } from "../../util/lazy.js";
 import type { Path } from "../../manifest/path.js";
 import { noteReplacement, type Edit, type EditContext } from "./dialect.js";
+import { spend } from "../../util/work.js";
 
 const library = lazyModule<typeof JsonMergePatch>("json-merge-patch");
 
@@ -14,6 +15,7 @@ const unshield = (key: string): string => key.slice(1);
 function rekey(value: Json, guide: Json | undefined, rename: (key: string) => string): Json {
   if (!isMap(value) || !isMap(guide)) return value;
   const entries = Object.entries(value).map(([key, item]) => {
+    spend(30);
     const plainKey = rename === shield ? key : rename(key);
     return [rename(key), rekey(item, own(guide, plainKey), rename)];
   });

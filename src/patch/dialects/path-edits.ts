@@ -1,6 +1,6 @@
 import { InputError } from "../../util/errors.js";
 import { parseGoBoolean } from "../../manifest/feature-gates.js";
-import { integer, isMap, own, typeName, type Json, type JsonMap } from "../../manifest/json.js";
+import { copyOf, withKey, integer, isMap, own, typeName, type Json, type JsonMap } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";
 import {
   beforeWildcard,
@@ -123,33 +123,35 @@ function editAt(object: KubeObject, path: Path, edit: PathEdit, context: EditCon
 function modified(current: Json | undefined, { type, value }: PathEdit): Json {
   if (type === "slice" && current !== undefined) {
     if (!Array.isArray(current)) throw new InputError(`slice appends to a list, but the value is ${typeName(current)}`);
-    return current.concat(value);
+    return copyOf(current).concat(value);
   }
   if (type !== "keypair") return value;
   if (!isMap(current) || Object.keys(current).length === 0) {
     throw new InputError("modify with keypair needs a map that has keys; use add to set the whole map");
   }
-  return { ...current, ...(value as JsonMap) };
+  return { ...copyOf(current), ...copyOf(value as JsonMap) };
 }
 
 function write(parent: Json | undefined, path: Path, depth: number, value: Json): Json {
   const segment = path[depth];
   if (segment === undefined) return value;
-  const place = formatPath(path.slice(0, depth)) || "the object";
+  const place = (): string => formatPath(path.slice(0, depth)) || "the object";
   if (typeof segment === "string") {
     if (parent !== undefined && !isMap(parent)) {
       const hint = Array.isArray(parent) ? "; pick an element with [0] or [name=...]" : "";
-      throw new InputError(`${place} ${describeContents(parent)}, not a map${hint}`);
+      throw new InputError(`${place()} ${describeContents(parent)}, not a map${hint}`);
     }
-    return { ...parent, [segment]: write(childOf(parent, segment), path, depth + 1, value) };
+    return withKey(parent ?? {}, segment, write(childOf(parent, segment), path, depth + 1, value));
   }
-  if (parent === undefined) throw new InputError(`${place} does not exist; add the whole list instead`);
-  if (!Array.isArray(parent)) throw new InputError(`${place} is not a list: it ${describeContents(parent)}`);
+  if (parent === undefined) throw new InputError(`${place()} does not exist; add the whole list instead`);
+  if (!Array.isArray(parent)) throw new InputError(`${place()} is not a list: it ${describeContents(parent)}`);
   const index = indexIn(parent, segment);
   if (index === -1 || index > parent.length) {
     const names = parent.map((element) => scalarText(childOf(element, "name") ?? ""));
     const hint = typeof segment === "number" ? "" : didYouMean(segment.name ?? "", names);
-    throw new InputError(`there is no element ${formatPath([segment])}; ${place} ${describeContents(parent)}${hint}`);
+    throw new InputError(`there is no element ${formatPath([segment])}; ${place()} ${describeContents(parent)}${hint}`);
   }
-  return parent.toSpliced(index, 1, write(parent[index], path, depth + 1, value));
+  const list = copyOf(parent);
+  list[index] = write(parent[index], path, depth + 1, value);
+  return list;
 }

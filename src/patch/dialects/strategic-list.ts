@@ -5,6 +5,7 @@ import { formatPath, type Path } from "../../manifest/path.js";
 import { fieldSchema, itemSchema, listKeys, type Schema } from "../../manifest/schema/schema.js";
 import { matchFor } from "../../diff/compare.js";
 import { isSubsequence, orderMerged } from "./list-order.js";
+import { spend } from "../../util/work.js";
 
 export interface ListMerge {
   original: Json[];
@@ -36,6 +37,7 @@ export function mergesElements(schema: Schema | undefined): boolean {
 
 /** Merges a list whose elements have keys, or a set of scalars. */
 export function mergeList({ original, patch, order, schema, path, mergeElement }: ListMerge): Json[] {
+  spend(40 * (original.length + patch.length));
   const keys = listKeys(schema);
   const { idOf, idInPatch } = identities(original, schema, path);
   const edits = patch.filter((element) => !directiveOf(element, path));
@@ -94,6 +96,7 @@ function identities(original: Json[], schema: Schema | undefined, path: Path): I
     if (absent !== undefined) throw patchError(path, `an element has no "${absent}", which this list merges by`);
     const given = keys.filter((key) => own(element, key) !== undefined);
     if (given.length === keys.length || present.has(idOf(element))) return idOf(element);
+    spend(3 * original.length);
     const isMeant = (other: JsonMap): boolean => given.every((key) => own(other, key) === own(element, key));
     return idOf(original.filter(isMap).find(isMeant) ?? element);
   }

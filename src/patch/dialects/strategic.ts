@@ -1,9 +1,21 @@
-import { asList, equal, isMap, own, put, typeName, without, type Json, type JsonMap } from "../../manifest/json.js";
+import {
+  copyOf,
+  keysOf,
+  asList,
+  equal,
+  isMap,
+  own,
+  put,
+  typeName,
+  type Json,
+  type JsonMap,
+} from "../../manifest/json.js";
 import type { Path } from "../../manifest/path.js";
 import { fieldSchema, itemSchema, type Schema } from "../../manifest/schema/schema.js";
 import { didYouMean } from "../../util/suggest.js";
 import { noteReplacement, type Edit, type EditContext } from "./dialect.js";
 import { directiveOf, mergeList, mergesElements, patchError } from "./strategic-list.js";
+import { spend } from "../../util/work.js";
 
 const RETAIN_KEYS = "$retainKeys";
 export const SET_ORDER = "$setElementOrder/";
@@ -35,6 +47,7 @@ function mergeMap(original: JsonMap, patch: JsonMap, place: Place): JsonMap {
     key.startsWith(SET_ORDER) ? key.slice(SET_ORDER.length) : undefined;
   const fields = Object.keys(patch).map((key) => listNamedBy(key) ?? key);
   for (const key of new Set(fields.filter((field) => !isDirective(field)))) {
+    spend(20 + place.path.length);
     const child = { ...place, path: [...place.path, key], schema: fieldSchema(place.schema, key) };
     refuseMisspeltDirective(key, place.path);
     const order = directiveList(patch, SET_ORDER + key, place.path);
@@ -99,12 +112,11 @@ function directiveList(patch: JsonMap, key: string, path: Path): Json[] | undefi
 
 function retained(original: JsonMap, patch: JsonMap, path: Path): JsonMap {
   const keep = directiveList(patch, RETAIN_KEYS, path);
-  if (!keep) return { ...original };
-  const unlisted = Object.keys(patch).find(
-    (key) => !isDirective(key) && own(patch, key) !== null && !keep.includes(key),
-  );
+  if (!keep) return copyOf(original);
+  const kept = new Set(keep);
+  const unlisted = Object.keys(patch).find((key) => !isDirective(key) && own(patch, key) !== null && !kept.has(key));
   if (unlisted !== undefined) throw patchError(path, `the patch sets "${unlisted}", so ${RETAIN_KEYS} must list it`);
-  return without(original, ...Object.keys(original).filter((key) => !keep.includes(key)));
+  return Object.fromEntries(keysOf(original).flatMap((key) => (kept.has(key) ? [[key, original[key] ?? null]] : [])));
 }
 
 /** Other keys that start with `$`, such as `$ref` in a schema, are data. */

@@ -1,8 +1,5 @@
-import type * as Re2 from "re2js";
-import { InputError } from "../../util/errors.js";
-import { lazyModule } from "../../util/lazy.js";
-
-const re2 = lazyModule<typeof Re2>("re2js");
+import { InputError, LimitError } from "../../util/errors.js";
+import { compilePattern, literalPattern } from "../../manifest/regex.js";
 
 type VariableFunction = (value: string, ...args: string[]) => string;
 
@@ -42,20 +39,19 @@ function substring(value: string, ...args: string[]): string {
 function trimPrefix(value: string, glob: string, longest: boolean): string {
   const tokens: string[] = glob.match(/\\.|\[[^\]]+\]|./gsu) ?? [];
   if (tokens.includes("[")) return value;
-  const { RE2JS } = re2();
+  // clusterctl never tries the empty prefix, so the shortest that stars alone match is one character.
+  if (!longest && tokens.length > 0 && tokens.every((token) => token === "*")) return value.slice(1);
   const parts = tokens.map((token) => {
-    if (token === "*" || token === "?") return token === "*" ? ".*" : ".";
-    return token.startsWith("[") ? token : RE2JS.quote(token.replace(/^\\(?=.)/s, ""));
+    if (token === "*") return longest ? ".*" : ".*?";
+    if (token === "?") return ".";
+    return token.startsWith("[") ? token : literalPattern(token.replace(/^\\(?=.)/s, ""));
   });
-  let pattern: Re2.RE2JS;
+  let search;
   try {
-    pattern = RE2JS.compile(parts.join(""), RE2JS.DOTALL);
-  } catch {
-    throw new InputError("the pattern is not a valid glob");
+    search = compilePattern(`(?s)${parts.join("")}`);
+  } catch (error) {
+    throw error instanceof LimitError ? error : new InputError("the pattern is not a valid glob");
   }
-  for (let step = 0; step < value.length; step++) {
-    const end = longest ? value.length - step : step + 1;
-    if (pattern.matches(value.slice(0, end))) return value.slice(end);
-  }
-  return value;
+  const matcher = search(value);
+  return matcher.lookingAt() ? value.slice(matcher.end()) : value;
 }

@@ -8,6 +8,7 @@ import { placeholderFor } from "./placeholders.js";
 import { stretchesOf, type Piece } from "./pieces.js";
 import type { Span, Substituted, ValueOrigin } from "./spans.js";
 import { atLineOf, isDefaultOperator, tokensIn, withoutLegacySpaces, type Token, type VariableForm } from "./syntax.js";
+import { spend } from "../../util/work.js";
 
 type Source = "secret" | "public" | "placeholder";
 
@@ -135,6 +136,7 @@ export class Substitution {
     if (value.includes("\ufffd"))
       throw new InputError(`variable ${name} is not text; a Secret takes base64 under data, and text under stringData`);
     if (operator === "//") this.checkLength(value.length * (texts[1]?.length ?? 0));
+    spend(/^[/%]/.test(operator) ? 2 * value.length : value.length / 16);
     const result = VARIABLE_FUNCTIONS[operator]?.(value, ...texts) ?? value;
     if (!value) return result;
     this.made += result.length;
