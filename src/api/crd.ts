@@ -49,7 +49,7 @@ export function providerCrd(kind: ProviderKind): KubeObject {
     ],
     schema: { openAPIV3Schema: providerSchema(kind) as JsonMap },
   };
-  // Deleting a CRD would delete every Provider and, through them, every provider's workloads.
+  // Deleting a CRD would delete every Provider of its kind.
   const annotations = {
     "helm.sh/resource-policy": "keep",
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",

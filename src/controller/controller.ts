@@ -16,6 +16,7 @@ import { CRDS, Dependencies } from "./dependencies.js";
 import type { DownloadSettings } from "./downloads.js";
 import { InstalledCrds } from "./installed-crds.js";
 import type { Logger, ReconcileMetrics } from "./observability.js";
+import { Protection } from "./protection.js";
 import { ProviderState } from "./provider-state.js";
 import { WorkQueue, type QueueOptions, type Requeue } from "./queue.js";
 import { hasRequestChanged, hasStatusChanged, isBlockedByPeer, mayUnblockOthers } from "./triggers.js";
@@ -43,6 +44,7 @@ export class Controller {
   private readonly queue: WorkQueue;
   private readonly feed: ChangeFeed;
   private readonly dependencies: Dependencies;
+  private readonly protection: Protection;
   private readonly watchSettings: WatchSettings;
   private resyncTimer: NodeJS.Timeout | undefined;
 
@@ -64,6 +66,14 @@ export class Controller {
       onGap: () => this.resync(),
     });
     this.dependencies = new Dependencies(this.feed, client, Boolean(options.namespace));
+    this.protection = new Protection({
+      client,
+      logger,
+      providers: this.providers,
+      watchSettings: this.watchSettings,
+      isOurs: (provider) => this.isOurs(provider),
+      redact: (error) => this.redact(error),
+    });
     metrics.observe(this.queue, options.concurrency, () => this.providers.all().filter((one) => this.isOurs(one)));
   }
 
@@ -86,6 +96,7 @@ export class Controller {
     await retry(follow, { attempts: Infinity, delayMs: () => this.options.minRetryDelay, signal: this.client.signal });
     this.resyncTimer = setInterval(() => this.resync(), this.options.syncPeriod);
     this.queue.start();
+    this.protection.start();
     void this.crds.limitsOf("CoreProvider");
     // The first install need not wait for this. If it fails, that install tries again and reports it.
     ensureInventoryCrd(this.client).catch(() => undefined);
@@ -94,7 +105,7 @@ export class Controller {
   /** Resolves when the reconciles under way have ended. */
   async stop(): Promise<void> {
     clearInterval(this.resyncTimer);
-    await this.queue.drain();
+    await Promise.all([this.queue.drain(), this.protection.stop()]);
     for (const { downloads } of this.states.values()) downloads.cancel();
   }
 
@@ -117,6 +128,7 @@ export class Controller {
     if (!provider) return;
     const key = providerKey(provider);
     this.providers.set(key, after);
+    this.protection.onProvider(before, after);
     if (hasRequestChanged(before, after) && [before, after].some((one) => one && this.isOurs(one))) this.queue.add(key);
     // A status write that was given up may land all the same, and say what is no longer true.
     else if (this.states.get(key)?.isReconciling === false && hasStatusChanged(before, after)) this.queue.addSoon(key);
@@ -140,6 +152,7 @@ export class Controller {
       else this.queue.add(key);
     }
     if (object.kind !== CRD_KIND) return;
+    this.protection.onCrd(object, this.dependencies.installersOf(object));
     const group = groupOfCrd(nameOf(object));
     if (group === GROUP) {
       this.crds.invalidate();
@@ -155,6 +168,7 @@ export class Controller {
 
   private resync(): void {
     this.client.discovery.forget();
+    this.protection.resync();
     this.dependencies.closeUnusedWatches();
     for (const [key, { cache }] of this.states) {
       cache.invalidate();

@@ -32,6 +32,8 @@ export function hasStatusChanged(before: Provider | undefined, after: Provider |
 }
 
 export function isBlockedByPeer(outcome: Outcome): boolean {
+  // A deleted core provider waits for the others to go.
+  if (outcome.state === "progressing") return outcome.reason === "InUse";
   return outcome.state === "failed" && PEER_REASONS.includes(outcome.error.reason);
 }
 

@@ -52,9 +52,9 @@ export function ownershipOf(
   };
 }
 
-/** Under these policies the garbage collector must not act on a deletion, which in the foreground it does at once. */
+/** Only under Delete may the garbage collector act on a deletion, which in the foreground it does at once. */
 export function forgoesOwnership({ spec }: Provider): boolean {
-  return spec?.deletionPolicy === "Orphan" || spec?.deletionPolicy === "DeleteIfUnused";
+  return spec?.deletionPolicy !== "Delete";
 }
 
 /** Turns a revision and the Provider's policies into what `apply` works from, which knows no Provider. */

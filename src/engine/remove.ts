@@ -1,20 +1,21 @@
 import { FINALIZER } from "../api/kinds.js";
-import type { Provider } from "../api/provider.js";
+import { providerKey, type Provider } from "../api/provider.js";
 import type { InventoryEntry } from "../apply/inventory.js";
 import { orphan, prune } from "../apply/write/delete.js";
-import { keyOf } from "../manifest/object.js";
-import { listSome } from "../util/text.js";
+import type { KubeClient } from "../kube/client.js";
+import { isTerminating, keyOf, type ObjectRef } from "../manifest/object.js";
 import { timestamp } from "../util/time.js";
 import { forgoesOwnership, inventoryOf, ownershipOf } from "./apply-spec.js";
 import { recordRefOf } from "./clusterctl/inventory.js";
 import type { ReconcileContext } from "./context.js";
-import { dependentsOf } from "./dependents.js";
+import { crdNameOf, isDeletedOnlyIfUnused, unprotect } from "./protection/policy.js";
+import { CRDS, describeNeed, hasInstalled, plainReader } from "./protection/usage.js";
 import { failure, type Result } from "./result.js";
 import { dropKept } from "./rollout/rollback-store.js";
 import { notesOfPrune } from "./status/last-change.js";
 import { describeSurvivors, outcomeOfSurvivors, redactorAfterRestart } from "./survivors.js";
 
-/** Clusters are not watched, so a Provider that waits for them asks this often. */
+/** A deleted Provider that waits for its users asks this often. */
 const IN_USE_RECHECK_MS = 5000;
 /** In this last part of the time the order of deletion is given up, so that all else still goes. */
 const LAST_PHASE_SHARE = 0.1;
@@ -28,7 +29,7 @@ export async function remove(context: ReconcileContext): Promise<Result> {
   const { client, store, cache } = context;
   if (!store.provider.metadata.finalizers?.includes(FINALIZER)) return { outcome: { state: "gone" } };
   await store.confirm();
-  const isOrphaning = orphans(store.provider);
+  const isOrphaning = await orphans(client, store.provider);
   const { orderlyUntil, endsAt } = timetableOf(context);
   const ignoreOrder = Date.now() >= orderlyUntil;
   const phaseEndsAt = ignoreOrder ? endsAt : orderlyUntil;
@@ -44,6 +45,8 @@ export async function remove(context: ReconcileContext): Promise<Result> {
 
   const message = `${isOrphaning ? "left to the garbage collector" : "left behind"}: ${left}`;
   const notices = left ? [{ type: "Warning", reason: "CleanupIncomplete", message } as const] : [];
+  // The operator may be uninstalled the moment that the last Provider has gone. If this fails, it is done later.
+  await unprotect(client, providerKey(store.provider)).catch(() => undefined);
   // If only the reply is lost, there is no later reconcile to give the notice.
   return store.setFinalizer(false).then(
     () => ({ ...result, outcome: { state: "gone" }, notices }),
@@ -68,22 +71,38 @@ function timetableOf({ store, cache, deletionTimeoutMs }: ReconcileContext): { o
   };
 }
 
-/** `kubectl delete --cascade=orphan` adds the finalizer "orphan". */
-function orphans({ metadata, spec }: Provider): boolean {
-  return spec?.deletionPolicy === "Orphan" || Boolean(metadata.finalizers?.includes("orphan"));
+/** Whether everything stays. To delete the Providers' CRD is to uninstall the operator, and not the providers. */
+async function orphans(client: KubeClient, provider: Provider): Promise<boolean> {
+  // `kubectl delete --cascade=orphan` adds the finalizer "orphan".
+  if (provider.spec?.deletionPolicy === "Orphan" || provider.metadata.finalizers?.includes("orphan")) return true;
+  return isBeingDeleted(client, { ...CRDS, name: crdNameOf(provider) });
+}
+
+async function isBeingDeleted(client: KubeClient, ref: ObjectRef): Promise<boolean> {
+  const live = await client.get(ref, { metadataOnly: true });
+  return live !== undefined && isTerminating(live);
+}
+
+/** Whether the deletion of this Provider depends on its use. */
+export async function dependsOnUse(client: KubeClient, provider: Provider): Promise<boolean> {
+  if (!isDeletedOnlyIfUnused(provider) || !hasInstalled(provider) || provider.status?.unusedSince) return false;
+  // The pods go with their Namespace, so to wait would only keep Git from making it again.
+  const namespace = { apiVersion: "v1", kind: "Namespace", name: provider.metadata.namespace };
+  return !(await orphans(client, provider)) && !(await isBeingDeleted(client, namespace));
 }
 
 /** The outcome of a deleted Provider that is still needed. Meanwhile it is managed like any other. */
-export async function whyDeletionWaits({ client, store, providers }: ReconcileContext): Promise<Result | undefined> {
+export async function whyDeletionWaits(context: ReconcileContext): Promise<Result | undefined> {
+  const { client, store, providers, deletionTimeoutMs } = context;
   const { provider } = store;
-  const { metadata, spec, status } = provider;
-  const isChecked = spec?.deletionPolicy === "DeleteIfUnused" && metadata.finalizers?.includes(FINALIZER);
-  if (!isChecked || orphans(provider) || status?.unusedSince || !(status?.inventory ?? status?.installedVersion))
-    return undefined;
-  const inventory = await inventoryOf(provider, client, status.installedVersion);
-  const dependents = await dependentsOf(provider, inventory, client, providers);
-  if (dependents.length === 0) return void (await store.saveStatus({ ...status, unusedSince: timestamp() }));
-  const message = `deletionPolicy is DeleteIfUnused, and the provider is still needed by ${listSome(dependents)}`;
+  const { metadata, status } = provider;
+  if (!metadata.finalizers?.includes(FINALIZER) || !(await dependsOnUse(client, provider))) return undefined;
+  const waitsIfUnsure = Date.now() < Date.parse(metadata.deletionTimestamp ?? "") + deletionTimeoutMs;
+  const need = await describeNeed(plainReader(client, providers), provider, waitsIfUnsure);
+  if (!need) return void (await store.saveStatus({ ...status, unusedSince: timestamp() }));
+  const message =
+    `the deletion waits, because the provider is ${need}. To cancel it, set spec.deletionPolicy to Orphan, which ` +
+    "leaves the provider running, and apply the Provider again once it has gone. To insist, set it to Delete.";
   return { outcome: { state: "progressing", reason: "InUse", message }, recheckMs: IN_USE_RECHECK_MS };
 }
 
@@ -113,8 +132,7 @@ async function cleanUp(
   const { provider } = store;
   const { metadata, status = {} } = provider;
   const inventory = await inventoryOf(provider, client, status.installedVersion);
-  const hasInstalled = Boolean(status.installedVersion ?? status.inventory);
-  const entries: InventoryEntry[] = hasInstalled ? [...inventory, recordRefOf(provider)] : inventory;
+  const entries: InventoryEntry[] = hasInstalled(provider) ? [...inventory, recordRefOf(provider)] : inventory;
   if (!isOrphaning && !cache.hasTriedEveryDeletion) await context.watch([], entries);
   const options = { ...ownershipOf(provider, providers), ownerUid: metadata.uid, ignoreOrder };
   const { decisions, survivors } = isOrphaning

@@ -1,5 +1,5 @@
 import { folderWith } from "../support/cli.js";
-import { configMap, crd, sampleObjects, sampleProvider, useCluster } from "../support/cluster.js";
+import { configMap, crd, eventually, sampleObjects, sampleProvider, useCluster } from "../support/cluster.js";
 import { commandsOn } from "../support/commands.js";
 import { releaseFiles } from "../support/repository.js";
 
@@ -18,7 +18,8 @@ async function leftOf(name) {
 
 describe("after the operator is gone", () => {
   beforeAll(async () => {
-    for (const name of ["plain", "whole", "twice", "used", "stuck", "kept"]) await bed.install(name, {}, withCrd(name));
+    for (const name of ["plain", "whole", "twice", "used", "stuck", "kept", "forced"])
+      await bed.install(name, {}, withCrd(name));
     await bed.install("orphan", { deletionPolicy: "Orphan" }, withCrd("orphan"));
     await bed.operator.stop();
   });
@@ -56,8 +57,34 @@ describe("after the operator is gone", () => {
     expect(await leftOf("orphan")).not.toContain("infrastructureprovider");
   });
 
-  test("deleting the core provider warns of those that need it", async () => {
-    const { stderr } = await succeeds("delete core/cluster-api");
+  test("a provider in use is refused and gets its policy, which goes when nothing uses it", async () => {
+    const policies = () => bed.kubectl("get validatingadmissionpolicies,validatingadmissionpolicybindings -o name");
+    await bed.patch(widget("used"), { metadata: { finalizers: ["example.com/hold"] } });
+    expect(await fails("delete infrastructure/kept infrastructure/used")).toMatch(
+      /InfrastructureProvider used\/used is in use by Widget used\/used\. Nothing was deleted; .*--force/,
+    );
+    expect(await leftOf("kept")).toContain("infrastructureprovider");
+    await eventually(() => expect(bed.kubectl("delete namespace used --dry-run=server")).rejects.toThrow("in use"));
+
+    await bed.patch(widget("used"), { metadata: { finalizers: null } });
+    await succeeds("delete infrastructure/used");
+    expect(await leftOf("used")).toEqual(["customresourcedefinition"]);
+    expect(await policies()).toBe("");
+  });
+
+  test("init gives a provider in use its policy, and --force deletes it all the same", async () => {
+    await bed.put(widget("forced"));
+    await bed.patch(widget("forced"), { metadata: { finalizers: ["example.com/hold"] } });
+    await succeeds("init");
+    await eventually(() => expect(bed.kubectl("delete namespace forced --dry-run=server")).rejects.toThrow("in use"));
+    await succeeds("delete infrastructure/forced --force");
+    expect(await leftOf("forced")).toEqual(["customresourcedefinition"]);
+    expect(await bed.kubectl("get validatingadmissionpolicies -o name")).toBe("");
+  });
+
+  test("the core provider is refused while others need it, and --force warns of them", async () => {
+    expect(await fails("delete core/cluster-api")).toMatch(/is needed by .*InfrastructureProvider kept\/kept/);
+    const { stderr } = await succeeds("delete core/cluster-api --force");
     expect(stderr).toMatch(/warning: the core provider is still needed by .*InfrastructureProvider kept\/kept/);
     const core = sampleProvider("cluster-api");
     await succeeds("init -f core.yaml", { files: { "core.yaml": [core] } });

@@ -52,8 +52,8 @@ test("other kinds wait for the core provider, and Ready waits for its rollout", 
   });
 });
 
-test("objects get the labels, and namespaced ones the owner", async () => {
-  const { metadata } = await bed.read(await bed.install("owned"));
+test("objects get the labels, and under deletionPolicy Delete namespaced ones get the owner", async () => {
+  const { metadata } = await bed.read(await bed.install("owned", { deletionPolicy: "Delete" }));
   const [service, role] = [await bed.get("Service", "owned"), await bed.get("ClusterRole", "owned")];
   expect(role.metadata.labels).toEqual({
     "clusterctl.cluster.x-k8s.io": "",

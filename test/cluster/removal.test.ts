@@ -117,7 +117,8 @@ describe("a foreground deletion spares", () => {
     ["paused", { suspend: true }],
     ["failing", { configSecret: { name: "absent" } }],
   ])("the orphans of a %s Provider", async (name, spec) => {
-    await bed.install(name);
+    await bed.install(name, { deletionPolicy: "Delete" });
+    expect(await owners("Deployment", name)).toHaveLength(1);
     await bed.writesDuring(() => bed.put(sampleProvider(name, { ...spec, deletionPolicy: "Orphan" })));
     expect(await owners("Deployment", name)).toBeUndefined();
     await deleteInForeground(name);
@@ -126,7 +127,10 @@ describe("a foreground deletion spares", () => {
 
   test("what opted out, by a patch or by hand", async () => {
     const annotations = { "operator.cluster.x-k8s.io/prune": "disabled" };
-    await bed.install("opted", { patches: [{ target: { kind: "Service" }, patch: { metadata: { annotations } } }] });
+    await bed.install("opted", {
+      deletionPolicy: "Delete",
+      patches: [{ target: { kind: "Service" }, patch: { metadata: { annotations } } }],
+    });
     await bed.writesDuring(() =>
       bed.kubectl("annotate deployment opted -n opted operator.cluster.x-k8s.io/prune=disabled"),
     );

@@ -188,6 +188,13 @@ export function crd(
   };
 }
 
+/** Stands in for Cluster API's own. */
+export function clusterCrd() {
+  const { spec, ...rest } = crd("cluster.x-k8s.io");
+  const names = { kind: "Cluster", plural: "clusters" };
+  return { ...rest, metadata: { name: "clusters.cluster.x-k8s.io" }, spec: { ...spec, names } };
+}
+
 /** A strategic patch for the manager container of every Deployment. */
 export const managerPatch = (fields, entry = {}) => ({
   target: { kind: "Deployment" },

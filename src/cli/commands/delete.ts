@@ -4,13 +4,18 @@ import { isStillThere } from "../../apply/write/delete.js";
 import { listAllRecords } from "../../engine/clusterctl/inventory.js";
 import { checkCrdsUnused, crdsOf, reasonToKeepCrd } from "../../engine/install/provider-crds.js";
 import { isMadeByInit, secretRefOf } from "../../engine/install/variables-secret.js";
-import type { ProviderIndex } from "../../engine/provider-index.js";
+import { isDeletedOnlyIfUnused, isRefusedByPolicy, refreshPolicies } from "../../engine/protection/policy.js";
+import { CLUSTER_CRD, dependentsOf, describeUse, findAny, isCertManager } from "../../engine/protection/usage.js";
+import { plainReader, usageOf, type UsageReader } from "../../engine/protection/usage.js";
+import { ProviderIndex } from "../../engine/provider-index.js";
+import { dependsOnUse } from "../../engine/remove.js";
 import type { KubeClient } from "../../kube/client.js";
-import { displayName, keyOf, nameOf, type KubeObject } from "../../manifest/object.js";
+import { displayName, keyOf, nameOf, refOf, type KubeObject } from "../../manifest/object.js";
 import { isDnsSubdomain } from "../../manifest/selector.js";
 import { DEFAULT_CLUSTERCTL_PATH } from "../../source/clusterctl-config.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { InputError } from "../../util/errors.js";
+import { retry } from "../../util/retry.js";
 import { didYouMean, suggestOneOf } from "../../util/suggest.js";
 import { count, listSome } from "../../util/text.js";
 import { indexProviders, withCluster } from "../cluster.js";
@@ -22,6 +27,7 @@ import { isOperatorRunning, reconcilerFor, untilGone, type Waiting } from "../wa
 
 interface DeleteFlags extends GlobalFlags {
   includeCrds?: boolean;
+  force?: boolean;
   /** In milliseconds. */
   timeout: number;
 }
@@ -92,12 +98,33 @@ async function deleteVariables(client: KubeClient, provider: Provider, remaining
   if (secret && isMadeByInit(secret) && !remaining.readerOf(ref)) await client.delete(secret);
 }
 
-/** The core provider goes last, since the others need it for as long as they run. */
+/** Refuses as the admission policy does, but before anything is deleted, and on any version of Kubernetes. */
+async function checkUnused(reader: UsageReader, providers: Provider[], remaining: ProviderIndex): Promise<void> {
+  const cluster = await findAny(reader, CLUSTER_CRD);
+  const refusals = await mapSeveral(providers, async (provider) => {
+    if (!(await dependsOnUse(reader.client, provider))) return undefined;
+    const dependents = listSome(dependentsOf(provider, remaining).map(providerTitle));
+    const use = describeUse(await usageOf(reader, provider, cluster)) ?? (dependents && `needed by ${dependents}`);
+    return use && `${providerTitle(provider)} is ${use}`;
+  });
+  const said = refusals.filter(Boolean).join("; ");
+  if (said) throw new InputError(printable(`${said}. Nothing was deleted; to insist, add --force`));
+}
+
+/** The API server learns a moment late that a policy has been taken away. */
+function deleteProvider(client: KubeClient, provider: Provider): Promise<void> {
+  const delayMs = (error: unknown): number | undefined => (isRefusedByPolicy(error, provider) ? 250 : undefined);
+  return retry(() => client.delete(asJson(provider)), { attempts: 60, delayMs, signal: client.signal });
+}
+
+/** The core provider goes after the others, which need it for as long as they run, and cert-manager after the core. */
 async function deleteProviders(waiting: Waiting, providers: Provider[], remaining: ProviderIndex): Promise<boolean> {
   const { client } = waiting;
-  for (const isCore of [false, true]) {
-    const group = providers.filter(({ kind }) => (kind === "CoreProvider") === isCore);
-    await mapSeveral(group, (provider) => client.delete(asJson(provider)));
+  const turnOf = (provider: Provider): number =>
+    isCertManager(provider) ? 2 : Number(provider.kind === "CoreProvider");
+  for (const turn of [0, 1, 2]) {
+    const group = providers.filter((provider) => turnOf(provider) === turn);
+    await mapSeveral(group, (provider) => deleteProvider(client, provider));
     if (!(await untilGone(waiting, group))) return false;
     await mapSeveral(group, (provider) => deleteVariables(client, provider, remaining));
     printLines(group.map((provider) => printable(`${providerTitle(provider)} deleted`)));
@@ -122,10 +149,15 @@ export default async function remove(flags: DeleteFlags, args: string[]): Promis
   const named = args.map(parseTarget);
   const progress = new Progress();
   async function run(client: KubeClient): Promise<number> {
-    const remaining = await indexProviders(client);
+    const all = await indexProviders(client);
+    const remaining = new ProviderIndex();
+    for (const provider of all.all()) remaining.set(providerKey(provider), provider);
     const targets = await mapSeveral(named, (one) => findTarget(one, client, remaining, flags));
     const providers = [...new Set(targets.flatMap(({ provider }) => provider ?? []))];
     for (const provider of providers) remaining.set(providerKey(provider), undefined);
+    const hasOperator = await isOperatorRunning(client, progress);
+    if (!hasOperator) await refreshPolicies(client, all);
+    if (!flags.force) await checkUnused(plainReader(client, all), providers, remaining);
     const stranded = providers.some(({ kind }) => kind === "CoreProvider") ? remaining.all() : [];
     if (stranded.length > 0 && !remaining.core())
       warn([`the core provider is still needed by ${listSome(stranded.map(providerTitle))}`]);
@@ -141,7 +173,10 @@ export default async function remove(flags: DeleteFlags, args: string[]): Promis
       clusterctlConfig: DEFAULT_CLUSTERCTL_PATH,
       defaultPatchType: "strategic" as const,
     };
-    const reconciler = (await isOperatorRunning(client, progress)) ? undefined : reconcilerFor(client, settings);
+    const reconciler = hasOperator ? undefined : reconcilerFor(client, settings);
+    await mapSeveral(flags.force ? providers.filter(isDeletedOnlyIfUnused) : [], (provider) =>
+      client.mergePatch(refOf(asJson(provider)), { spec: { deletionPolicy: "Delete" } }),
+    );
     const waiting = { client, progress, reconciler };
     if (!(await deleteProviders(waiting, providers, remaining))) return 1;
     if (flags.includeCrds) await deleteCrds(waiting, crds);

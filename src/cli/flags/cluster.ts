@@ -77,6 +77,7 @@ export function addClusterCommands(program: Command): void {
     load: () => import("../commands/delete.js"),
     examples: ["infrastructure/aws", "bootstrap/kubeadm control-plane/kubeadm core/cluster-api --include-crds"],
   })
+    .option("--force", "delete a provider even though it is in use, as deletionPolicy Delete does")
     .option("--include-crds", "also delete the providers' CRDs; refused while those have objects")
     .addOption(timeoutOption("how long to wait until they are gone"));
 }

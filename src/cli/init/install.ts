@@ -3,6 +3,7 @@ import { API_VERSION, PROVIDER_KINDS } from "../../api/kinds.js";
 import { asJson, asProvider, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
 import { CERT_MANAGER, installCertManager, whyCertManagerRefuses } from "../../engine/install/cert-manager.js";
+import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import type { KubeClient } from "../../kube/client.js";
 import { ON_CONFLICT } from "../../kube/errors.js";
@@ -15,6 +16,7 @@ import { mapSeveral } from "../../util/concurrency.js";
 import { InputError } from "../../util/errors.js";
 import { retry } from "../../util/retry.js";
 import { count } from "../../util/text.js";
+import { indexProviders } from "../cluster.js";
 import { printable } from "../output/terminal.js";
 import { poll } from "../wait/poll.js";
 import type { Progress } from "../wait/progress.js";
@@ -103,4 +105,5 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
   const keys = [...applied, ...kept.map(providerKey)];
   const wanted = (index: ProviderIndex): Provider[] => keys.map((key) => stillThere(index, key));
   await untilReady({ ...waiting, reconciler }, wanted, { recheck: applied, isOutdated });
+  if (reconciler) await refreshPolicies(client, await indexProviders(client));
 }
