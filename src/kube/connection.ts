@@ -7,8 +7,6 @@ import { ANY_AS_ROOT, trustingMachine } from "../util/trust.js";
 import { credentialsOf, impersonationOf, runPlugin, type Credentials, type Grant } from "./credentials.js";
 import { findEndpoint, type ConnectOptions, type Endpoint } from "./kubeconfig.js";
 
-export type { ConnectOptions };
-
 const CREDENTIAL_LIFETIME_MS = 60_000;
 /** Closing idle sockets early keeps a request from picking one that a load balancer has dropped in silence. */
 const AGENT_OPTIONS = { keepAlive: true, timeout: 20_000 };
