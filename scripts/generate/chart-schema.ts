@@ -13,7 +13,7 @@ const PASSED_THROUGH = ["resources.manager", "containerSecurityContext.manager",
 /** Keys that have no effect here. Helm adds the first two to a subchart, and the rest are for upstream's chart. */
 const IGNORED = [
   ...["global", "enabled", "cert-manager", "contentionProfiling", "enableHelmHook", "profilerAddress"],
-  ...["secretName", "secretNamespace", "watchConfigMap", "watchConfigSecret"],
+  ...["secretName", "secretNamespace", "watchConfigMap", "watchConfigSecret", "manager", "metricsBindAddr"],
 ];
 
 const ANY = {};
@@ -37,11 +37,9 @@ export function chartSchema(): object {
   const values = asMap(readDocument(readFileSync("config/chart/values.yaml", "utf8")));
   const fields = mapValues(providerSchema("CoreProvider").properties?.spec?.properties ?? {}, keysOfField);
   const field = (name: string): object => ({ $ref: `#/definitions/spec/properties/${name}` });
-  const spec = { $ref: "#/definitions/spec" };
   const provider = {
     ...mapValues(fields, (_, name) => field(name)),
     ...each(["enabled", "namespace", "createNamespace"], ANY),
-    spec,
   };
   return {
     $schema: "http://json-schema.org/draft-07/schema#",
@@ -49,7 +47,7 @@ export function chartSchema(): object {
       ...mapValues(values, keysOfValue),
       ...each(IGNORED, ANY),
       ...each(PROVIDER_TYPES, { type: ["object", "null"], additionalProperties: { $ref: "#/definitions/provider" } }),
-      providerDefaults: spec,
+      providerDefaults: { $ref: "#/definitions/spec" },
       additionalDeployments: field("additionalDeployments"),
       fetchConfig: { additionalProperties: field("fetchConfig") },
     }),

@@ -98,6 +98,28 @@ describeWith("helm")("the chart's values", () => {
     expect(specs).toEqual({ CoreProvider: {}, ControlPlaneProvider: {}, InfrastructureProvider: {} });
   });
 
+  test.each([
+    ["true", true],
+    ["True", true],
+    ["yes", true],
+    ["false", false],
+    ["FALSE", false],
+    ["off", false],
+  ])("takes a provider's string %j as a boolean", async (text, value) => {
+    const valuesWith = (flag) => ({
+      core: {
+        "cluster-api": {
+          createNamespace: flag,
+          manager: { featureGates: { A: flag }, metrics: { insecureDiagnostics: flag } },
+        },
+      },
+      addon: { helm: { enabled: flag } },
+    });
+    const objects = await template(valuesWith(text));
+    expect(specsIn(objects).CoreProvider.manager.metrics.insecureDiagnostics).toBe(value);
+    expect(objects).toEqual(await template(valuesWith(value)));
+  });
+
   test("merges each provider over providerDefaults, and puts the shared patches first", async () => {
     const [shared, own] = [{ patch: "a: b" }, { patch: "c: d" }];
     const providerDefaults = { suspend: true, manager: { featureGates: { A: true, B: true } }, patches: [shared] };
@@ -131,7 +153,8 @@ describeWith("helm")("the chart's values", () => {
   test.each([
     ["controlplane", { controlplane: { rke2: {} } }],
     ["verison", { core: { "cluster-api": { verison: "v1.12.0" } } }],
-    ["featuregates", { addon: { helm: { spec: { manager: { featuregates: {} } } } } }],
+    ["featuregates", { addon: { helm: { manager: { featuregates: {} } } } }],
+    ["spec", { addon: { helm: { spec: { version: "v1.0.0" } } } }],
     ["imageURL", { providerDefaults: { deployment: { containers: [{ name: "manager", imageURL: "a" }] } } }],
     ["repo", { image: { manager: { repo: "a" } } }],
     ["limits", { resources: { limits: {} } }],
@@ -218,6 +241,7 @@ describeWith("helm")("the API server accepts what the chart makes of", () => {
 
   test("upstream's keys that have no effect here, and sections set to null", async () => {
     const ignored = { enableHelmHook: false, contentionProfiling: true, watchConfigMap: true, global: { a: 1 } };
+    Object.assign(ignored, { manager: { featureGates: { core: { A: true } } }, metricsBindAddr: ":8080" });
     expect(await accepted({ ...ignored, env: null, core: null, imagePullSecrets: {} })).toEqual(await template({}));
   });
 

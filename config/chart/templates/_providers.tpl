@@ -6,6 +6,11 @@ argocd.argoproj.io/compare-options: IgnoreExtraneous
 kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}
 
+{{/* Prints something if the value says false. Argo CD, Terraform and --set-string pass a boolean as a string. */}}
+{{- define "provider-operator.isOff" }}
+{{- if regexMatch "^(?i:false|f|0|no|n|off)$" (toString .) }}off{{ end }}
+{{- end }}
+
 {{/* Removes null, "", {} and [] from a dict, in place. `false` and 0 say something, and stay. */}}
 {{- define "provider-operator.dropEmpty" }}
 {{- range $key, $value := . }}
@@ -15,8 +20,7 @@ kustomize.toolkit.fluxcd.io/prune: disabled
 
 {{/* Fills the dict `spec` for one provider, from what is `given` for it and from the values that providers share. */}}
 {{- define "provider-operator.fillSpec" }}
-{{- $given := deepCopy .given }}
-{{- $own := mergeOverwrite (omit $given "enabled" "namespace" "createNamespace" "spec") (default dict $given.spec) }}
+{{- $own := omit (deepCopy .given) "enabled" "namespace" "createNamespace" }}
 {{- include "provider-operator.dropEmptyFields" $own }}
 {{- if has .type (list "infrastructure" "ipam") }}
 {{- range $field, $shared := dict "additionalDeployments" .values.additionalDeployments "fetchConfig" (get (default dict .values.fetchConfig) .name) }}
@@ -37,9 +41,14 @@ kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}
 {{- $_ := set $spec "configSecret" (ternary $secret dict (not (empty $secret.name))) }}
 
-{{- /* Upstream's chart prints a gate without quotes, so a string serves there as a boolean. */}}
-{{- range $gate, $value := ($spec.manager).featureGates }}
-{{- if has $value (list "true" "false") }}{{ $_ := set $spec.manager.featureGates $gate (eq $value "true") }}{{ end }}
+{{- /* Upstream's chart prints these without quotes, so a string that YAML reads as a boolean serves there as one. */}}
+{{- range $map := list (default dict ($spec.manager).featureGates) (default dict ($spec.manager).metrics) }}
+{{- range $key, $value := $map }}
+{{- if kindIs "string" $value }}
+{{- $read := (fromYaml (printf "value: %s" $value)).value }}
+{{- if kindIs "bool" $read }}{{ $_ := set $map $key $read }}{{ end }}
+{{- end }}
+{{- end }}
 {{- end }}
 {{- include "provider-operator.dropEmptyFields" $spec }}
 {{- end }}

@@ -5,7 +5,7 @@
 {{- range $type, $_ := $kinds }}
 {{- range $name, $given := default dict (get $.Values $type) }}
 {{- $given = default dict $given }}
-{{- if ne (toString $given.enabled) "false" }}
+{{- if not (include "provider-operator.isOff" $given.enabled) }}
 {{- $_ := set $providers $type (set (default dict (get $providers $type)) $name $given) }}
 {{- end }}
 {{- end }}
@@ -31,7 +31,7 @@
 {{- $namespace := default (ternary "capi-system" (printf "%s-%s-system" $name (kebabcase $type)) (eq $type "core")) $given.namespace }}
 {{- $spec := dict }}
 {{- include "provider-operator.fillSpec" (dict "spec" $spec "given" $given "type" $type "name" $name "values" $.Values) }}
-{{- if and (ne (toString $given.createNamespace) "false") (not (hasKey $created $namespace)) }}
+{{- if and (not (include "provider-operator.isOff" $given.createNamespace)) (not (hasKey $created $namespace)) }}
 {{- $_ := set $created $namespace true }}
 ---
 apiVersion: v1
