@@ -2,8 +2,11 @@ import { randomBytes } from "node:crypto";
 import { constants, gzipSync } from "node:zlib";
 import { Downloads } from "../../src/controller/downloads.js";
 import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
+import { clusterReader } from "../../src/source/config-reader.js";
+import { findRelease } from "../../src/source/resolve.js";
 import { storeDownload } from "../../src/source/store/download-store.js";
 import { STORED_LIMITS, toConfigMaps } from "../../src/source/store/release-configmap.js";
+import { cli } from "../support/cli.js";
 import {
   configMap,
   deployment,
@@ -227,6 +230,28 @@ test("trimming deletes the Provider's own downloads of other versions with their
   expect(await storedNames("trim")).toContain("infrastructure-trim-v1.0.0-part-1");
   await new Downloads({}, () => undefined).trim(provider, ["1.1.0", "v1.2.0"], client);
   expect(await storedNames("trim")).toEqual(["v0.9.0", "v1.1.0", "v1.2.0"].map((one) => `infrastructure-trim-${one}`));
+});
+
+test.each([
+  ["plain", 300_000],
+  ["split", 1_200_000],
+])("a preload can be applied over a download that was stored %s, and outlives it", async (name, bytes) => {
+  const components = `${printYamlDocuments([configMap(name, {})])}# ${randomBytes(bytes).toString("base64")}\n`;
+  await install(name, components);
+  const provider = sampleProvider(name, publish(name, answer(404)));
+  const home = `releases/infrastructure-${name}/v1.0.0`;
+  const files = {
+    "p.yaml": [provider],
+    [`${home}/metadata.yaml`]: metadataYaml(),
+    [`${home}/components.yaml`]: components,
+  };
+  const { stdout } = await cli("preload -f p.yaml --releases releases", { files });
+  for (const flags of ["--server-side --dry-run=server", ""]) await bed.kubectl(`apply -f - ${flags}`.trim(), stdout);
+
+  const { client } = bed.cluster;
+  await new Downloads({}, () => undefined).trim(provider, [], client);
+  const inputs = { reader: clusterReader(client), references: { variables: new Map() }, clusterctl: {} };
+  expect((await findRelease(provider, "v1.0.0", inputs)).release.components).toBe(components);
 });
 
 test("upgrades leave the stored releases that run or that a revert needs, and no other", async () => {

@@ -8,6 +8,12 @@ import { releaseToCopy } from "../input/release-to-copy.js";
 import { Workspace } from "../input/workspace.js";
 import { printObjects } from "../output/terminal.js";
 
+/**
+ * Keeps these ConfigMaps apart from those that the operator or `init` stored. An apply would merge the two: the release
+ * would be there both plain and compressed, which the server refuses, and the Provider would own what is in Git.
+ */
+const SUFFIX = "-preload";
+
 export default async function preload(flags: ProviderFlags & { output: ObjectFormat }): Promise<number> {
   const workspace = await Workspace.open(flags);
   const configMaps: KubeObject[] = [];
@@ -19,5 +25,5 @@ export default async function preload(flags: ProviderFlags & { output: ObjectFor
 }
 
 async function configMapsFor(provider: Provider, workspace: Workspace, flags: ProviderFlags): Promise<KubeObject[]> {
-  return preloadOf(provider, await releaseToCopy(provider, workspace, flags), KUBECTL_LIMITS);
+  return preloadOf(provider, await releaseToCopy(provider, workspace, flags), KUBECTL_LIMITS, SUFFIX);
 }

@@ -8,9 +8,14 @@ import { selectorText } from "../../source/store/stored.js";
 import { InputError } from "../../util/errors.js";
 
 /** A release as the ConfigMaps in which the Provider will find it, with no network. */
-export async function preloadOf(provider: Provider, release: LoadedRelease, limits: SizeLimits): Promise<KubeObject[]> {
+export async function preloadOf(
+  provider: Provider,
+  release: LoadedRelease,
+  limits: SizeLimits,
+  suffix = "",
+): Promise<KubeObject[]> {
   const selector = provider.spec?.fetchConfig?.selector;
-  const configMaps = await toConfigMaps(provider, release, limits);
+  const configMaps = await toConfigMaps(provider, release, limits, { suffix });
   const main = configMaps.at(-1);
   if (!selector || !main) return configMaps;
   // The Provider is to find the ConfigMap by its selector, so the ConfigMap gets labels that match.

@@ -36,8 +36,8 @@ export async function storeDownload(
   release: LoadedRelease,
   { location }: Address,
 ): Promise<ObjectRef[]> {
-  for (const isNameTaken of [false, true]) {
-    const configMaps = await toConfigMaps(provider, release, STORED_LIMITS, { source: location, isNameTaken });
+  for (const suffix of ["", "-download"]) {
+    const configMaps = await toConfigMaps(provider, release, STORED_LIMITS, { source: location, suffix });
     const existing = await Promise.all(configMaps.map((configMap) => client.get(refOf(configMap), METADATA_ONLY)));
     if (existing.some((configMap) => configMap && !isDownloadOf(configMap, provider))) continue;
     for (const [index, configMap] of configMaps.entries())

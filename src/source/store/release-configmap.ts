@@ -88,11 +88,10 @@ export async function toConfigMaps(
   provider: Provider,
   release: LoadedRelease,
   limits: SizeLimits,
-  { source, isNameTaken }: { source?: string; isNameTaken?: boolean } = {},
+  { source, suffix = "" }: { source?: string; suffix?: string } = {},
 ): Promise<KubeObject[]> {
   const { version, metadata, components, ociManifests } = release;
-  const usualName = `${KINDS[provider.kind].type}-${provider.metadata.name}-${version}`;
-  const name = fitted(isNameTaken ? `${usualName}-download` : usualName, 240);
+  const name = fitted(`${KINDS[provider.kind].type}-${provider.metadata.name}-${version}${suffix}`, 240);
   const configMap = (meta: JsonMap, content: JsonMap): KubeObject => ({
     apiVersion: "v1",
     kind: "ConfigMap",
