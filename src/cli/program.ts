@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { messageOf } from "../util/errors.js";
 import { addClusterCommands } from "./flags/cluster.js";
+import { warnOfUnusedKeys } from "./flags/common.js";
 import { addPatchCommands } from "./flags/patch.js";
 import { addReleaseCommands } from "./flags/release.js";
 import { addReviewCommands } from "./flags/review.js";
@@ -20,6 +21,7 @@ export function createProgram(): Command {
       "for Providers that name none; with run, status and delete, the only one to look at",
     )
     .configureHelp({ showGlobalOptions: true })
+    .hook("preAction", (_, command) => warnOfUnusedKeys(command))
     .exitOverride();
 
   addRunFlags(

@@ -3,6 +3,7 @@ import { KINDS } from "../api/kinds.js";
 import type { Provider } from "../api/provider.js";
 import { asText, type JsonMap } from "../manifest/json.js";
 import { getAt } from "../manifest/path.js";
+import { parseVersion } from "../util/version.js";
 
 export interface OciReference {
   isPlainHttp: boolean;
@@ -25,6 +26,12 @@ export function parseReference(text: string): OciReference | undefined {
 
 /** A tag cannot hold "+"; Helm and Flux write it as "_". */
 export const tagOf = (version: string): string => version.replace("+", "_");
+
+/** The version that a tag stands for, if any. */
+export function versionOfTag(tag = ""): string | undefined {
+  const version = tag.replace("_", "+");
+  return parseVersion(version) && version;
+}
 
 export const titleOf = (layer: JsonMap): string => asText(getAt(layer, ["annotations", TITLE]));
 

@@ -19,6 +19,28 @@ test.each([
   expect(Object.fromEntries(parseChallenges(header).get("bearer") ?? [])).toEqual(parameters),
 );
 
+test.each([
+  [{ OCI_PASSWORD: "p" }, ":p"],
+  [{ OCI_USERNAME: "u" }, "u:"],
+])("%j alone is sent, to a token service or to the registry", async (credentials, sent) => {
+  const server = await serve({ ...routes, "/token": { token: "granted" } }, PLAIN);
+  const path = "/v2/p/manifests/v1.0.0";
+  for (const challenge of [`Bearer realm="${server.url}/token"`, "Basic"]) {
+    server.requests.length = 0;
+    server.routes[path] = (response, { headers }) =>
+      headers.authorization ? response.end(routes[path]) : answer(401, { "www-authenticate": challenge })(response);
+    await pull(`${server.url}/p:v1.0.0`, undefined, credentials);
+    expect(server.requests[1].authorization).toBe(`Basic ${btoa(sent)}`);
+  }
+});
+
+test("a tag with _ stands for a version with build metadata", async () => {
+  const built = artifact("p", { "metadata.yaml": metadataYaml(), "components.yaml": COMPONENTS }, ["v1.0.1_corp.1"]);
+  const { url } = await serve({ ...built.routes, "/v2/p/tags/list": { tags: ["v1.0.1_corp.1", "a_b"] } }, PLAIN);
+  expect((await pull(`${url}/p:v1.0.1_corp.1`)).version).toBe("v1.0.1+corp.1");
+  expect(await list(`${url}/p`)).toEqual(["v1.0.1+corp.1"]);
+});
+
 test("of two challenges, the token service is used", async () => {
   const server = await serve({ ...routes, "/token": { token: "granted" } }, PLAIN);
   const challenges = { "www-authenticate": [`Bearer realm="${server.url}/token"`, 'Basic realm="Registry"'] };

@@ -1,7 +1,9 @@
 import { Option, type Command } from "commander";
+import { isExpectedError } from "../../api/errors.js";
 import type { RenderSettings } from "../../engine/load/inputs.js";
 import type { MapPatchType } from "../../patch/entries.js";
-import { DEFAULT_CLUSTERCTL_PATH } from "../../source/clusterctl-config.js";
+import { DEFAULT_CLUSTERCTL_PATH, readClusterctlConfig, unusedKeys } from "../../source/clusterctl-config.js";
+import { warn } from "../output/terminal.js";
 
 export interface GlobalFlags {
   kubeconfig?: string;
@@ -32,6 +34,18 @@ export function patchTypeOption(): Option {
 export function clusterctlOption(): Option {
   const description = "a clusterctl.yaml, for its providers and images";
   return new Option("--clusterctl-config <file>", description).default(DEFAULT_CLUSTERCTL_PATH);
+}
+
+/** Names the keys of clusterctl.yaml that a command ignores. The operator says so in its log instead. */
+export function warnOfUnusedKeys(command: Command): void {
+  const path = command.getOptionValue("clusterctlConfig") as string | undefined;
+  if (path === undefined || command.name() === "run") return;
+  try {
+    warn(unusedKeys(readClusterctlConfig(path, String), { readsVariables: command.name() === "init" }));
+  } catch (error) {
+    // The command reports a bad file in its own format.
+    if (!isExpectedError(error)) throw error;
+  }
 }
 
 /** Declares the flags of `ProviderFlags`. */

@@ -5,6 +5,7 @@ import { InputError } from "../../util/errors.js";
 import { parseVersion } from "../../util/version.js";
 import type { Address } from "../address.js";
 import type { LoadedRelease } from "../release.js";
+import { localFolder } from "../store/local-repository.js";
 import { checkDigests, checkParses } from "../verify.js";
 import { GitHub, GITHUB_PATH } from "./github.js";
 import { Http, type HttpOptions } from "./http.js";
@@ -26,9 +27,12 @@ const GITLAB_PATH = /\/api\/v4\/projects\/[^/]+\/packages\/generic\/[^/]+\/[^/]+
 /** The kind of source follows from the path, so that self-hosted servers can have any name. */
 function remoteAt({ type, location }: Address, context: RemoteContext): Remote {
   if (type === "oci") return new OciArtifact(location, context);
+  if (type === "file") return localFolder(location);
   const url = URL.parse(location);
   if (url?.protocol !== "https:" || /%(?![\da-f]{2})/i.test(url.pathname))
-    throw new InputError("the source URL must be a valid https:// address");
+    throw new InputError(
+      "the source URL must be a valid https:// address; only clusterctl.yaml may name an absolute path instead",
+    );
   if (url.username || url.password)
     throw new InputError("the source URL must not hold credentials; put a token in the configSecret");
   if (GITHUB_PATH.test(url.pathname)) return new GitHub(url, context);

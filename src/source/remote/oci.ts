@@ -1,8 +1,15 @@
 import { asMap, asText, mapsIn, type JsonMap } from "../../manifest/json.js";
 import { InputError } from "../../util/errors.js";
 import { listSome } from "../../util/text.js";
-import { parseVersion } from "../../util/version.js";
-import { findLayer, layerTitles, parseReference, tagOf, titleOf, type OciReference } from "../oci-layout.js";
+import {
+  findLayer,
+  layerTitles,
+  parseReference,
+  tagOf,
+  titleOf,
+  versionOfTag,
+  type OciReference,
+} from "../oci-layout.js";
 import { MANIFEST_TYPES, Registry } from "./registry.js";
 import { allPages, type Remote, type RemoteContext } from "./remote.js";
 import { fetchError, headerOf, jsonOf, textOf, verifyDigest } from "./reply.js";
@@ -25,7 +32,7 @@ export class OciArtifact implements Remote {
       throw new InputError("spec.fetchConfig.oci must be registry/repository, with an optional :tag or @sha256:digest");
     this.reference = reference;
     this.registry = new Registry(reference, { ...context, actions: "pull", credentialHint: CREDENTIAL_HINT });
-    this.pinned = reference.tag && parseVersion(reference.tag) && reference.tag;
+    this.pinned = versionOfTag(reference.tag);
   }
 
   readonly download: Remote["download"] = async (version) => {
@@ -44,7 +51,7 @@ export class OciArtifact implements Remote {
     const versions: string[] = [];
     for await (const page of allPages((next) => this.registry.request(next ?? "tags/list?n=1000"))) {
       const { tags } = asMap(jsonOf(page));
-      if (Array.isArray(tags)) versions.push(...tags.map(asText).filter(parseVersion));
+      if (Array.isArray(tags)) versions.push(...tags.flatMap((tag) => versionOfTag(asText(tag)) ?? []));
     }
     return versions;
   };

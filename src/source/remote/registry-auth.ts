@@ -30,7 +30,8 @@ export async function answerChallenge(challenged: Reply, repository: string, acc
   const { credentials, http, credentialHint } = access;
   const bearer = parseChallenges(headerOf(challenged, "www-authenticate")).get("bearer");
   const [user, password] = [credential(credentials, "OCI_USERNAME"), credential(credentials, "OCI_PASSWORD")];
-  const basic = user && password && `Basic ${Buffer.from(`${user}:${password}`).toString("base64")}`;
+  // Some registries take a token as the password of any user, and others as a user without one.
+  const basic = (user || password) && `Basic ${Buffer.from(`${user ?? ""}:${password ?? ""}`).toString("base64")}`;
   if (!bearer) {
     if (!basic) throw refusal(challenged, credentialHint);
     return basic;

@@ -3,9 +3,8 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { sha256 } from "../../util/hash.js";
-import { parseVersion } from "../../util/version.js";
 import type { Address } from "../address.js";
-import { parseReference } from "../oci-layout.js";
+import { parseReference, versionOfTag } from "../oci-layout.js";
 import { contentDigest, type LoadedRelease } from "../release.js";
 import type { DownloadRequest } from "../remote/download.js";
 import { checkDigests, ociPinOf } from "../verify.js";
@@ -41,11 +40,12 @@ async function cacheFolder(): Promise<string | undefined> {
   return join(envPaths("provider-operator", { suffix: "" }).cache, "releases");
 }
 
-/** False for GitHub's `latest`, and for an OCI tag such as `edge`, which name another release from time to time. */
+/** False for GitHub's `latest`, an OCI tag such as `edge`, and a local file, whose content changes from time to time. */
 function staysTheSame({ type, location }: Address, version: string | undefined): boolean {
+  if (type === "file") return false;
   if (type === "url") return version !== undefined || !location.includes("/releases/latest/");
   const { tag, digest } = parseReference(location) ?? {};
-  return Boolean(digest || !tag || parseVersion(tag));
+  return Boolean(digest || !tag || versionOfTag(tag));
 }
 
 const pathOf = (folder: string, key: string): string => join(folder, `${sha256(key)}.json`);

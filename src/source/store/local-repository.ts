@@ -1,11 +1,12 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { KINDS, manifestLabel } from "../../api/kinds.js";
 import type { Provider, Release } from "../../api/provider.js";
 import { InputError, messageOf, within } from "../../util/errors.js";
 import { fileTooLarge, MAX_FILE_BYTES } from "../../manifest/limits.js";
 import { decodeText, listSome } from "../../util/text.js";
 import { compareVersions, newestFirst, parseVersion, sameVersion } from "../../util/version.js";
+import type { Remote } from "../remote/remote.js";
 import { checkDigests } from "../verify.js";
 
 function fromDisk<T>(path: string, read: () => T): T {
@@ -53,11 +54,27 @@ export function localRelease(repository: string, provider: Provider, wanted: str
       : candidates.find((name) => name === `${KINDS[provider.kind].type}-components.yaml`);
   if (!file)
     throw new InputError(`${folder} needs one file named *components*.yaml; it has ${listSome(candidates) || "none"}`);
-  const release = {
-    version,
-    metadata: readTextFile(join(folder, "metadata.yaml")),
-    components: readTextFile(join(folder, file)),
-  };
+  const release = releaseIn(home, version, file);
   within(folder, () => checkDigests(release, provider));
   return release;
+}
+
+function releaseIn(home: string, version: string, file: string): Release {
+  const read = (name: string): string => readTextFile(join(home, version, name));
+  return { version, metadata: read("metadata.yaml"), components: read(file) };
+}
+
+/** The source at a path in clusterctl.yaml: `.../<version or latest>/<components file>`. */
+export function localFolder(path: string): Remote {
+  const [home, named] = [dirname(dirname(path)), basename(dirname(path))];
+  if (named !== "latest" && !parseVersion(named))
+    throw new InputError("a local source's path must end in /<version or latest>/<components file>");
+  const download = (wanted?: string): Promise<Release> =>
+    Promise.resolve(releaseIn(home, localVersion(home, wanted), basename(path)));
+  return {
+    pinned: parseVersion(named) && named,
+    download,
+    downloadLatest: download,
+    listVersions: () => Promise.resolve(listFolder(home).filter(parseVersion)),
+  };
 }
