@@ -97,5 +97,52 @@ test("diff warns of a prune that the operator would withhold, since only the rel
 test.each(CLASHES)("diff fails on %s", async (_, objects) => {
   const files = { "new.yaml": objects, "old.yaml": objects.slice(0, 2) };
   const { code, stderr } = await run("diff -f new.yaml --against old.yaml", { files });
-  expect([code, stderr]).toEqual([2, expect.stringMatching(/^error: \w+Provider \w+\/\w+: /)]);
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/^error: \w+Provider \S+: /)]);
+});
+
+describe("several Providers that change together", () => {
+  const VERSIONS = ["v1.0.0", "v1.1.0", "v1.2.0"];
+  const at = (name, version, kind = sampleProvider(name).kind, home = name) => [
+    ...VERSIONS.map((one) => releaseConfigMap(home, [configMap(home, { one })], one)),
+    { ...sampleProvider(home, { version }), kind, metadata: { name, namespace: home } },
+  ];
+  const kubeadm = (bootstrap, controlPlane) => [
+    ...at("kubeadm", bootstrap, "BootstrapProvider", "b"),
+    ...at("kubeadm", controlPlane, "ControlPlaneProvider", "c"),
+  ];
+  const diff = (before, after, flags = "") =>
+    run(`diff -f new.yaml --against old.yaml${flags}`, { files: { "old.yaml": before, "new.yaml": after } });
+
+  test("kubeadm providers that differ get a warning, and a change that parts them is refused", async () => {
+    const [together, apart] = [kubeadm("v1.0.0", "v1.0.0"), kubeadm("v1.1.0", "v1.0.0")];
+    expect(await findings("", ...apart)).toEqual(["kubeadm warning kubeadm-mismatch"]);
+    expect(await findings(" --to-version bootstrap-kubeadm=v1.1.0", ...together)).toEqual([
+      "kubeadm error kubeadm-mismatch",
+    ]);
+    expect(await diff(together, apart)).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/^error: BootstrapProvider b\/kubeadm: .*give both the same spec.version\n$/),
+    });
+    expect(await diff(apart, kubeadm("v1.2.0", "v1.0.0"))).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/^warning: /),
+    });
+    expect(await diff(apart, kubeadm("v1.1.0", "v1.1.0"))).toMatchObject({ code: 1, stderr: "" });
+  });
+
+  test("diff shows their order, which a downgrade reverses", async () => {
+    const [old, next] = ["v1.0.0", "v1.1.0"].map((version) => [
+      ...kubeadm(version, version),
+      ...at("cluster-api", version),
+    ]);
+    const others = "bootstrap-kubeadm, control-plane-kubeadm side by side";
+    expect((await diff(old, next)).stdout).toContain(
+      `Order: cluster-api, then ${others}; they are committed together\nWay back: ${others}, then cluster-api\n`,
+    );
+    expect((await diff(next, old)).stdout).toContain(`Order: ${others}, then cluster-api;`);
+    expect((await diff(old, next, " -o markdown")).stdout).toMatch(/^\*\*Order:\*\* `cluster-api`, then /);
+    expect(JSON.parse((await diff(old, next, " -o json")).stdout).map(({ turn }) => turn)).toEqual([2, 2, 1]);
+    const alone = [...kubeadm("v1.0.0", "v1.0.0"), ...at("cluster-api", "v1.1.0")];
+    expect((await diff(old, alone)).stdout).not.toContain("Order");
+  });
 });

@@ -1,3 +1,8 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { ROOT } from "../../scripts/testbed/programs.js";
+import { pathsRefusedAs, problemOf } from "../../src/apply/problems.js";
+import { parseManifests } from "../../src/index.js";
 import { run } from "../cli/in-process.js";
 import {
   deployment,
@@ -10,6 +15,7 @@ import {
   namespace,
   useCluster,
 } from "../support/cluster.js";
+import { EDITS } from "../support/immutable-changes.js";
 import { readerKubeconfig } from "./reader.js";
 
 const bed = useCluster();
@@ -58,6 +64,56 @@ test("the annotation in the file permits a downgrade", async () => {
   expect(await diff([lower])).toMatchObject({ code: 2, stderr: expect.stringContaining("downgrades") });
   lower.metadata.annotations = { "operator.cluster.x-k8s.io/allow-downgrade": "v1.0.0" };
   expect((await diff([lower])).code).toBe(0);
+});
+
+test.each(EDITS.map((edit, index) => ({ ...edit, name: `edit-${index}` })))(
+  "the API server agrees with the offline check of $title",
+  async ({ before, after, isRefused, name }) => {
+    const placed = (object) => ({ ...object, metadata: { name, namespace: "default" } });
+    await bed.cluster.client.apply(placed(before));
+    const verdict = await bed.cluster.client.apply(placed(after), { dryRun: true }).then(
+      () => "accepted",
+      (error) => (pathsRefusedAs("immutable", problemOf(error, after)) ? "immutable" : error.message),
+    );
+    expect(verdict).toBe(isRefused ? "immutable" : "accepted");
+  },
+);
+
+test("a reader, who can make no dry run, is told of an immutable field and of a weaker deletion policy", async () => {
+  const [{ before, after }] = EDITS;
+  await bed.install("frozen", {}, [before]);
+  const reader = await readerKubeconfig(bed, [{ apiGroups: ["*"], resources: ["*"] }], "reads-all");
+  const changed = sampleProvider("frozen", { version: "v1.0.1", deletionPolicy: "Delete" });
+  const { code, stderr } = await diff([releaseConfigMap("frozen", [after], "v1.0.1"), changed], "", reader);
+  expect([code, stderr]).toEqual([
+    2,
+    expect.stringMatching(/spec.selector, which is immutable.*DeleteIfUnused to Delete/s),
+  ]);
+});
+
+test("--prune shows the removal of a Provider that the files lack", async () => {
+  await bed.install("lacking");
+  const files = [sampleProvider("cluster-api")];
+  expect((await diff(files)).stderr).not.toContain("lacking");
+  const { code, stdout, stderr } = await diff(files, "--prune");
+  expect([code, stdout]).toEqual([1, expect.stringContaining("delete Deployment/lacking")]);
+  expect(stderr).toContain("lacking/lacking: the Provider is removed");
+});
+
+test("a new kind is held to the rights that the operator has in the cluster", async () => {
+  const roles = parseManifests(readFileSync(join(ROOT, "config/default/rbac.yaml"), "utf8"))
+    .filter(({ kind }) => kind.startsWith("Cluster"))
+    .map((one) => (one.subjects ? { ...one, subjects: [{ ...one.subjects[0], namespace: "default" }] } : one));
+  await bed.put(namespace("rights"), ...roles);
+  const limits = { apiVersion: "v1", kind: "LimitRange", metadata: { name: "a" } };
+  const files = [releaseConfigMap("rights", [limits, deployment("a")]), sampleProvider("rights")];
+  expect((await diff(files)).stderr).toMatch(/^warning: .*RBAC lacks .* on limitranges, for LimitRange\/a;.*\n$/);
+  await bed.put({
+    ...sampleObjects("more")[1],
+    metadata: { name: "more", labels: { "operator.cluster.x-k8s.io/aggregate-to-operator": "true" } },
+    rules: [{ apiGroups: [""], resources: ["limitranges"], verbs: ["*"] }],
+  });
+  expect((await diff(files)).stderr).toBe("");
 });
 
 describe("with Secrets that the files do not show", () => {

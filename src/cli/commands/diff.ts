@@ -1,11 +1,12 @@
 import { providerTitle } from "../../api/provider.js";
 import type { Review } from "../../engine/review/review.js";
+import { rollOrderOf } from "../../engine/review/summary/order.js";
 import { isDifferent, summarize } from "../../engine/review/summary/summary.js";
 import { formatDiagnostic } from "../../patch/diagnostic.js";
 import { asComment } from "../diff/comment.js";
 import type { DiffFlags } from "../diff/flags.js";
 import { asJson } from "../diff/json.js";
-import { asText } from "../diff/text.js";
+import { asText, orderAsText } from "../diff/text.js";
 import { printable, printLines, printObjects } from "../output/terminal.js";
 
 export default async function diff(flags: DiffFlags): Promise<number> {
@@ -13,8 +14,14 @@ export default async function diff(flags: DiffFlags): Promise<number> {
   const source = await (flags.against || flags.toVersion ? import("../diff/offline.js") : import("../diff/cluster.js"));
   const reviews = await source.review(flags);
   const all = reviews.map((review) => ({ review, summary: summarize(review) }));
-  if (output === "json") printObjects(all.map(asJson), "json");
-  else printLines(output === "markdown" ? asComment(all, full) : all.flatMap((one) => asText(one, full)));
+  const order = rollOrderOf(reviews);
+  if (output === "json")
+    printObjects(
+      all.map((one) => asJson(one, order)),
+      "json",
+    );
+  else if (output === "markdown") printLines(asComment(all, order, full));
+  else printLines([...all.flatMap((one) => asText(one, full)), ...orderAsText(order)]);
   // After the diff, so that a long one does not scroll them away.
   for (const review of reviews) printDiagnostics(review);
   if (reviews.some(({ diagnostics }) => diagnostics.some(({ severity }) => severity === "error"))) return 2;

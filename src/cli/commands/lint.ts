@@ -12,6 +12,7 @@ import { positionOfPlace, Written } from "../lint/positions.js";
 import { repeatedKeys } from "../lint/repeated-keys.js";
 import { countOf, printFindings, type LintFormat } from "../lint/report.js";
 import { readManifestFiles, type ManifestFile } from "../input/manifest-files.js";
+import { shippedRolesWith } from "../input/operator-roles.js";
 import { Workspace } from "../input/workspace.js";
 
 interface LintFlags extends ProviderFlags {
@@ -61,6 +62,7 @@ async function providerFindings(candidates: Candidate[], all: Written[], flags: 
     render: new Workspace(objects, flags).render,
     targets: parseVersionTargets(flags.toVersion ?? [], providers, { allowUnknown: !isComplete }),
     defaultPatchType: flags.defaultPatchType,
+    roles: shippedRolesWith(objects),
   });
   return candidates.flatMap(({ written, provider, problems }) =>
     [...problems, ...diagnostics.filter((diagnostic) => diagnostic.provider === provider)]

@@ -1,8 +1,10 @@
+import { operatorRolesOn } from "../../engine/review/operator-rights.js";
 import { reviewCluster } from "../../engine/review/review-cluster.js";
 import type { Review } from "../../engine/review/review.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
 import { clusterReader, type ConfigReader } from "../../source/config-reader.js";
 import { listProviders, withCluster } from "../cluster.js";
+import { shippedRolesWith } from "../input/operator-roles.js";
 import { Workspace } from "../input/workspace.js";
 import type { DiffFlags } from "./flags.js";
 
@@ -15,6 +17,8 @@ export async function review(flags: DiffFlags): Promise<Review[]> {
       client,
       installed: (await listProviders(client)) ?? [],
       settings: flags,
+      prune: flags.prune,
+      roles: await operatorRolesOn(client, objects, shippedRolesWith(objects)),
       sources: { ...workspace.sources, client },
       // Only the names of the variables and the list indexes are read from this render, so it needs no Secret.
       renderInstalled: new Workspace([], { ...flags, secrets: false, requireVariables: false }, clusterReader(client))

@@ -1,12 +1,12 @@
-import { providerTitle } from "../../api/provider.js";
+import { providerTitle, type Provider } from "../../api/provider.js";
 import type { Review } from "../../engine/review/review.js";
-import type { Reviewed } from "../../engine/review/summary/summary.js";
+import { isDifferent, type Reviewed } from "../../engine/review/summary/summary.js";
 import { formatDiagnostic } from "../../patch/diagnostic.js";
 import { count, listSome, truncate } from "../../util/text.js";
 import { code, codeBlock, linesThatFit, LONGEST_COMMENT } from "../output/markdown.js";
 import { printable } from "../output/terminal.js";
 import { sectionsOf, totalsOf } from "./fields.js";
-import { topicsOf } from "./sentences.js";
+import { describeOrder, topicsOf } from "./sentences.js";
 
 const LONGEST_LINE = 1000;
 const MOST_NAMES = 30;
@@ -22,10 +22,11 @@ const LABELS = { error: "The operator would refuse this", warning: "Warning", no
 const sizeOf = (lines: readonly string[]): number => lines.reduce((sum, line) => sum + line.length + 1, 0);
 
 /** A pull-request comment. When it would be too long, the field diffs are cut first, and then the summaries. */
-export function asComment(all: readonly Reviewed[], full: boolean): string[] {
+export function asComment(all: readonly Reviewed[], order: readonly Provider[][], full: boolean): string[] {
   const changed = all.filter(
     ({ review, summary }) =>
-      review.changes.length + review.removals.length + review.tolerated.length + summary.editedSecrets.length > 0 ||
+      isDifferent({ review, summary }) ||
+      review.removals.length + review.tolerated.length > 0 ||
       review.diagnostics.some(({ severity }) => severity === "error"),
   );
   if (changed.length === 0) return [`Nothing changes in ${count(all.length, "Provider")}.`];
@@ -33,7 +34,10 @@ export function asComment(all: readonly Reviewed[], full: boolean): string[] {
   const ending =
     shown.length < changed.length ? [`${changed.length - shown.length} more Providers change. ${CUT}`] : [];
 
-  const room = LONGEST_COMMENT - sizeOf(ending) - shown.length * CUT_ROOM;
+  const opening = describeOrder(order, (names) => listSome([names].flat().map(code), MOST_NAMES)).flatMap(
+    ({ title, sentences }) => [`**${title}:** ${sentences.join()}`, ""],
+  );
+  const room = LONGEST_COMMENT - sizeOf(opening) - sizeOf(ending) - shown.length * CUT_ROOM;
   const wholeSummaries = shown.map(summaryOf);
   const summaries = share(room, wholeSummaries.map(sizeOf)).map((size, at) =>
     linesThatFit(wholeSummaries[at] ?? [], size),
@@ -47,7 +51,7 @@ export function asComment(all: readonly Reviewed[], full: boolean): string[] {
     const isCut = fitting.length < lines.length || summary.length < (wholeSummaries[at]?.length ?? 0);
     return [...summary, ...folded(fitting), ...(isCut ? ["", CUT] : []), ""];
   });
-  return [...parts, ...ending];
+  return [...opening, ...parts, ...ending];
 }
 
 /** Divides `room` evenly, and passes on what a part does not need. */

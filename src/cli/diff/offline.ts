@@ -1,22 +1,27 @@
-import type { Provider } from "../../api/provider.js";
+import { providerKey, type Provider } from "../../api/provider.js";
 import type { Revision } from "../../engine/load/renderer.js";
-import { about, withVersion } from "../../engine/review/provider-set.js";
+import { removedContainers } from "../../engine/review/deletions.js";
+import { about, atImpliedVersion, withVersion } from "../../engine/review/provider-set.js";
 import { reviewFiles } from "../../engine/review/review-files.js";
 import type { Review } from "../../engine/review/review.js";
 import { parseVersionTargets } from "../../engine/review/version-targets.js";
+import { shippedRolesWith } from "../input/operator-roles.js";
 import { Workspace } from "../input/workspace.js";
 import type { DiffFlags } from "./flags.js";
 
 /** From the files of `--against` to those of `-f`; or from the files as they are to `--to-version`. */
 export async function review(flags: DiffFlags): Promise<Review[]> {
   const workspace = await Workspace.open(flags);
-  const providers = workspace.providers();
+  const roles = shippedRolesWith(workspace.objects);
   if (flags.against) {
     const earlier = await Workspace.open(flags, flags.against);
-    // A pull request may add the first Providers of an environment.
+    // A pull request may add the first Providers of an environment, or remove the last.
+    const providers = workspace.hasProviders || !earlier.hasProviders ? workspace.providers() : [];
     const before = await renderEach(earlier, earlier.hasProviders ? earlier.providers() : []);
-    return reviewFiles(before, await renderEach(workspace, providers));
+    const removed = removedContainers(earlier.objects, workspace.objects);
+    return reviewFiles(before, await renderEach(workspace, providers, before), { roles, removed });
   }
+  const providers = workspace.providers();
   const targets = parseVersionTargets(flags.toVersion ?? [], providers);
   const before = await renderEach(workspace, providers);
   const after: Revision[] = [];
@@ -25,11 +30,19 @@ export async function review(flags: DiffFlags): Promise<Review[]> {
     const version = targets(provider);
     after.push(version ? await about(provider, () => workspace.render(withVersion(provider, version))) : revision);
   }
-  return reviewFiles(before, after);
+  return reviewFiles(before, after, { roles, removed: [] });
 }
 
-async function renderEach(workspace: Workspace, providers: readonly Provider[]): Promise<Revision[]> {
+async function renderEach(
+  workspace: Workspace,
+  providers: readonly Provider[],
+  running: readonly Revision[] = [],
+): Promise<Revision[]> {
+  const versions = new Map(running.map(({ provider, version }) => [providerKey(provider), version]));
   const revisions: Revision[] = [];
-  for (const provider of providers) revisions.push(await about(provider, () => workspace.render(provider)));
+  for (const provider of providers) {
+    const implied = atImpliedVersion(provider, providers, versions.get(providerKey(provider)));
+    revisions.push(await about(provider, () => workspace.render(implied)));
+  }
   return revisions;
 }

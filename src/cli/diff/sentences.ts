@@ -1,3 +1,5 @@
+import { manifestLabel } from "../../api/kinds.js";
+import type { Provider } from "../../api/provider.js";
 import type { CrdChange } from "../../engine/review/summary/crds.js";
 import type { Revert } from "../../engine/review/summary/revert.js";
 import type { Summary } from "../../engine/review/summary/summary.js";
@@ -41,6 +43,17 @@ export function topicsOf(summary: Summary, quote: Quote): Topic[] {
   return Object.entries(topics)
     .map(([title, sentences]) => ({ title, sentences }))
     .filter(({ sentences }) => sentences.length > 0);
+}
+
+/** The order of an upgrade of several Providers, and of its way back. */
+export function describeOrder(groups: readonly Provider[][], quote: Quote): Topic[] {
+  if (groups.length === 0) return [];
+  const inTurn = (list: readonly Provider[][]): string =>
+    list.map((group) => quote(group.map(manifestLabel)) + (group.length > 1 ? " side by side" : "")).join(", then ");
+  return [
+    { title: "Order", sentences: [`${inTurn(groups)}; they are committed together`] },
+    ...(groups.length > 1 ? [{ title: "Way back", sentences: [inTurn(groups.toReversed())] }] : []),
+  ];
 }
 
 function describeVersion({ version: { from, to } }: Summary, quote: Quote): string[] {

@@ -1,9 +1,9 @@
-import { providerTitle } from "../../api/provider.js";
+import { providerTitle, type Provider } from "../../api/provider.js";
 import type { Review } from "../../engine/review/review.js";
 import { isRoutine, type Reviewed, type Summary } from "../../engine/review/summary/summary.js";
 import { diffLine, paint, printable } from "../output/terminal.js";
 import { sectionsOf, totalsOf } from "./fields.js";
-import { topicsOf } from "./sentences.js";
+import { describeOrder, topicsOf } from "./sentences.js";
 
 const STYLES = {
   create: "green",
@@ -28,6 +28,12 @@ export function asText({ review, summary }: Reviewed, full: boolean): string[] {
     ]),
     paint("bold", totalsOf(review)),
   ];
+}
+
+export function orderAsText(order: readonly Provider[][]): string[] {
+  return describeOrder(order, (names) => printable([names].flat().join(", "))).map(
+    ({ title, sentences }) => `${paint("bold", `${title}:`)} ${sentences.join()}`,
+  );
 }
 
 function summaryLines({ mask }: Review, summary: Summary): string[] {

@@ -48,6 +48,12 @@ export function addReviewCommands(program: Command): void {
     .addOption(against.conflicts("toVersion"))
     .addOption(toVersionOption("compare with this version instead of the cluster"))
     .addOption(noSecretsOption())
+    .addOption(
+      new Option("--prune", "take the cluster's Providers that the files lack to be deleted").conflicts([
+        "against",
+        "toVersion",
+      ]),
+    )
     .option("--full", "show new objects and large CRD changes whole")
     .addOption(outputOption("text", "markdown", "json"));
 

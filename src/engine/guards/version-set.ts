@@ -21,6 +21,12 @@ export interface Misfit {
 /** The first core that no longer serves the v1beta1 API, and so takes providers of its own contract only. */
 const END_OF_TOLERANCE = { major: 1, minor: 16 };
 
+/** A Provider at what its status says is installed; nothing before its first install. */
+export function asRunning(provider: Provider): Versioned[] {
+  const { installedVersion: version, contract } = provider.status ?? {};
+  return version ? [{ provider, version, contract }] : [];
+}
+
 /** The pairs of Providers that do not work together at these versions. */
 export function misfitsOf(set: readonly Versioned[]): Misfit[] {
   const core = set.find(({ provider }) => provider.kind === "CoreProvider");

@@ -7,6 +7,7 @@ import type { IndexPath } from "../../manifest/path.js";
 import type { Diagnostic } from "../../patch/diagnostic.js";
 import { settingOrigin } from "../../patch/origin.js";
 import { suggestOneOf } from "../../util/suggest.js";
+import { isKubeadm } from "../guards/versions.js";
 
 /** A diagnostic, with the Provider that it is about. */
 export interface ProviderDiagnostic extends Diagnostic {
@@ -54,6 +55,18 @@ export function lastOfEach(all: readonly Provider[]): { providers: Provider[]; r
 
 export function withVersion(provider: Provider, version: string): Provider {
   return { ...provider, spec: { ...provider.spec, version } };
+}
+
+/**
+ * A Provider that names no version stays at the one that runs. At a first install, a kubeadm provider from the catalog
+ * takes the core's.
+ */
+export function atImpliedVersion(provider: Provider, peers: readonly Provider[], running?: string): Provider {
+  if (provider.spec?.version) return provider;
+  const { url, oci, selector } = provider.spec?.fetchConfig ?? {};
+  const followsCore = isKubeadm(provider) && !(url ?? oci ?? selector);
+  const version = running ?? (followsCore && peers.find(({ kind }) => kind === "CoreProvider")?.spec?.version);
+  return version ? withVersion(provider, version) : provider;
 }
 
 /** Puts the Provider's name in front of any failure that is about it. */

@@ -6,14 +6,17 @@ import { getAt } from "../../manifest/path.js";
 import type { Diagnostic } from "../../patch/diagnostic.js";
 import { hasPlaceholder } from "../../render/variables/placeholders.js";
 import { listSome } from "../../util/text.js";
-import { checkContract, checkOnlyOne } from "../guards/peers.js";
+import { sameVersion } from "../../util/version.js";
+import { checkOnlyOne } from "../guards/peers.js";
+import { misfitKey, misfitsOf, type Versioned } from "../guards/version-set.js";
 import { checkVersionStep } from "../guards/versions.js";
 import { ProviderIndex } from "../provider-index.js";
 import { atField, type ProviderDiagnostic } from "./provider-set.js";
 
-/** A Provider of the files. Its contract and objects are unknown when its render failed. */
+/** A Provider of the files. Its version, contract and objects are unknown when its render failed. */
 export interface Member {
   provider: Provider;
+  version?: string;
   contract?: string;
   objects?: readonly KubeObject[];
 }
@@ -42,35 +45,60 @@ export function checkStep(provider: Provider, from: string, to: string): Diagnos
   return [atField(VERSION, "note", "downgrade", detail)];
 }
 
-/** What goes wrong when these Providers share a cluster. Of two that clash, the later one is blamed. */
-export function checkAcrossProviders(members: readonly Member[]): ProviderDiagnostic[] {
+/**
+ * What goes wrong when these Providers share a cluster. Of two that clash, the later one is blamed. `running` is the set
+ * before the change, where that is known, and `bystanders` are those of it that stay and are not among the members.
+ */
+export function checkAcrossProviders(
+  members: readonly Member[],
+  running?: readonly Versioned[],
+  bystanders: readonly Versioned[] = [],
+): ProviderDiagnostic[] {
   const peers = new ProviderIndex();
   const found: ProviderDiagnostic[] = [];
   const admitted: Member[] = [];
   for (const member of members) {
-    const { provider, contract } = member;
+    const { provider } = member;
     const refusal = refusalOf(() => checkOnlyOne(provider, peers));
     if (refusal) {
       const detail = `${refusal.message}; the operator refuses the second with ${refusal.reason}`;
       found.push({ ...atField(NAME, "error", "duplicate-provider", detail), provider });
       continue;
     }
-    peers.set(providerKey(provider), { ...provider, status: { contract } });
+    peers.set(providerKey(provider), { ...provider, status: undefined });
     admitted.push(member);
   }
   for (const member of admitted) {
-    const diagnostics = [...contractMismatch(member, peers), ...sharedObjects(member, peers)];
-    found.push(...diagnostics.map((diagnostic) => ({ ...diagnostic, provider: member.provider })));
+    found.push(...sharedObjects(member, peers).map((diagnostic) => ({ ...diagnostic, provider: member.provider })));
     peers.claim(member.provider, (member.objects ?? []).map(refOf));
   }
-  return [...found, ...sharedCertificateSecrets(admitted)];
+  return [...found, ...checkVersions(admitted, running, bystanders), ...sharedCertificateSecrets(admitted)];
 }
 
-/** The core would report the same mismatch from its side, so only the other Provider does. */
-function contractMismatch({ provider, contract }: Member, peers: ProviderIndex): Diagnostic[] {
-  if (!contract || provider.kind === "CoreProvider") return [];
-  const refusal = refusalOf(() => checkContract(provider, contract, peers));
-  return refusal ? [atField(VERSION, "error", "contract-mismatch", refusal.message)] : [];
+/** A misfit is an error if the change brings it in, and is blamed on a Provider whose version changes. */
+function checkVersions(
+  members: readonly Member[],
+  running: readonly Versioned[] | undefined,
+  bystanders: readonly Versioned[],
+): ProviderDiagnostic[] {
+  const set = members.flatMap(({ provider, version, contract }) => (version ? [{ provider, version, contract }] : []));
+  const known = new Set(misfitsOf(running ?? []).map(misfitKey));
+  const earlier = new Map(running?.map(({ provider, version }) => [providerKey(provider), version]));
+  const moves = new Map(
+    set.map(({ provider, version }) => [provider, !sameVersion(earlier.get(providerKey(provider)) ?? "", version)]),
+  );
+  return misfitsOf([...set, ...bystanders]).flatMap((misfit) => {
+    const { rule, providers, message } = misfit;
+    const provider = providers.find((one) => moves.get(one)) ?? providers.find((one) => moves.has(one));
+    // Files alone do not say what runs. A cluster may well run kubeadm providers that differ, but not such contracts.
+    const isRefused = running ? !known.has(misfitKey(misfit)) : rule === "contract";
+    const detail = isRefused
+      ? message
+      : `${message}. The operator lets a cluster that is like this go on, but refuses a change that makes it so`;
+    return provider
+      ? [{ ...atField(VERSION, isRefused ? "error" : "warning", `${rule}-mismatch`, detail), provider }]
+      : [];
+  });
 }
 
 function sharedObjects({ provider, objects = [] }: Member, peers: ProviderIndex): Diagnostic[] {

@@ -9,11 +9,14 @@ import { mapSeveral } from "../../util/concurrency.js";
 import { messageOf } from "../../util/errors.js";
 import { listSome } from "../../util/text.js";
 import { sameVersion } from "../../util/version.js";
+import { asRunning, type Versioned } from "../guards/version-set.js";
 import type { RenderSettings } from "../load/inputs.js";
 import { Renderer, type Revision, type Sources } from "../load/renderer.js";
-import { previewOnCluster, type Preview } from "../preview.js";
+import { previewOffline, previewOnCluster, type Preview } from "../preview.js";
 import { ProviderIndex } from "../provider-index.js";
-import { about, atField, withVersion } from "./provider-set.js";
+import { checkDeletionPolicy, providerRemoved } from "./deletions.js";
+import { checkRights, type OperatorRoles } from "./operator-rights.js";
+import { about, atField, atImpliedVersion, withVersion } from "./provider-set.js";
 import { checkAcrossProviders } from "./refusals.js";
 import { reviewOf, type Review } from "./review.js";
 import { groupBy } from "./summary/transition.js";
@@ -28,6 +31,9 @@ export interface ClusterContext {
   sources: Sources;
   /** Renders from the cluster alone. */
   renderInstalled: (provider: Provider) => Promise<Revision>;
+  roles: OperatorRoles;
+  /** Whether the Providers that the files lack will be deleted. */
+  prune?: boolean;
 }
 
 /** What the operator would do if `wanted` were applied to the cluster. It makes only reads and dry runs. */
@@ -47,11 +53,30 @@ export async function reviewCluster(wanted: readonly Provider[], context: Cluste
     if (live && isCore(live))
       providers.set(providerKey(live), { ...live, status: { ...live.status, contract: preview.revision?.contract } });
   }
-  const clashes = checkAcrossProviders(reviews.map(({ provider, revision }) => ({ ...revision, provider })));
+  const reviewed = new Set(wanted.map(providerKey));
+  const others = context.installed.filter((provider) => !reviewed.has(providerKey(provider)));
+  const bystanders = others.flatMap(asRunning);
+  const clashes = checkAcrossProviders(
+    reviews.map(({ provider, revision }) => ({ ...revision, provider })),
+    [...reviews.flatMap(runningBefore), ...bystanders],
+    context.prune ? [] : bystanders,
+  );
+  for (const provider of context.prune ? others : []) reviews.push(await reviewRemoval(provider, context));
   return reviews.map((review) => ({
     ...review,
     diagnostics: [...review.diagnostics, ...clashes.filter(({ provider }) => provider === review.provider)],
   }));
+}
+
+/** Also knows a provider that clusterctl installed, and so has no status yet. */
+function runningBefore({ provider, running, before, revision }: Review): Versioned[] {
+  const contract = provider.status?.contract ?? (before ?? revision)?.contract;
+  return running ? [{ provider, version: running, contract }] : [];
+}
+
+async function reviewRemoval(live: Provider, { renderInstalled }: ClusterContext): Promise<Review> {
+  const before = await about(live, () => renderInstalled(atImpliedVersion(live, [], live.status?.installedVersion)));
+  return reviewOf(await previewOffline(before, undefined), before, [providerRemoved(live)]);
 }
 
 /** The Provider as the API server would hold it after the file is applied. */
@@ -70,7 +95,13 @@ async function complete(whole: Preview, live: Provider | undefined, context: Clu
   const { preview, notes } = withoutUnknownValues(whole);
   const removals = await mapSeveral(preview.removals, (removal) => withWholeObject(removal, context.client));
   const { before, warnings } = await renderRunning(preview, live, context);
-  return reviewOf({ ...preview, removals }, before, [...warnings, ...notes, ...unverifiedNotes(preview)]);
+  return reviewOf({ ...preview, removals }, before, [
+    ...(live ? checkDeletionPolicy(live, preview.provider) : []),
+    ...checkRights(preview, context.roles),
+    ...warnings,
+    ...notes,
+    ...unverifiedNotes(preview),
+  ]);
 }
 
 /** The prune reads only metadata, and the summary needs the rules and webhooks that go with an object. */

@@ -1,28 +1,57 @@
 import { asJson, providerKey, type Provider } from "../../api/provider.js";
 import { equal } from "../../manifest/json.js";
+import type { KubeObject } from "../../manifest/object.js";
 import type { Diagnostic } from "../../patch/diagnostic.js";
+import { sameVersion } from "../../util/version.js";
 import { suspectPrune } from "../guards/prune.js";
 import type { Revision } from "../load/renderer.js";
 import { previewOffline, type Preview } from "../preview.js";
+import { checkContainers, checkDeletionPolicy, providerRemoved } from "./deletions.js";
+import { checkRights, type OperatorRoles } from "./operator-rights.js";
 import { about, atField } from "./provider-set.js";
 import { checkAcrossProviders, checkStep } from "./refusals.js";
 import { reviewOf, type Review } from "./review.js";
 
+export interface FilesContext {
+  roles: OperatorRoles;
+  /** The Namespaces and CRDs that only the earlier files hold. */
+  removed: readonly KubeObject[];
+}
+
 /** What the operator would do if the Providers of `earlier` were installed, and those of `later` replaced them. */
-export async function reviewFiles(earlier: readonly Revision[], later: readonly Revision[]): Promise<Review[]> {
-  const clashes = checkAcrossProviders(later);
-  const providers = new Map([...earlier, ...later].map(({ provider }) => [providerKey(provider), provider]));
+export async function reviewFiles(
+  earlier: readonly Revision[],
+  later: readonly Revision[],
+  { roles, removed }: FilesContext,
+): Promise<Review[]> {
+  const clashes = checkAcrossProviders(later, earlier);
+  const subjects = new Map([...earlier, ...later].map((revision) => [providerKey(revision.provider), revision]));
   const reviews: Review[] = [];
-  for (const [key, provider] of providers) {
+  for (const [key, subject] of subjects) {
+    const { provider } = subject;
     const [before, after] = [earlier, later].map((all) => all.find((one) => providerKey(one.provider) === key));
     const preview = await about(provider, () => previewOffline(before, after));
-    const ofChange =
-      before && after
-        ? [...checkStep(provider, before.version, after.version), ...checkPrune(before, after, preview)]
-        : [];
-    reviews.push(reviewOf(preview, before, [...ofChange, ...clashes.filter((clash) => clash.provider === provider)]));
+    const diagnostics = [
+      ...(after ? [] : [providerRemoved(provider)]),
+      ...checkContainers(subject, removed),
+      ...(before && after ? checkChange(before, after, preview) : []),
+      ...checkRights(preview, roles),
+      ...clashes.filter((clash) => clash.provider === provider),
+    ];
+    reviews.push(reviewOf(preview, before, diagnostics));
   }
   return reviews;
+}
+
+function checkChange(before: Revision, after: Revision, preview: Preview): Diagnostic[] {
+  const isGuess = !before.provider.spec?.version && !sameVersion(before.version, after.version);
+  const guess = `the earlier files name no version, so this compares with the newest, ${before.version}; the cluster may run another`;
+  return [
+    ...(isGuess ? [atField(["spec", "version"], "note", "unverified", guess)] : []),
+    ...checkStep(after.provider, before.version, after.version),
+    ...checkDeletionPolicy(before.provider, after.provider),
+    ...checkPrune(before, after, preview),
+  ];
 }
 
 /** Asks the operator's prune guard, with the status that the earlier files would have left. */

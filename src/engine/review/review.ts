@@ -4,6 +4,7 @@ import { compareIndexUses, indexUses } from "../checks/index-uses.js";
 import { checkUpstreamDifferences } from "../checks/upstream-differences.js";
 import type { Revision } from "../load/renderer.js";
 import type { Preview } from "../preview.js";
+import { judgeImmutableFields } from "./immutable-fields.js";
 import { atField } from "./provider-set.js";
 import { placeholderNotes } from "./variable-notes.js";
 
@@ -19,7 +20,9 @@ export function reviewOf(preview: Preview, before: Revision | undefined, more: r
   const { revision, warnings, mask } = preview;
   if (before) mask.addSecretsOf(before.mask);
   const ofPlan = warnings.map((text) => atField(["spec"], "warning", "plan", text));
-  return { ...preview, before, diagnostics: [...(revision ? ofRender(revision, before) : []), ...ofPlan, ...more] };
+  const { changes, refusals } = judgeImmutableFields(preview);
+  const diagnostics = [...(revision ? ofRender(revision, before) : []), ...ofPlan, ...refusals, ...more];
+  return { ...preview, changes, before, diagnostics };
 }
 
 function ofRender(after: Revision, before: Revision | undefined): Diagnostic[] {

@@ -49,6 +49,12 @@ export function ruleChangesOf(transitions: readonly Transition[]): RuleChange[] 
   });
 }
 
+/** Of the verbs, those that none of the roles allows on every object of the resource. */
+export function verbsDenied(roles: readonly KubeObject[], group: string, resource: string, verbs: string[]): string[] {
+  const needed = verbs.map((verb) => ({ verb, group, resource }));
+  return beyond(needed, roles.flatMap(permissionsOf)).map(({ verb }) => verb);
+}
+
 function permissionsOf(role: KubeObject | undefined): Permission[] {
   return mapsIn(role?.rules).flatMap(({ verbs, apiGroups, resources, resourceNames, nonResourceURLs }) => {
     const names = asList(resourceNames).length > 0 ? textsIn(resourceNames) : [undefined];

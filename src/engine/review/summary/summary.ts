@@ -1,6 +1,7 @@
 import type { Change } from "../../../apply/change.js";
 import { displayName } from "../../../manifest/object.js";
 import { sameVersion } from "../../../util/version.js";
+import { isAboutDeletion } from "../deletions.js";
 import type { Review } from "../review.js";
 import { crdChangesOf, type CrdChange } from "./crds.js";
 import { grantChangesOf, ruleChangesOf, type GrantChange, type RuleChange } from "./permissions.js";
@@ -75,8 +76,9 @@ function transitionsOf({ changes, removals }: Review): Transition[] {
   return [...written, ...deleted];
 }
 
-/** Whether the operator would write or delete anything, or may do so for a value that cannot be read. */
+/** Whether the operator would write or delete anything, may do so for a value that cannot be read, or a deletion comes closer. */
 export function isDifferent({ review, summary }: Reviewed): boolean {
+  if (review.diagnostics.some(isAboutDeletion)) return true;
   return review.changes.length + summary.pruned.length + summary.editedSecrets.length > 0;
 }
 
