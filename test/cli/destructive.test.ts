@@ -1,4 +1,6 @@
-import { configMap, namespace, releaseConfigMap, sampleObjects, sampleProvider } from "../support/cluster.js";
+import { shippedRolesWith } from "../../src/cli/input/operator-roles.js";
+import { checkRights } from "../../src/engine/review/operator-rights.js";
+import { configMap, crd, namespace, releaseConfigMap, sampleObjects, sampleProvider } from "../support/cluster.js";
 import { EDITS } from "../support/immutable-changes.js";
 import { onFiles, run } from "./in-process.js";
 
@@ -9,7 +11,7 @@ const a = (spec) => [...releases(sampleObjects("a"), [configMap("new", {})]), sa
 const said = (code, pattern) => ({ code, stdout: expect.stringMatching(pattern) });
 
 describe("a change that touches no rendered object", () => {
-  const crd = {
+  const providerCrd = {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
     metadata: { name: "infrastructureproviders.operator.cluster.x-k8s.io" },
@@ -18,7 +20,7 @@ describe("a change that touches no rendered object", () => {
 
   test.each([
     [[namespace("a"), ...orphan], orphan, /Warning.*Namespace a is removed/],
-    [[crd, ...a()], a(), /Warning.*the CRD infrastructureproviders\S+ is removed/],
+    [[providerCrd, ...a()], a(), /Warning.*the CRD infrastructureproviders\S+ is removed/],
     [orphan, a({ deletionPolicy: "Delete" }), /Warning.*from Orphan to Delete, .*even while clusters use them/],
     [orphan, a(), /Warning.*from Orphan to DeleteIfUnused/],
     [a(), a({ deletionPolicy: "Delete" }), /Warning.*from DeleteIfUnused to Delete/],
@@ -70,6 +72,15 @@ describe("a kind that the shipped RBAC does not cover", () => {
     expect((await diff(at("v1.0.0"), at("v1.1.0"))).stdout).toMatch(new RegExp(`Warning.*${lacks}`));
     expect(await onFiles("lint -f p.yaml --strict --to-version v1.1.0", ...at("v1.0.0"))).toMatchObject(said(1, lacks));
     expect((await diff(at("v1.0.0"), [grant, ...at("v1.1.0")])).stderr).toBe("");
+  });
+
+  test("is a warning when its stored objects have to be rewritten", () => {
+    const migrating = (group) => {
+      const changes = [{ action: "update", object: crd(group), migrateFrom: ["v1alpha1"] }];
+      return checkRights({ changes, revision: { objects: [] } }, shippedRolesWith([])).map(({ detail }) => detail);
+    };
+    expect(migrating("example.com")).toEqual([expect.stringContaining("add example.com to the chart's")]);
+    expect(migrating("infrastructure.cluster.x-k8s.io")).toEqual([]);
   });
 
   test("is only a note for what may be installed already", async () => {

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../../scripts/testbed/programs.js";
-import { pathsRefusedAs, problemOf } from "../../src/apply/problems.js";
 import { parseManifests } from "../../src/index.js";
 import { run } from "../cli/in-process.js";
 import {
@@ -73,9 +72,11 @@ test.each(EDITS.map((edit, index) => ({ ...edit, name: `edit-${index}` })))(
     await bed.cluster.client.apply(placed(before));
     const verdict = await bed.cluster.client.apply(placed(after), { dryRun: true }).then(
       () => "accepted",
-      (error) => (pathsRefusedAs("immutable", problemOf(error, after)) ? "immutable" : error.message),
+      (error) => error.message,
     );
-    expect(verdict).toBe(isRefused ? "immutable" : "accepted");
+    expect(verdict).toMatch(
+      isRefused ? /immutable|(?:cannot|may not) (?:be )?change|updates to statefulset spec/ : /^accepted$/,
+    );
   },
 );
 

@@ -65,13 +65,19 @@ export function checkRights({ changes, revision }: Preview, roles: OperatorRoles
     const groupKind = groupKindOf(refOf(objects[0]));
     return created.filter((one) => one === groupKind).length === objects.length;
   });
-  const migrated = changes.filter(({ migrateFrom }) => migrateFrom?.length).map(({ entry }) => entry.name);
-  const mayMigrate = !verbsDenied(roles, "apiextensions.k8s.io", "customresourcedefinitions/status", ["patch"]).length;
-  const migration = `the stored objects of ${listSome(migrated, 3)} must be rewritten, which the operator may not do; apply config/migration, or set the chart's rbac.migration`;
-  return [
-    ...checkKinds(ofNewKinds.flat(), revision.objects, roles),
-    ...(migrated.length > 0 && !mayMigrate ? [atField(["spec"], "warning", "missing-right", migration)] : []),
-  ];
+  return [...checkKinds(ofNewKinds.flat(), revision.objects, roles), ...checkMigrations(changes, roles)];
+}
+
+/** A CRD that drops a stored version has its objects rewritten, which the shipped roles allow in Cluster API's groups only. */
+function checkMigrations(changes: Preview["changes"], roles: readonly KubeObject[]): Diagnostic[] {
+  const groupIn = (crd: KubeObject): string => asText(getAt(crd, ["spec", "group"]));
+  const isDenied = (crd: KubeObject): boolean =>
+    verbsDenied(roles, groupIn(crd), asText(getAt(crd, ["spec", "names", "plural"])), ["list", "patch"]).length > 0;
+  const migrated = changes.filter(({ migrateFrom }) => migrateFrom?.length).map(({ object }) => object);
+  return groupBy(migrated.filter(isDenied), groupIn).map((crds) => {
+    const detail = `the operator's RBAC does not let it rewrite the stored objects of ${listSome(crds.map(nameOf), 3)}; add ${groupIn(crds[0])} to the chart's rbac.migrationGroups, or grant that permission with a ClusterRole labelled ${EXTENDS_OPERATOR}: "true"`;
+    return atField(["spec"], "warning", "missing-right", detail);
+  });
 }
 
 /** Warns of each kind among `objects` that the roles do not cover. `rendered` holds the CRDs that may name its plural. */
