@@ -3,7 +3,8 @@ import net from "node:net";
 import type { SecureVersion } from "node:tls";
 
 async function createSecureServer(minVersion: SecureVersion | undefined): Promise<https.Server> {
-  const { generate } = await import("selfsigned");
+  // It is CommonJS, of which the bundle makes only a default export.
+  const { generate } = (await import("selfsigned")).default;
   const name = [{ name: "commonName", value: "provider-operator" }];
   const { private: key, cert } = await generate(name, { keyType: "ec", algorithm: "sha256" });
   const server = https.createServer({ key, cert, minVersion });
