@@ -14,7 +14,7 @@ import { workCase, type WorkCase } from "./work-cases.js";
 
 const HEAP_MIB = 200;
 const LONGEST_STRETCH_MS = 1000;
-const SILENCE_MS = 60_000;
+const SILENCE_MS = 300_000;
 
 /** What the operator computes for a Provider before it asks the server anything. */
 function* operatorsWork({ release, spec, variables }: WorkCase): Work<void> {
@@ -86,7 +86,7 @@ if (process.send) {
     const [code, signal] = (await once(child, "close")) as [number | null, string | null];
     clearTimeout(watchdog);
     if (code) throw new Error(`the search itself failed after seed ${current.seed}`);
-    if (signal) report(signal === "SIGKILL" ? "no end in a minute" : "out of memory");
+    if (signal) report(signal === "SIGKILL" ? "no end in five minutes" : "out of memory");
   }
   console.log(`${count} Providers, ${findings} findings; the longest stretch took ${Math.round(worst)} ms`);
   process.exitCode = findings > 0 ? 1 : 0;

@@ -3,40 +3,12 @@ import { warning, type Diagnostic } from "./diagnostic.js";
 import type { Entry } from "./entry.js";
 import { patchOrigin } from "./origin.js";
 import { spend } from "../util/work.js";
+import { ENTRY_CODES, REPORT_CODES, type Code } from "./codes.js";
 
-/** The warnings that a run of the patches can give about an entry. */
-export const REPORT_CODES = [
-  "no-match",
-  "empty-target",
-  "no-change",
-  "overridden",
-  "hidden-by-duplicate",
-  "list-replaced",
-  "map-replaced",
-  "no-image",
-  "similar-name",
-  "image-version",
-  "shared-image",
-  "env-order",
-  "unknown-gate",
-  "unknown-code",
-] as const;
+const CODES = Object.keys({ ...REPORT_CODES, ...ENTRY_CODES });
+const SILENCED_BY_OPTIONAL: Code[] = ["no-match", "no-change", "stops-matching", "stops-changing"];
 
-/** The other warnings and notes that can be about an entry. */
-const OTHER_CODES = [
-  "stops-matching",
-  "stops-changing",
-  "index-moved",
-  "differs-from-upstream",
-  "untargeted",
-  "fragile-null",
-  "setting",
-];
-
-const CODES = [...REPORT_CODES, ...OTHER_CODES];
-const SILENCED_BY_OPTIONAL = ["no-match", "no-change", "stops-matching", "stops-changing"];
-
-export function allows(entry: Entry | undefined, code: string): boolean {
+export function allows(entry: Entry | undefined, code: Code): boolean {
   spend(entry?.allow.length ?? 0);
   return entry !== undefined && (entry.allow.includes(code) || (entry.optional && SILENCED_BY_OPTIONAL.includes(code)));
 }

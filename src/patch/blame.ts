@@ -1,6 +1,7 @@
 import { within } from "../util/errors.js";
 import type { Diagnostic, Place } from "./diagnostic.js";
 import type { Origin } from "./origin.js";
+import type { Code } from "./codes.js";
 
 // Kept beside the errors, so that an error of any class can have a place, and printing one does not print a patch.
 const places = new WeakMap<Error, Place>();
@@ -30,6 +31,6 @@ export function placeOfError(error: unknown): Place {
   return error instanceof Error ? { ...places.get(error), ...placeOfError(error.cause) } : {};
 }
 
-export function diagnosticOfError(code: string, error: Error): Diagnostic {
+export function diagnosticOfError(code: Code, error: Error): Diagnostic {
   return { code, severity: "error", ...placeOfError(error), detail: error.message, form: "sentence" };
 }

@@ -2,6 +2,7 @@ import { displayName, refOf, type KubeObject, type ObjectRef } from "../manifest
 import { formatPath, type IndexPath, type Path } from "../manifest/path.js";
 import type { Origin } from "./origin.js";
 import { spend } from "../util/work.js";
+import type { Code } from "./codes.js";
 
 /** An error stops the Provider. A warning says that something is likely wrong. A note never fails `lint --strict`. */
 export type Severity = "error" | "warning" | "note";
@@ -24,7 +25,7 @@ export interface Place {
 
 /** Something to say about a Provider. Code reads the other fields, and never `detail`. */
 export interface Diagnostic extends Place {
-  code: string;
+  code: Code;
   severity: Severity;
   /** What is wrong, for people. It may quote a secret value, so redact the text before it is shown. */
   detail: string;
@@ -40,7 +41,7 @@ export interface Diagnostic extends Place {
 }
 
 /** A warning that continues the name of its origin, as in `spec.manager` "reaches no Deployment". */
-export function warning(code: string, origin: Origin, detail: string, place: Place = {}): Diagnostic {
+export function warning(code: Code, origin: Origin, detail: string, place: Place = {}): Diagnostic {
   spend(200 + detail.length);
   return { code, severity: "warning", origin, detail, form: "predicate", ...place };
 }

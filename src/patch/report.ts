@@ -1,9 +1,9 @@
 import type { KubeObject } from "../manifest/object.js";
-import type { REPORT_CODES } from "./allow.js";
+import type { REPORT_CODES } from "./codes.js";
 import { formatDetail, formatDiagnostic, type Diagnostic } from "./diagnostic.js";
 import type { Entry, EntryPlace } from "./entries.js";
 
-export type WarningCode = (typeof REPORT_CODES)[number];
+export type WarningCode = keyof typeof REPORT_CODES;
 
 export interface PatchWarning {
   code: WarningCode;

@@ -3,7 +3,7 @@ import { hasRegistry, imagesIn } from "../manifest/images.js";
 import { asText, own } from "../manifest/json.js";
 import { displayName, kindOf, type KubeObject } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
-import { containersOf, joinImage, splitImage } from "../manifest/workload.js";
+import { containersOf, joinImage, splitImage, type ContainerAt } from "../manifest/workload.js";
 import { placeIn, type Diagnostic } from "../patch/diagnostic.js";
 import type { History } from "../patch/history.js";
 import { isUsers, type Origin } from "../patch/origin.js";
@@ -36,15 +36,16 @@ function overridden(image: string, overrides: Overrides): string {
   });
 }
 
+export function reachedContainers(object: KubeObject): ContainerAt[] {
+  if (!KINDS.includes(kindOf(object))) return [];
+  return containersOf(object).filter(({ container }) => hasRegistry(asText(container.image)));
+}
+
 function withImageOverrides(object: KubeObject, overrides: Overrides): KubeObject {
-  if (!KINDS.includes(kindOf(object))) return object;
-  return containersOf(object)
-    .filter(({ container }) => hasRegistry(asText(container.image)))
-    .reduce(
-      (result, { path, container }) =>
-        setAt(result, [...path, "image"], overridden(asText(container.image), overrides)),
-      object,
-    );
+  return reachedContainers(object).reduce(
+    (result, { path, container }) => setAt(result, [...path, "image"], overridden(asText(container.image), overrides)),
+    object,
+  );
 }
 
 /** Applies the overrides. Says where they rewrite an image that the Provider had set, or do what upstream does not. */

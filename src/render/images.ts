@@ -11,6 +11,7 @@ import { within } from "../util/errors.js";
 import { mirrorImages } from "./image-mirrors.js";
 import { CLUSTERCTL_IMAGES, missedImages, overrideImages, SECRET_IMAGES, type Overrides } from "./image-overrides.js";
 import { hasPlaceholder } from "./variables/placeholders.js";
+import { staleTags, unmatchedKeys } from "./image-keys.js";
 
 /** The overrides under the key `images` of the config Secret. They apply before settings and patches. */
 export function secretOverrides(provider: Provider, { variables }: References): Overrides {
@@ -23,9 +24,13 @@ export function secretOverrides(provider: Provider, { variables }: References): 
 export function settleImages(
   histories: readonly History[],
   provider: Provider,
-  { fromSecret, images = {} }: { fromSecret: Overrides; images: ImageOverrides | undefined },
+  { fromSecret, images = {}, version }: { fromSecret: Overrides; images: ImageOverrides | undefined; version: string },
 ): Diagnostic[] {
   const fromClusterctl = { ...fromSecret, images, origin: CLUSTERCTL_IMAGES };
+  const unmatched = unmatchedKeys(
+    histories.map(({ current }) => current),
+    fromClusterctl,
+  );
   const rewrites = histories.flatMap((history) => overrideImages(history, fromClusterctl));
   const beforeMirrors = histories.map(({ current }) => current);
   const unmirrored = mirrorImages(histories, provider.spec ?? {});
@@ -33,7 +38,10 @@ export function settleImages(
     ...missedImages(current, fromClusterctl, isNotIn(beforeMirrors[index])),
     ...missedImages(current, fromSecret, isNotIn(revisions[0]?.object)),
   ]);
-  return [...rewrites, ...unmirrored, ...misses];
+  const stale = histories.flatMap((history) =>
+    [fromSecret, fromClusterctl].flatMap((one) => staleTags(history, one, version)),
+  );
+  return [...unmatched, ...rewrites, ...stale, ...unmirrored, ...misses];
 }
 
 /** An image that a later step chose is no miss of an earlier one. Nothing is known about a placeholder. */

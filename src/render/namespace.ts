@@ -1,5 +1,5 @@
 import { InputError } from "../util/errors.js";
-import { asList, asText, isMap, type Json } from "../manifest/json.js";
+import { asList, asText, isMap, own, type Json } from "../manifest/json.js";
 import {
   annotationOf,
   displayName,
@@ -14,6 +14,17 @@ import { builtin, definedKind, isCrd } from "../manifest/schema/schema.js";
 
 const KEEP_NAMESPACE = "operator.cluster.x-k8s.io/keep-namespace";
 const INJECT_CA_FROM = "cert-manager.io/inject-ca-from";
+
+// clusterctl leaves these alone. Each may point outside the release, so it moves only if it names the release's namespace.
+const INJECTIONS = [INJECT_CA_FROM, `${INJECT_CA_FROM}-secret`, "runtime.cluster.x-k8s.io/inject-ca-from-secret"].map(
+  (key): Path => ["metadata", "annotations", key],
+);
+const NAMESPACE_FIELDS: Record<string, Path[]> = {
+  ExtensionConfig: [["spec", "clientConfig", "service", "namespace"]],
+  APIService: [["spec", "service", "namespace"]],
+  ValidatingAdmissionPolicyBinding: [["spec", "paramRef", "namespace"]],
+  MutatingAdmissionPolicyBinding: [["spec", "paramRef", "namespace"]],
+};
 
 /** Cluster-scoped kinds that are neither built in nor defined by the releases that ship them. */
 const FOREIGN_CLUSTER_KINDS = [
@@ -39,9 +50,22 @@ function updateEach(object: KubeObject, path: Path, update: (item: Json) => Json
 }
 
 /** Moves an object, and the references that it holds to its old namespace. */
-export function moveToNamespace(object: KubeObject, namespace: string, isClusterScoped: boolean): KubeObject {
+export function moveToNamespace(
+  object: KubeObject,
+  namespace: string,
+  isClusterScoped: boolean,
+  oldNamespace: string,
+): KubeObject {
   if (annotationOf(object, KEEP_NAMESPACE) === "true" && (isClusterScoped || namespaceOf(object))) return object;
-  const moved = isClusterScoped ? object : setAt(object, ["metadata", "namespace"], namespace);
+  const placed = isClusterScoped ? object : setAt(object, ["metadata", "namespace"], namespace);
+  const moved = [...INJECTIONS, ...(own(NAMESPACE_FIELDS, kindOf(object)) ?? [])].reduce(
+    (result, path) =>
+      updateAt(result, path, (value) => {
+        const [first, ...rest] = asText(value).split("/");
+        return first && first === oldNamespace ? [namespace, ...rest].join("/") : value;
+      }),
+    placed,
+  );
   const moveService = <T extends Json>(holder: T, path: Path): T =>
     updateAt(holder, [...path, "service"], (service) => (isMap(service) ? { ...service, namespace } : service));
   switch (kindOf(object)) {

@@ -29,8 +29,8 @@ export function startHistories({ items }: Components): Map<History, VariableUse[
 }
 
 /** Gives an object its namespace, labels and owner. */
-export function place(history: History, provider: Provider, isClusterScoped: boolean): void {
-  const moved = moveToNamespace(history.current, provider.metadata.namespace, isClusterScoped);
+export function place(history: History, provider: Provider, isClusterScoped: boolean, oldNamespace: string): void {
+  const moved = moveToNamespace(history.current, provider.metadata.namespace, isClusterScoped, oldNamespace);
   history.revise({ type: "operator", title: "the Provider's namespace" }, moved);
   history.revise({ type: "operator", title: "the Provider's labels" }, withLabels(moved, provider));
   if (!isClusterScoped) history.revise(OWNERSHIP, withOwner(history.current, provider));

@@ -23,9 +23,12 @@ import { clusterScopeTest } from "./namespace.js";
 import { allPatches } from "./patch-lists.js";
 import { unknownFieldWarnings } from "./unknown-fields.js";
 import { mergeDuplicates, OWNERSHIP, place, settleScope, startHistories } from "./placement.js";
-import { variableClashes } from "./variable-clashes.js";
+import { unusedSecretKeys, variableClashes } from "./variables/warnings.js";
 import type { VariableUse } from "./variables/uses.js";
 import { setAt } from "../manifest/path.js";
+import { unmatchedKeys } from "./image-keys.js";
+import { oldNamespaceWarnings, releaseNamespace } from "./old-namespace.js";
+import { droppedNullWarnings } from "../patch/checks/nulls.js";
 
 export interface RenderContext {
   version: string;
@@ -85,9 +88,13 @@ export function* renderComponents(components: Components, provider: Provider, co
   const variables = failingAs("ComponentsFetchError", () => startHistories(components));
   const all = [...variables.keys()];
   const fromSecret = failingAs("ComponentsFetchError", () => secretOverrides(provider, references));
-  const fromSecretImages = all.flatMap((history) => overrideImages(history, fromSecret));
+  const fromSecretImages = [
+    ...unmatchedKeys(released, fromSecret),
+    ...all.flatMap((history) => overrideImages(history, fromSecret)),
+  ];
+  const oldNamespace = releaseNamespace(components);
   for (const history of all)
-    failingAs("ComponentsFetchError", () => place(history, provider, isClusterScoped(history.current)));
+    failingAs("ComponentsFetchError", () => place(history, provider, isClusterScoped(history.current), oldNamespace));
   yield;
   const fromSettings = failingAs("ComponentsCustomizationError", () => customizeDeployments(all, spec));
   yield;
@@ -104,7 +111,7 @@ export function* renderComponents(components: Components, provider: Provider, co
 
   yield;
   const fromImages = failingAs("ComponentsImageOverrideError", () =>
-    settleImages(surviving(all), provider, { fromSecret, images: context.images }),
+    settleImages(surviving(all), provider, { fromSecret, images: context.images, version }),
   );
   for (const history of surviving(all))
     history.revise(OWNERSHIP, settleScope(history.current, provider, isClusterScoped));
@@ -115,12 +122,18 @@ export function* renderComponents(components: Components, provider: Provider, co
   yield;
   const diagnostics = withoutAllowed([
     ...variableClashes(references),
+    ...unusedSecretKeys(components.variables, variables, references),
     ...fromSecretImages,
     ...fromSettings,
     ...emptyAdditionalManifests(provider, references),
     ...run.diagnostics.map(asSettingWarning),
+    ...droppedNullWarnings(
+      run.outcomes.map(({ entry }) => entry),
+      provider.metadata.annotations,
+    ),
     ...fromImages,
     ...fromDuplicates,
+    ...(yield* oldNamespaceWarnings(histories, oldNamespace, provider.metadata.namespace)),
     ...(yield* flatMapping(histories, unknownFieldWarnings)),
     ...failingAs("ComponentsCustomizationError", () => policyWarnings(spec, objects)),
   ]);

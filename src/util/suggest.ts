@@ -12,9 +12,13 @@ function isRecognizable(word: string, candidate: string, distance: number): bool
 }
 
 /** The candidate that `word` is most likely a misspelling of, if any is close. */
-export function nearest(word: string, candidates: Iterable<string>): string | undefined {
+export function nearest(
+  word: string,
+  candidates: Iterable<string>,
+  mostEdits = Math.max(2, Math.floor(word.length / 3)),
+): string | undefined {
   let best: string | undefined;
-  let bestDistance = Math.max(2, Math.floor(word.length / 3)) + 1;
+  let bestDistance = mostEdits + 1;
   for (const candidate of candidates) {
     spend(2);
     // Each missing character is an edit, so most candidates need no comparison.

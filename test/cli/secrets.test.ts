@@ -44,7 +44,7 @@ describe("a Secret whose values cannot be read", () => {
     const rendered = await onFiles("render -f p.yaml", RELEASE, form, provider());
     expect(argsOf(rendered)).toEqual(["--token=placeholder-token", "--v=placeholder-level"]);
     expect(rendered.stderr).toMatch(/^note: .*placeholders stand for LEVEL, TOKEN/);
-    expect(await findings(" --strict", form, provider())).toEqual(["note placeholders"]);
+    expect(await findings(" --strict", form, provider())).toEqual(["note unverified"]);
   });
 
   test.each([
@@ -86,7 +86,7 @@ describe("--no-secrets", () => {
   test("still checks the patches", async () => {
     const patches = [{ target: { kind: "Deployment" }, patch: { spec: { replica: 2 } } }];
     expect(await findings(" --no-secrets", provider({ patches }))).toEqual(
-      expect.arrayContaining(["error invalid-field", "note placeholders"]),
+      expect.arrayContaining(["error invalid-field", "note unverified"]),
     );
   });
 

@@ -241,7 +241,10 @@ describe("image overrides", () => {
     const last = render([deployment("d")], spec, { images });
     expect([imageOf(last), last.warnings]).toEqual([
       "mirror.example/capi/manager:v2",
-      [expect.stringContaining("rewrites the image that spec.deployment sets")],
+      [
+        expect.stringContaining('"infrastructure-demo/proxy" in the images of clusterctl.yaml matches no image'),
+        expect.stringContaining("rewrites the image that spec.deployment sets"),
+      ],
     ]);
     expect(imageOf(render([deployment("d")], spec, { variables: { images: JSON.stringify(images) } }))).toBe(
       "mine.example/manager:v2",

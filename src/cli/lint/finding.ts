@@ -1,4 +1,5 @@
 import type { Severity } from "../../patch/diagnostic.js";
+import type { Code } from "../../patch/codes.js";
 
 export interface Position {
   file: string;
@@ -8,7 +9,7 @@ export interface Position {
 /** A diagnostic as `lint` prints it: with its file and line, and its text made and redacted. */
 export interface Finding extends Position {
   severity: Severity;
-  code: string;
+  code: Code;
   message: string;
   provider?: string;
 }

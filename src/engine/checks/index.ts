@@ -3,13 +3,20 @@ import { withoutAllowed } from "../../patch/allow.js";
 import { diagnosticOfError, placeOfError } from "../../patch/blame.js";
 import { distinct, formatDiagnostic, type Diagnostic } from "../../patch/diagnostic.js";
 import type { Check, CheckInput } from "./check.js";
-import { checkEntries } from "./entries.js";
 import { checkLostEffects, checkMovedIndexes } from "./upgrade-checks.js";
 import { checkUpstreamDifferences } from "./upstream-differences.js";
 import { checkVariableValues } from "./variable-values.js";
 import { checkValidity } from "./validity.js";
 
 export type { Check, CheckInput } from "./check.js";
+import { checkFragileNull } from "../../patch/checks/nulls.js";
+import { checkUntargeted } from "../../patch/checks/static-checks.js";
+
+/** Notes on entries that are valid, but may not mean what their author thinks. */
+function checkEntries({ rendered }: CheckInput): Diagnostic[] {
+  const entries = new Set(rendered?.applications.map(({ entry }) => entry));
+  return [...entries].flatMap((entry) => [...checkUntargeted(entry), ...checkFragileNull(entry)]);
+}
 
 /** Every check of `lint`. To add one, write a pure function and list it here. */
 const CHECKS: Check[] = [

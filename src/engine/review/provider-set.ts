@@ -4,6 +4,7 @@ import { isProviderObject, providerKey, providerTitle, type Provider } from "../
 import { asText } from "../../manifest/json.js";
 import { groupOf, kindOf, namespaceOf, type KubeObject } from "../../manifest/object.js";
 import type { IndexPath } from "../../manifest/path.js";
+import type { Code } from "../../patch/codes.js";
 import type { Diagnostic } from "../../patch/diagnostic.js";
 import { settingOrigin } from "../../patch/origin.js";
 import { suggestOneOf } from "../../util/suggest.js";
@@ -22,7 +23,7 @@ export function looksLikeProvider(object: KubeObject): boolean {
 }
 
 /** A diagnostic about one field of a Provider, whose text needs nothing in front of it. */
-export function atField(path: IndexPath, severity: Diagnostic["severity"], code: string, detail: string): Diagnostic {
+export function atField(path: IndexPath, severity: Diagnostic["severity"], code: Code, detail: string): Diagnostic {
   return { code, severity, origin: settingOrigin(path), detail, form: "sentence" };
 }
 

@@ -16,7 +16,7 @@ export function placeholderNotes({ provider, inputs, components }: Revision): Di
     ...(components.placeholders.length > 0 ? [`placeholders stand for ${listSome(components.placeholders)}`] : []),
     ...(placeholdersForMissing ? ["variables with a default are taken to keep it"] : []),
   ];
-  return [atField(["spec", "configSecret"], "note", "placeholders", clauses.join("; "))];
+  return [atField(["spec", "configSecret"], "note", "unverified", clauses.join("; "))];
 }
 
 /** Providers often share one list of variables, so a name that the release does not read is a warning only as a likely typo. */

@@ -20,6 +20,28 @@ export class YamlSyntaxError extends Error {
 const MOST_REPARSED = 16_000_000;
 const OFFSET_FIELDS = ["start", "valueStart", "valueEnd", "anchorStart", "anchorEnd", "tagStart", "tagEnd"];
 
+/** js-yaml's errors have no codes, and their wording may change. So each is known by what it says of a sample. */
+const SAMPLES = {
+  escape: [String.raw`"\'"`],
+  indentation: ["a:\n  b: [c,\nd]"],
+  "open quote": ['"a', "'a"],
+  depth: ["[".repeat(MAX_DEPTH + 8)],
+};
+
+export function isAbout({ reason }: YamlSyntaxError, subject: keyof typeof SAMPLES): boolean {
+  return SAMPLES[subject].map(attempt).some((result) => !Array.isArray(result) && result.reason === reason);
+}
+
+function attempt(text: string): Event[] | YamlSyntaxError {
+  try {
+    // js-yaml counts scalars and the document as levels; the Composer applies the exact limit.
+    return parseEvents(text, { maxDepth: MAX_DEPTH + 4 });
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error;
+    return new YamlSyntaxError(error.mark?.position ?? 0, error.reason);
+  }
+}
+
 /** The events of a text. Their offsets, and that of a YamlSyntaxError, count in the text as it was given. */
 export function eventsOf(source: string): Event[] {
   const copy = new MendedCopy(source);
@@ -53,22 +75,17 @@ class MendedCopy {
   parse(end = this.text.length): Event[] | YamlSyntaxError {
     this.parsed += end;
     if (this.parsed > 0) spend(3 * end);
-    try {
-      // js-yaml counts scalars and the document as levels; the Composer applies the exact limit.
-      return parseEvents(this.text.slice(0, end), { maxDepth: MAX_DEPTH + 4 });
-    } catch (error) {
-      if (!(error instanceof YAMLException)) throw error;
-      return new YamlSyntaxError(error.mark?.position ?? 0, error.reason);
-    }
+    return attempt(this.text.slice(0, end));
   }
 
   /** Returns whether the error was one that Kubernetes does not make. */
-  mend({ offset, reason }: YamlSyntaxError): boolean {
+  mend(error: YamlSyntaxError): boolean {
+    const { offset } = error;
     const { text } = this;
     if (offset >= text.length) return false;
-    if (reason === "unknown escape sequence" && text[offset] === "'") return this.overwrite(offset, '"');
+    if (text[offset] === "'" && isAbout(error, "escape")) return this.overwrite(offset, '"');
     if (text[offset] === "#" && /\S/.test(text[offset - 1] ?? "")) return this.insertSpaces(offset, 1);
-    if (reason !== "deficient indentation") return false;
+    if (!isAbout(error, "indentation")) return false;
     const lineStart = this.lineStart(offset);
     const before = text.slice(lineStart, offset);
     // js-yaml takes a tab further along the line for indentation too.
@@ -81,8 +98,9 @@ class MendedCopy {
   /** A quote or bracket that is left open fails far from its cause, so the error is moved to where it opens. */
   explain({ offset, reason }: YamlSyntaxError): YamlSyntaxError {
     const linesBefore = this.parse(this.text.slice(0, this.lineStart(offset)).trimEnd().length);
-    const open = Array.isArray(linesBefore) ? undefined : linesBefore.reason;
-    const isLeftOpen = offset >= this.text.length || (this.insertions.length > 0 && open?.includes("quoted scalar"));
+    const open = Array.isArray(linesBefore) ? undefined : linesBefore;
+    const isLeftOpen =
+      offset >= this.text.length || (this.insertions.length > 0 && open && isAbout(open, "open quote"));
     const opening = open && isLeftOpen ? this.lastWholeLines(offset) : undefined;
     if (opening === undefined) return new YamlSyntaxError(this.originalOffset(offset), reason);
     return new YamlSyntaxError(

@@ -6,7 +6,7 @@ import { lineAt } from "../../util/text.js";
 import { readBlockYaml, type Scalars } from "./block.js";
 import { Composer } from "./compose.js";
 import { detach } from "./detach.js";
-import { eventsOf, YamlSyntaxError } from "./events.js";
+import { eventsOf, isAbout, YamlSyntaxError } from "./events.js";
 import { spend } from "../../util/work.js";
 
 /** The message never quotes the input, which may hold a secret. */
@@ -83,7 +83,7 @@ function compose({ source, offset }: Chunk, file: string, budget: Budget): Json[
   } catch (error) {
     if (error instanceof InputError) throw errorAt(composer?.offset ?? 0, error.message);
     if (!(error instanceof YamlSyntaxError)) throw error;
-    if (error.reason.includes("maxDepth")) throw errorAt(error.offset, tooDeep().message);
+    if (isAbout(error, "depth")) throw errorAt(error.offset, tooDeep().message);
     for (const [pattern, cause] of PASTING_MISTAKES) {
       const at = source.search(pattern);
       if (at !== -1) throw errorAt(at, `invalid YAML: ${cause}`);

@@ -7,6 +7,7 @@ import { areOtherReleases, compareVersions } from "../../util/version.js";
 import { placeIn, warning, type Diagnostic } from "../diagnostic.js";
 import type { Revision } from "../history.js";
 import { spend } from "../../util/work.js";
+import type { Code } from "../codes.js";
 
 /** `proxy-2` beside `proxy-1` is no misspelling. */
 const unnumbered = (name: string): string => name.replace(/-?\d+$/, "");
@@ -28,7 +29,7 @@ export function containerWarnings(
     const last = lasts?.get(name);
     if (!last || (old && old.image === container.image)) return [];
     const subject = `container ${JSON.stringify(name)}`;
-    const warn = (code: string, detail: string): Diagnostic[] => [
+    const warn = (code: Code, detail: string): Diagnostic[] => [
       warning(code, origin, detail, { ...placeIn(after, [...path.slice(0, -1), { name }]), word: name }),
     ];
     if (!container.image && !last.image) {

@@ -1,4 +1,4 @@
-import { asText, isMap, without, type Json, type JsonMap } from "../../manifest/json.js";
+import { asText, isMap, type JsonMap } from "../../manifest/json.js";
 import { formatPath, getAt } from "../../manifest/path.js";
 import { builtin, schemaOf } from "../../manifest/schema/schema.js";
 import { checkSchema } from "../../manifest/schema/check.js";
@@ -17,19 +17,6 @@ export function checkUntargeted(entry: Entry): Diagnostic[] {
   if (isMap(written) || entry.steps.every(({ target }) => target.length > 0)) return [];
   const found = warning("untargeted", patchOrigin(entry), "has no target, so it applies to every object");
   return [{ ...found, severity: written === null ? "warning" : "note" }];
-}
-
-function holdsNull(value: Json): boolean {
-  return value === null || (typeof value === "object" && Object.values(value).some(holdsNull));
-}
-
-/** The CRD keeps a null in a structured patch, but client-side `kubectl apply` strips it before it gets there. */
-export function checkFragileNull(entry: Entry): Diagnostic[] {
-  const { raw, place } = entry;
-  const fields = place.list === "patches" && isMap(raw) ? Object.values(without(raw, "target")) : [];
-  if (!fields.some((field) => field !== null && holdsNull(field))) return [];
-  const detail = 'holds a null, which client-side kubectl apply drops; write the patch as a string, after "patch: |"';
-  return [{ ...warning("fragile-null", patchOrigin(entry), detail), severity: "note" }];
 }
 
 /** What looks wrong about a well-formed entry even without the objects that it is for. */
@@ -66,7 +53,7 @@ function checkStep({ target, body }: PatchStep, version: string): Finding[] {
   const misfits = checkSchema(body.patch, schemaOf({ apiVersion: known.replace(/\/[^/]*$/, ""), kind }))
     // A patch need not repeat required fields, and its directives are in no schema.
     .filter(({ path }) => getAt(body.patch, path) !== undefined && !path.some((key) => String(key).startsWith("$")))
-    .map(({ path, message }) => ({ code: "invalid-field", detail: `${formatPath(path)}: ${message}` }));
+    .map(({ path, message }): Finding => ({ code: "invalid-field", detail: `${formatPath(path)}: ${message}` }));
   return [...misfits, ...checkManagerImage(body.patch, version)];
 }
 
