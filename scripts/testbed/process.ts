@@ -40,7 +40,17 @@ export async function freePorts(amount: number): Promise<number[]> {
   return ports;
 }
 
-/** Repeats `check` until it neither throws nor returns false; at the deadline, throws its last error. */
+/** How many assertions the running test has made. Outside jest there are none. */
+function assertionCalls(): number {
+  return (
+    (globalThis as { expect?: { getState: () => { assertionCalls: number } } }).expect?.getState().assertionCalls ?? 0
+  );
+}
+
+/**
+ * Repeats `check` until it returns a value other than false, or passes an assertion. An `undefined` or `null` alone is
+ * no success, since that is what a read of something absent gives. At the deadline, throws the last error.
+ */
 export async function eventually<T>(
   check: () => T | Promise<T>,
   { timeoutMs = 60_000, intervalMs = 50 } = {},
@@ -48,8 +58,11 @@ export async function eventually<T>(
   const deadline = Date.now() + timeoutMs;
   for (;;) {
     try {
+      const before = assertionCalls();
       const result = await check();
-      if (result === false) throw new Error(`still false after ${timeoutMs} ms: ${check.toString()}`);
+      const isNothing = (result === undefined || result === null) && assertionCalls() === before;
+      if (result === false || isNothing)
+        throw new Error(`still ${String(result)} after ${timeoutMs} ms: ${check.toString()}`);
       return result;
     } catch (error) {
       if (Date.now() > deadline) throw error;

@@ -161,6 +161,10 @@ export const ERROR_CODES = {
     "The core provider does not take this provider's contract",
     "Choose versions that fit each other",
   ],
+  "kubeadm-mismatch": [
+    "The two kubeadm providers are at versions that do not fit. It is only a warning where the files cannot tell what runs.",
+    "Move them together",
+  ],
   "duplicate-provider": ["The same provider is in two namespaces", "Remove one of the two"],
   "shared-object": ["Two Providers render the same object", "Delete or rename it in one of them with a patch"],
 } as const satisfies Table;

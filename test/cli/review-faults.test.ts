@@ -1,10 +1,10 @@
-import { describeWith, shared } from "../support/needs.js";
+import { describeWith, shared, testInput } from "../support/needs.js";
 import { run } from "./in-process.js";
 
 // read-only-diff needs a cluster, and is in test/cluster/summary.test.ts.
-describeWith("shared")("the inputs of faults/review", () => {
+describeWith("shared")("reviews of real releases", () => {
   const inFolder = (folder, args) =>
-    run([...args.split(" "), "--releases", shared("releases")], { cwd: shared("faults", "review", folder) });
+    run([...args.split(" "), "--releases", shared("releases")], { cwd: testInput("review", folder) });
 
   test("crd-storage-change", async () => {
     const { code, stdout } = await inFolder("crd-storage-change", "diff -f p.yaml --to-version v1.16.1");
@@ -31,13 +31,6 @@ describeWith("shared")("the inputs of faults/review", () => {
     expect(await inFolder("kustomization-in-folder", "lint -f .")).toMatchObject({ code: 0, stdout: "" });
   });
 
-  test("mirror-misses-images", async () => {
-    const cwd = shared("faults", "review", "mirror-misses-images");
-    const { code, stdout } = await run("lint --strict -f input.yaml --clusterctl-config clusterctl.yaml", { cwd });
-    expect(code).toBe(1);
-    for (const image of ["someone/gadget", "example.com/team/setup"]) expect(stdout).toContain(image);
-  });
-
   test("secret-absent", async () => {
     const { code, stdout } = await inFolder("secret-absent", "lint -f p.yaml --no-secrets");
     expect([code, stdout]).toEqual([1, expect.stringMatching(/^p.yaml:7: error: .*spec.replica: unknown field/m)]);
@@ -54,4 +47,11 @@ describeWith("shared")("the inputs of faults/review", () => {
     const linted = await inFolder("to-version-many", "lint -f p.yaml --to-version cluster-api=v1.14.0");
     expect(linted).toEqual({ code: 0, stdout: "", stderr: "2 Providers checked: 0 errors, 0 warnings\n" });
   });
+});
+
+test("mirror-misses-images", async () => {
+  const cwd = testInput("review", "mirror-misses-images");
+  const { code, stdout } = await run("lint --strict -f input.yaml --clusterctl-config clusterctl.yaml", { cwd });
+  expect(code).toBe(1);
+  for (const image of ["someone/gadget", "example.com/team/setup"]) expect(stdout).toContain(image);
 });

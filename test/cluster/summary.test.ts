@@ -3,7 +3,7 @@ import { CATEGORY, PROVIDER_KINDS } from "../../src/api/kinds.js";
 import { compareVersions } from "../../src/util/version.js";
 import { run } from "../cli/in-process.js";
 import { eventually, namespace, useCluster } from "../support/cluster.js";
-import { describeWith, shared } from "../support/needs.js";
+import { describeWith, shared, testInput } from "../support/needs.js";
 import { core, preload } from "../support/releases.js";
 import { readerKubeconfig } from "./reader.js";
 
@@ -141,7 +141,7 @@ describeWith("shared")("reviewing real releases against a cluster", () => {
   }, 400_000);
 
   test("faults/review/read-only-diff: a reader gets a diff, which says what it could not verify", async () => {
-    const files = { "new.yaml": readFileSync(shared("faults", "review", "read-only-diff", "p.yaml"), "utf8") };
+    const files = { "new.yaml": readFileSync(testInput("review", "read-only-diff", "p.yaml"), "utf8") };
     await bed.put(namespace("caaph-system"));
     const { code, stdout, stderr } = await diff(
       "",

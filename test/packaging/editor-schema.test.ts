@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { Ajv } from "ajv";
 import { parseManifests } from "../../src/manifest/object.js";
 import { sampleProvider } from "../support/cluster.js";
-import { describeWith, shared } from "../support/needs.js";
+import { testInput } from "../support/needs.js";
 
 const validate = new Ajv({ strictTypes: false, allErrors: true }).compile(
   JSON.parse(readFileSync("config/provider.schema.json", "utf8")),
@@ -33,9 +33,11 @@ test.each([
   expect(complaints(sampleProvider("a", spec))).toContain(place);
 });
 
-describeWith("shared")("real Provider files", () => {
+describe("real Provider files", () => {
   test("get no mark in an editor", () => {
-    const providers = readdirSync(shared("real-usage")).flatMap((name) => providersIn(shared("real-usage", name)));
+    const providers = readdirSync(testInput("real-usage")).flatMap((name) =>
+      providersIn(testInput("real-usage", name)),
+    );
     expect(providers).not.toEqual([]);
     expect(providers.flatMap(complaints)).toEqual([]);
   });

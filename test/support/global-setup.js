@@ -6,6 +6,8 @@ export default function setUp() {
   process.env.PROVIDER_OPERATOR_CACHE_DIR = "off";
   execFileSync(process.execPath, ["--import", "tsx", "scripts/testbed/install.ts"], { stdio: "inherit" });
   if (!existsSync("../shared")) {
-    console.error("\nNo ../shared folder: the conformance, real-release, real-usage and catalog suites are skipped.");
+    console.error(
+      "\nNo ../shared folder: the suites for third-party cases, real releases and the catalog are skipped.",
+    );
   }
 }

@@ -6,6 +6,9 @@ import { hasHistory } from "./released.js";
 /** Third-party releases and conformance cases, kept beside the checkout and read in place. */
 export const shared = (...parts) => join(ROOT, "..", "shared", ...parts);
 
+/** The model-written files of test/inputs. */
+export const testInput = (...parts) => join(ROOT, "test", "inputs", ...parts);
+
 /**
  * `describe`, or a skipped one that says why. A need is "shared", "root", "history" (the released commits, in Git) or
  * a program. CI must have every program.

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { API_VERSION } from "../../src/api/kinds.js";
 import { parseManifests } from "../../src/manifest/object.js";
 import { cli } from "./cli.js";
-import { shared } from "./needs.js";
+import { shared, testInput } from "./needs.js";
 
 const provider =
   (kind, name, namespace, type) =>
@@ -31,8 +31,8 @@ export const aws = provider("InfrastructureProvider", "aws", "elsewhere", "infra
 
 /** The objects of the real-usage file with this number. */
 export function realUsage(number) {
-  const file = readdirSync(shared("real-usage")).find((name) => name.startsWith(number));
-  return parseManifests(readFileSync(shared("real-usage", file), "utf8"));
+  const file = readdirSync(testInput("real-usage")).find((name) => name.startsWith(number));
+  return parseManifests(readFileSync(testInput("real-usage", file), "utf8"));
 }
 
 /** Runs a command on these objects, with the real releases. */

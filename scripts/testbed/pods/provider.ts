@@ -76,6 +76,7 @@ export class SampleProvider {
     await eventually(async () => {
       const status = (await this.read())?.status;
       if (status?.stableVersion !== version) throw new Error(`${version} is not stable: ${JSON.stringify(status)}`);
+      return true;
     }, PATIENTLY);
   }
 
@@ -85,7 +86,8 @@ export class SampleProvider {
     for (const kind of kinds) {
       await eventually(async () => {
         const object = await this.api.get<Marked>(this.object(kind));
-        if (object?.metadata.annotations?.reconciledBy === version && object.status?.reconciledBy === version) return;
+        if (object?.metadata.annotations?.reconciledBy === version && object.status?.reconciledBy === version)
+          return true;
         throw new Error(`${version} has not reconciled ${JSON.stringify(object)}`);
       }, PATIENTLY);
     }

@@ -58,7 +58,7 @@ export class Sandbox {
 
   /** Repeats `check` until it succeeds, but gives up as soon as a server has stopped. */
   async until(check: () => Promise<unknown>): Promise<void> {
-    await eventually(() => this.stopped ?? check(), PATIENTLY);
+    await eventually(() => this.stopped !== undefined || check().then(() => true), PATIENTLY);
     if (this.stopped) throw new Error(`${this.stopped} stopped`);
   }
 
