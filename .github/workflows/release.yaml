@@ -1,13 +1,33 @@
-# On a tag such as v1.2.3, publishes the image and the chart to the repository's container registry, and every file
-# of `npm run release` as a GitHub release. With the repository variable PUBLISH_NPM set to true, it also publishes
-# the npm package, for which npm must know this workflow as a trusted publisher.
+# On a tag such as v1.2.3, runs the tests. It then publishes the image and the chart to the repository's container
+# registry, and every file of `npm run release` as a GitHub release. With the repository variable PUBLISH_NPM set to
+# true, it also publishes the npm package, for which npm must know this workflow as a trusted publisher.
 name: release
 on:
   push:
     tags: ["v*"]
 permissions: {}
 jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+          # Some tests build an earlier release from the history.
+          fetch-depth: 0
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 26
+          package-manager-cache: false
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Check the source and run the tests
+        # The tests whose Pods really run need root.
+        run: sudo env "PATH=$PATH" .ci/run
   release:
+    needs: test
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
@@ -34,14 +54,9 @@ jobs:
             echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}"
             echo "CHARTS=oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
           } >> "$GITHUB_ENV"
-      - name: Check the source
-        run: |
-          npm ci --ignore-scripts
-          npm run typecheck
-          npm run lint
-          npm run generate -- --check
       - name: Build
         run: |
+          npm ci --ignore-scripts
           npm pkg set repository="github:$GITHUB_REPOSITORY"
           npm run release -- --image "$IMAGE"
       - name: Publish the image and the chart
