@@ -5,7 +5,7 @@ import type { KindRef } from "./discovery.js";
 import { isNotFound, UnknownKindError } from "./errors.js";
 import { keepWatching, type WatchSettings } from "./watch.js";
 
-export interface FeedListener {
+interface FeedListener {
   /** `object` holds only metadata, unless it is a Job. */
   onChange: (object: KubeObject, deleted: boolean) => void;
   /** Changes may have been missed. */

@@ -24,7 +24,7 @@ const PAGE_SIZE = 500;
  */
 export const ONLY_IF_ABSENT = "1";
 
-export interface ReadOptions {
+interface ReadOptions {
   /** Spares both sides the encoding of a large body. */
   metadataOnly?: boolean;
 }

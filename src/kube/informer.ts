@@ -4,7 +4,7 @@ import type { KubeClient } from "./client.js";
 import type { KindRef } from "./discovery.js";
 import { keepWatching, type WatchSettings } from "./watch.js";
 
-export type ChangeListener = (before: KubeObject | undefined, after: KubeObject | undefined) => void;
+type ChangeListener = (before: KubeObject | undefined, after: KubeObject | undefined) => void;
 
 /** Keeps every object of one kind. */
 export class Informer {

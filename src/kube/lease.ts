@@ -6,7 +6,7 @@ import { resourcePath } from "./discovery.js";
 import { absentIfNotFound, hasCode } from "./errors.js";
 import type { ApiRequest, Transport } from "./transport.js";
 
-export interface LeaseOptions {
+interface LeaseOptions {
   name: string;
   namespace: string;
   identity: string;

@@ -23,7 +23,7 @@ export interface ApiRequest {
 
 type TimedRequest = ApiRequest & { timeoutMs: number };
 
-export interface TransportOptions {
+interface TransportOptions {
   timeoutMs?: number;
   /** Called just before each write is sent. It throws to stop the write. */
   beforeWrite?: () => void;

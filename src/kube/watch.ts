@@ -13,7 +13,7 @@ export interface WatchSettings {
   onError: (kind: KindRef, error: unknown) => void;
 }
 
-export interface WatchHandler {
+interface WatchHandler {
   /** Catches up, at the start and after history has expired. Returns the resourceVersion to watch from. */
   sync: () => Promise<string>;
   onEvent: (object: KubeObject, deleted: boolean) => void;

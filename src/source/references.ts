@@ -12,7 +12,7 @@ import { tooLarge } from "./release.js";
 /** For all of `patchesFrom`, which may name any number of ConfigMaps. */
 const MOST_LIST_BYTES = 8 * 2 ** 20;
 
-export interface ReferenceOptions {
+interface ReferenceOptions {
   noCrossNamespace?: boolean;
   /** Whether to go on without a Secret that is absent, or that the caller may not read. */
   withoutSecrets?: boolean;

@@ -20,7 +20,7 @@ export interface ReleaseInputs {
   limits?: Limits;
 }
 
-export interface ReleaseContext extends ReleaseInputs {
+interface ReleaseContext extends ReleaseInputs {
   download: (address: Address, version: string | undefined) => Promise<LoadedRelease>;
 }
 

@@ -10,7 +10,7 @@ type ConnectOptions = Parameters<HttpsProxyAgent<string>["connect"]>[1];
 const HANDSHAKE_MS = 30_000;
 
 /** A proxy would not open a tunnel. It has a `code`, as the other errors of a connection do. */
-export class ProxyRefusal extends Error {
+class ProxyRefusal extends Error {
   readonly code = "EPROXY";
 
   constructor(

@@ -1,6 +1,6 @@
 import { metadataYaml } from "../../scripts/testbed/sample.js";
 import { listRemoteVersions } from "../../src/source/remote/download.js";
-import { parseChallenges } from "../../src/source/remote/registry-auth.js";
+import { parseChallenges } from "../../src/source/remote/registry.js";
 import { downloader } from "../support/download.js";
 import { answer, artifact, serve, withToken } from "../support/servers.js";
 

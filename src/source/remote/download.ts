@@ -10,9 +10,8 @@ import { checkDigests, checkParses } from "../verify.js";
 import { GitHub, GITHUB_PATH } from "./github.js";
 import { Http, type HttpOptions } from "./http.js";
 import { OciArtifact } from "./oci.js";
-import type { Remote, RemoteContext } from "./remote.js";
-import { fetchError } from "./reply.js";
-import { versionedFolder } from "./versioned-folder.js";
+import { credential, type Remote, type RemoteContext } from "./remote.js";
+import { fetchError, refusal, textOf } from "./reply.js";
 
 export interface DownloadRequest extends HttpOptions {
   provider: Provider;
@@ -50,6 +49,36 @@ function remoteAt({ type, location }: Address, context: RemoteContext): Remote {
   if (!/\/[^/]+\/[^/]+$/.test(url.pathname))
     throw new InputError("a mirror's URL must end in /<version>/<components file>");
   return versionedFolder(url, isGitLab, context);
+}
+
+/**
+ * `.../<version>/<components file>`, with metadata.yaml beside it. That is the layout both of a GitLab generic package
+ * and of a clusterctl repository on a web server.
+ */
+function versionedFolder(url: URL, isGitLab: boolean, { credentials, http }: RemoteContext): Remote {
+  const [folder = "", file = ""] = url.pathname.split("/").slice(-2);
+  const token = isGitLab ? credential(credentials, "gitlab-access-token", "GITLAB_ACCESS_TOKEN") : undefined;
+  const named = decodeURIComponent(folder);
+
+  async function fetchFile(version: string, name: string): Promise<string> {
+    const address = new URL(`../${encodeURIComponent(version)}/${name}${url.search}`, url);
+    const reply = await http.request(address, { authorization: token && `Bearer ${token}` });
+    if (isGitLab && [401, 403].includes(reply.status))
+      throw refusal(reply, "check gitlab-access-token in the configSecret");
+    // GitLab hides a private project behind a 404.
+    if (isGitLab && reply.status === 404 && !token)
+      throw refusal(reply, "a private project needs a gitlab-access-token in the configSecret");
+    return textOf(reply);
+  }
+
+  return {
+    pinned: parseVersion(named) && named,
+    download: async (version) => ({
+      version,
+      metadata: await fetchFile(version, "metadata.yaml"),
+      components: await fetchFile(version, file),
+    }),
+  };
 }
 
 async function withRemote<T>(request: DownloadRequest, action: (remote: Remote) => Promise<T>): Promise<T> {
