@@ -92,6 +92,18 @@ test("a reader, who can make no dry run, is told of an immutable field and of a 
   ]);
 });
 
+test("plan starts from what is installed, and the operator takes its step", async () => {
+  await bed.install("planned");
+  await bed.put(
+    ...["v1.2.0", "v1.3.0"].map((version) => releaseConfigMap("planned", sampleObjects("planned"), version)),
+  );
+  await bed.change("planned", { version: "v1.9.9" }, "CAPIVersionIncompatibility");
+  const { stdout, stderr } = await run(`plan -o json --kubeconfig ${bed.cluster.plane.kubeconfig}`);
+  const version = JSON.parse(stdout).steps[0].versions["infrastructure-planned"];
+  expect([version, stderr]).toEqual(["v1.3.0", expect.stringContaining("starts from v1.0.0, which runs")]);
+  expect((await bed.change("planned", { version })).status.installedVersion).toBe("v1.3.0");
+});
+
 test("--prune shows the removal of a Provider that the files lack", async () => {
   await bed.install("lacking");
   const files = [sampleProvider("cluster-api")];

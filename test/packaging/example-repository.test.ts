@@ -9,12 +9,13 @@ import { describeWith, shared } from "../support/needs.js";
 
 const EXAMPLE = join(ROOT, "examples", "gitops");
 const WORKFLOW = ".github/workflows/providers.yaml";
+const UPGRADE = ".github/workflows/upgrade.yaml";
 const read = (...parts) => readFileSync(join(...parts), "utf8");
 const { steps, strategy } = readDocument(read(EXAMPLE, WORKFLOW)).jobs.review;
 
-describeWith("actionlint")("the example's workflow", () => {
-  test("passes actionlint", async () => {
-    expect(await exec(program("actionlint"), [WORKFLOW], { cwd: EXAMPLE })).toMatchObject({ code: 0, stdout: "" });
+describeWith("actionlint")("the example's workflows", () => {
+  test.each([WORKFLOW, UPGRADE])("%s passes actionlint", async (file) => {
+    expect(await exec(program("actionlint"), [file], { cwd: EXAMPLE })).toMatchObject({ code: 0, stdout: "" });
   });
 });
 
@@ -35,34 +36,44 @@ describeWith(
   "kustomize",
   "git",
 )("a pull request to the example", () => {
-  /** Commits the example, then an edit of it, and runs the workflow's steps as far as GitHub would. */
-  async function pullRequest(environment, { before = () => undefined, edit, earlierComment = "" }) {
-    // The releases come from a folder, and gh only records how it was called.
+  /** A Git repository with one commit of the example for each change. `gh` is a script that stands in for GitHub. */
+  async function repositoryWith(environment, gh, ...changes) {
     const temp = folderWith({
       "bin/provider-operator": `#!/bin/sh\nexec "${process.execPath}" "${EXECUTABLE}" "$@" --releases "${shared("releases")}"\n`,
-      "bin/gh": `#!/bin/sh\ncase "$*" in *--paginate*) echo "${earlierComment}" ;; *) echo "$*" > posted ;; esac\n`,
+      "bin/gh": `#!/bin/sh\n${gh}\n`,
     });
     for (const name of ["provider-operator", "gh"]) chmodSync(join(temp, "bin", name), 0o755);
     const cwd = join(temp, "repository");
     const env = {
       PATH: [join(temp, "bin"), dirname(program("kustomize")), process.env.PATH].join(delimiter),
       ...{ ENVIRONMENT: environment, RUNNER_TEMP: temp, GITHUB_REPOSITORY: "team/fleet", NUMBER: "7" },
-      ...{ GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" },
+      ...{ GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1", GITHUB_REF_NAME: "main" },
     };
-    const commit = "git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm test";
-    for (const change of [before, edit]) {
+    const shell = (script) => output("bash", ["--norc", "-c", script], { cwd, env });
+    for (const change of changes) {
       cpSync(EXAMPLE, cwd, { recursive: true });
       change(cwd);
-      await output("bash", ["--norc", "-c", commit], { cwd, env });
+      await shell(`git init -q && git add -A && ${COMMIT}`);
     }
-    const failures = [];
-    for (const step of steps.filter(({ run, name }) => run && name !== "Install")) {
-      if (step.if ? !existsSync(join(cwd, "comment.md")) : failures.length > 0) continue;
-      const { code, stdout, stderr } = await exec("bash", ["--norc", "-e", "-c", step.run], { cwd, env });
-      if (code !== 0) failures.push(`${step.name}: ${stdout}${stderr}`);
+    /** Runs a job's steps as far as GitHub would, and returns the failures. */
+    async function runJob(job) {
+      const failures = [];
+      for (const step of job.filter(({ run, name }) => run && name !== "Install")) {
+        const runsAfter = /cancelled/.test(step.if) ? [true, false] : [/failure/.test(step.if)];
+        if (!runsAfter.includes(failures.length > 0)) continue;
+        const { code, stdout, stderr } = await exec("bash", ["--norc", "-e", "-c", step.run], { cwd, env });
+        if (code !== 0) failures.push(`${step.name}: ${stdout}${stderr}`);
+      }
+      return failures;
     }
-    const [comment, posted] = ["comment.md", "posted"].map((name) => existsSync(join(cwd, name)) && read(cwd, name));
-    return { failures, comment, posted };
+    return { shell, runJob, contentOf: (name) => existsSync(join(cwd, name)) && read(cwd, name) };
+  }
+  const COMMIT = "git -c user.name=test -c user.email=test@example.com commit --allow-empty -qm test";
+
+  async function pullRequest(environment, { before = () => undefined, edit, earlierComment = "" }) {
+    const gh = `case "$*" in *--paginate*) echo "${earlierComment}" ;; *) echo "$*" > posted ;; esac`;
+    const { runJob, contentOf } = await repositoryWith(environment, gh, before, edit);
+    return { failures: await runJob(steps), comment: contentOf("comment.md"), posted: contentOf("posted") };
   }
   const replacing = (file, from, to) => (cwd) => writeFileSync(join(cwd, file), read(cwd, file).replace(from, to));
   const VERSIONS = "environments/production/providers.yaml";
@@ -86,9 +97,32 @@ describeWith(
     expect(comment).toContain("`AWS_B64ENCODED_CREDENTIALS` is now required, and is set in `SOPS-encrypted Secret");
   });
 
-  test("a mistyped patch fails the check", async () => {
-    const { failures } = await pullRequest("staging", { edit: replacing("base/core.yaml", "limits", "limit") });
-    expect(failures).toEqual([expect.stringMatching(/^Lint: .*did you mean "limits"/s)]);
+  test("a mistyped patch fails the check, and the summary of the commit before it is replaced", async () => {
+    const edit = replacing("base/core.yaml", "limits", "limit");
+    const { failures, comment, posted } = await pullRequest("staging", { edit, earlierComment: "42" });
+    expect(failures[0]).toMatch(/^Lint: .*did you mean "limits"/s);
+    expect([comment, posted]).toEqual([
+      expect.stringContaining("this commit failed"),
+      expect.stringContaining("PATCH"),
+    ]);
+  });
+
+  test("the scheduled workflow proposes the next step, and keeps off a branch that someone has added to", async () => {
+    const gh = `case "$2" in list) test ! -f ../called || echo 7 ;; create | edit) echo "$*" > ../called ;; esac`;
+    const { shell, runJob, contentOf } = await repositoryWith("production", gh, () => undefined);
+    const job = readDocument(read(EXAMPLE, UPGRADE)).jobs.propose.steps;
+    const BRANCH = "upgrade-providers/production";
+    const proposed = (command) => shell(`git -C ../origin.git ${command}`);
+    await shell("git init -q --bare ../origin.git && git remote add origin ../origin.git && git tag start");
+
+    expect(await runJob(job)).toEqual([]);
+    expect(await proposed(`show ${BRANCH}:${VERSIONS}`)).toBe(read(EXAMPLE, VERSIONS).replace("v1.13.5", "v1.14.0"));
+    expect(contentOf("../called")).toMatch(`pr create --head ${BRANCH} --base main --title Upgrade the providers`);
+    expect(contentOf("../plan.md")).toMatch(/`cluster-api`: `v1.13.5` to `v1.14.0`\n.*copy the image \S+ to mirror/);
+
+    await shell(`${COMMIT} && git push -q origin HEAD:${BRANCH} && git reset -q --hard start`);
+    expect(await runJob(job)).toEqual([]);
+    expect(await proposed(`log -1 --format=%an ${BRANCH}`)).toBe("test\n");
   });
 
   test("an upgrade that the operator would refuse fails the check, and the comment says why", async () => {

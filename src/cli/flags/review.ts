@@ -57,6 +57,22 @@ export function addReviewCommands(program: Command): void {
     .option("--full", "show new objects and large CRD changes whole")
     .addOption(outputOption("text", "markdown", "json"));
 
+  const plan = withProviderFiles(
+    defineCommand(program, {
+      usage: "plan",
+      description: "list the legal steps to the newest versions, for the cluster's Providers or for those of -f",
+      load: () => import("../commands/plan.js"),
+      examples: ["--to v1.12.10", "-f providers/ -o markdown", "-f providers/ --write --pin"],
+    }),
+  )
+    .option("--to <version>", "stop at this version of the core provider")
+    .option("--kubernetes-version <version>", "that of the management cluster, which files do not tell")
+    .option("--write", "write the first step into the files")
+    .option("--into <file...>", "with --write, the kustomize patches that hold the versions, where -f is their build")
+    .option("--pin", "with --write, also write each spec.fetchConfig.digest")
+    .addOption(outputOption("text", "markdown", "json"));
+  plan.options.find((option) => option.name() === "filename")?.makeOptionMandatory(false);
+
   withProviderFiles(
     defineCommand(program, {
       usage: "explain [object] [path]",

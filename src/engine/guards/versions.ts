@@ -43,7 +43,7 @@ export function isLegalStep(provider: Provider, running: string, wanted: string)
   return !refusalOfStep(provider, running, wanted);
 }
 
-function refusalOfStep(
+export function refusalOfStep(
   provider: Provider,
   running: string,
   wanted: string,

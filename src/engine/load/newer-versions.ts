@@ -1,49 +1,41 @@
-import type { Provider } from "../../api/provider.js";
-import { Mask } from "../../diff/mask.js";
-import { addressOf } from "../../source/address.js";
+import { providerKey, type Provider } from "../../api/provider.js";
 import type { ConfigReader } from "../../source/config-reader.js";
-import { versionOf } from "../../source/store/release-configmap.js";
-import { selectorText } from "../../source/store/stored.js";
-import { InputError, messageOf } from "../../util/errors.js";
-import { compareVersions, isStable } from "../../util/version.js";
+import { InputError } from "../../util/errors.js";
+import { asRunning, misfitsBroughtIn } from "../guards/version-set.js";
+import { isLegalStep } from "../guards/versions.js";
+import { VersionLister } from "../plan/available-versions.js";
 import { loadInputs, type RenderSettings } from "./inputs.js";
 
 const LISTING_DEADLINE_MS = 10_000;
 
-/** The stable versions after `current` in a Provider's source, newest first. Undefined where it has no listing. */
+/** One lister for each list of peers, so that the Providers of one GitHub repository cost one listing. */
+const listers = new WeakMap<readonly Provider[], VersionLister>();
+
+/**
+ * The stable versions that are one legal step from `current`, and whose contracts fit what the `peers` run, newest first.
+ * The kubeadm providers are taken to move together. Throws an InputError that says why, if the source cannot be listed.
+ */
 export async function newerVersions(
   provider: Provider,
   current: string,
   reader: ConfigReader,
   settings: RenderSettings,
-): Promise<string[] | undefined> {
-  const selector = provider.spec?.fetchConfig?.selector;
-  const versions = selector
-    ? (await reader.select(provider.metadata.namespace, selectorText(selector))).map(versionOf)
-    : await remoteVersions(provider, reader, settings);
-  return versions
-    ?.filter((version) => isStable(version) && compareVersions(version, current) > 0)
-    .sort((a, b) => compareVersions(b, a));
-}
-
-async function remoteVersions(
-  provider: Provider,
-  reader: ConfigReader,
-  settings: RenderSettings,
-): Promise<string[] | undefined> {
+  peers: readonly Provider[] = [],
+): Promise<string[]> {
   const { configSecret, fetchConfig } = provider.spec ?? {};
-  const { references, clusterctl } = await loadInputs(
-    { ...provider, spec: { configSecret, fetchConfig } },
-    reader,
-    settings,
-  );
-  const { variables: credentials, ca } = references;
-  try {
-    const address = addressOf(provider, clusterctl, credentials);
-    const signal = AbortSignal.timeout(LISTING_DEADLINE_MS);
-    const { listRemoteVersions } = await import("../../source/remote/download.js");
-    return await listRemoteVersions({ provider, address, credentials, ca, signal });
-  } catch (error) {
-    throw new InputError(new Mask().addSecrets(credentials.values()).redact(messageOf(error)));
-  }
+  const source = { ...provider, spec: fetchConfig?.selector ? { fetchConfig } : { configSecret, fetchConfig } };
+  const inputs = await loadInputs(source, reader, { ...settings, secrets: false });
+  const lister = listers.get(peers) ?? new VersionLister({ deadlineMs: LISTING_DEADLINE_MS });
+  listers.set(peers, lister);
+  const { versions, incomplete } = await lister.list(provider, inputs, current);
+  if (incomplete && versions.length === 0) throw new InputError(incomplete);
+
+  const others = peers.filter((peer) => providerKey(peer) !== providerKey(provider)).flatMap(asRunning);
+  const before = [...others, ...asRunning(provider)];
+  return versions
+    .filter(({ version }) => isLegalStep(provider, current, version))
+    .filter((one) =>
+      misfitsBroughtIn(before, [...others, { ...one, provider }]).every(({ rule }) => rule === "kubeadm"),
+    )
+    .map(({ version }) => version);
 }

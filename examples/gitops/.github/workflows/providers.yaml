@@ -45,14 +45,22 @@ jobs:
         run: provider-operator lint -f after.yaml --strict
 
       - name: Summarize
+        # Also after a failure, so that the summary of an earlier commit does not stay.
+        if: ${{ !cancelled() }}
         run: |
           printf '<!-- providers: %s -->\n## %s\n\n' "$ENVIRONMENT" "$ENVIRONMENT" > comment.md
           # Exit code 1 means that something changes, and 2 that the operator would refuse it.
-          provider-operator diff -f after.yaml --against before.yaml -o markdown >> comment.md || [ $? -eq 1 ]
+          if [ -s after.yaml ]; then
+            provider-operator diff -f after.yaml --against before.yaml -o markdown >> comment.md || [ $? -eq 1 ]
+          fi
+
+      - name: Say that the check failed
+        if: ${{ failure() }}
+        run: printf '\n**The check of this commit failed.** Its log says why.\n' >> comment.md
 
       - name: Post the summary, in place of the last one
         # The token of a pull request from a fork may not comment.
-        if: ${{ !cancelled() && hashFiles('comment.md') != '' && !github.event.pull_request.head.repo.fork }}
+        if: ${{ !cancelled() && !github.event.pull_request.head.repo.fork }}
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.number }}

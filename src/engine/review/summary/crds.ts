@@ -33,6 +33,17 @@ export function crdChangesOf(transitions: readonly Transition[]): CrdChange[] {
   });
 }
 
+/** Names a CRD of `later` that lacks the version in which `earlier` stores its objects. The operator refuses such a step. */
+export function strandedCrd(earlier: readonly KubeObject[], later: readonly KubeObject[]): string | undefined {
+  const crdsIn = (objects: readonly KubeObject[]): KubeObject[] => objects.filter(({ kind }) => kind === CRD_KIND);
+  const storage = new Map(crdsIn(earlier).map((crd) => [nameOf(crd), versionsOf(crd).storage]));
+  const stranded = crdsIn(later).find((crd) => {
+    const stored = storage.get(nameOf(crd));
+    return stored !== undefined && !versionsOf(crd).all.includes(stored);
+  });
+  return stranded && nameOf(stranded);
+}
+
 function versionsOf(crd: KubeObject | undefined): { all: string[]; served: string[]; storage?: string } {
   const versions = mapsIn(getAt(crd, ["spec", "versions"]));
   const names = (list: JsonMap[]): string[] => list.map(({ name }) => asText(name));

@@ -1,0 +1,104 @@
+import { manifestLabel } from "../../api/kinds.js";
+import { providerTitle, type Provider } from "../../api/provider.js";
+import { VersionLister } from "../../engine/plan/available-versions.js";
+import { planUpgrade, type PlanContext, type UpgradePlan } from "../../engine/plan/upgrade-plan.js";
+import { operatorRolesOn } from "../../engine/review/operator-rights.js";
+import { asText } from "../../manifest/json.js";
+import { clusterReader } from "../../source/config-reader.js";
+import { InputError } from "../../util/errors.js";
+import { parseVersion } from "../../util/version.js";
+import { listProviders, withCluster } from "../cluster.js";
+import type { ProviderFlags } from "../flags/common.js";
+import { readManifestFiles, type ManifestFile } from "../input/manifest-files.js";
+import { shippedRolesWith } from "../input/operator-roles.js";
+import { Workspace } from "../input/workspace.js";
+import { note, warn } from "../output/terminal.js";
+import { checkNoOverlay } from "../plan/overlays.js";
+import { printPlan, type PlanFormat } from "../plan/report.js";
+import { editsFor, writeEdits } from "../plan/write.js";
+
+interface PlanFlags extends Omit<ProviderFlags, "filename"> {
+  filename?: string[];
+  to?: string;
+  kubernetesVersion?: string;
+  write?: boolean;
+  into?: string[];
+  pin?: boolean;
+  output: PlanFormat;
+}
+
+type Settings = PlanFlags & ProviderFlags;
+
+export default async function plan(flags: PlanFlags): Promise<number> {
+  const { filename, to, write, into, pin } = flags;
+  if (to !== undefined && !parseVersion(to)) throw new InputError(`--to ${to}: expected a version such as v1.12.3`);
+  if (!write && (pin ?? into)) throw new InputError(`${pin ? "--pin" : "--into"} needs --write`);
+  if (write && !filename) throw new InputError("--write needs the files to write to; name them with -f");
+  // A Secret is used where it can be read, for a source's credentials and to see which variables are set.
+  const settings = { ...flags, filename: filename ?? [], secrets: false, requireVariables: false };
+  const { arrives } = await (filename ? planFiles(settings) : planCluster(settings));
+  if (!arrives) throw new InputError(`no legal steps lead to ${to}${write ? ", so no file was changed" : ""}`);
+  return 0;
+}
+
+function planCluster(flags: Settings): Promise<UpgradePlan> {
+  return withCluster(flags, async (client) => {
+    const all = await listProviders(client);
+    if (!all?.length) throw new InputError("the cluster has no Providers; to plan from files, name them with -f");
+    const isInstalled = ({ status }: Provider): boolean => Boolean(status?.installedVersion);
+    warn(
+      all
+        .filter((one) => !isInstalled(one))
+        .map((one) => `${providerTitle(one)} is not installed yet, and is left out`),
+    );
+    const kubernetes =
+      flags.kubernetesVersion ?? asText((await client.transport.request({ path: "/version" })).gitVersion);
+    const result = await planUpgrade(all.filter(isInstalled), {
+      ...contextOf(new Workspace([], flags, clusterReader(client)), flags, kubernetes),
+      roles: await operatorRolesOn(client, [], shippedRolesWith([])),
+    });
+    printPlan(result, flags.output);
+    return result;
+  });
+}
+
+async function planFiles(flags: Settings): Promise<UpgradePlan> {
+  checkNoOverlay(flags.filename, flags.recursive);
+  const files = await readWhole(flags.filename, flags.recursive);
+  const objects = files.flatMap(({ documents }) => documents.flatMap((document) => document.objects));
+  const workspace = new Workspace(objects, flags);
+  const providers = workspace.everyProvider().map((provider) => ({ ...provider, status: undefined }));
+  const labels = providers.map(manifestLabel);
+  const repeated = labels.find((label, at) => labels.indexOf(label) !== at);
+  if (repeated) throw new InputError(`the files hold ${repeated} more than once; plan for one cluster at a time`);
+
+  const context = { ...contextOf(workspace, flags, flags.kubernetesVersion), roles: shippedRolesWith(objects) };
+  const result = await planUpgrade(providers, context);
+  printPlan(result, flags.output);
+  if (flags.write && result.arrives) {
+    const edits = await editsFor(providers, result.steps[0] ?? [], workspace, flags.pin ?? false);
+    const written = writeEdits(edits, flags.into ? await readWhole(flags.into) : files);
+    note(written.map((name) => `wrote ${name}`));
+  }
+  return result;
+}
+
+async function readWhole(paths: readonly string[], recursive?: boolean): Promise<ManifestFile[]> {
+  const files = await readManifestFiles(paths, recursive);
+  for (const { name, error } of files) if (error) throw new InputError(`${name}: ${error.message}`);
+  return files;
+}
+
+function contextOf(workspace: Workspace, { releases, to }: Settings, kubernetes?: string): Omit<PlanContext, "roles"> {
+  const minor = /^v?1\.(\d+)(?:$|[.+-])/.exec(kubernetes ?? "")?.[1];
+  if (kubernetes !== undefined && !minor)
+    throw new InputError(`--kubernetes-version ${kubernetes}: expected a version such as 1.34`);
+  return {
+    to,
+    kubernetesMinor: minor ? Number(minor) : undefined,
+    lister: new VersionLister({ releases }),
+    inputs: (provider) => workspace.inputs(provider),
+    release: (provider, inputs, version) => workspace.release(provider, inputs, version),
+    render: workspace.render,
+  };
+}

@@ -1,0 +1,186 @@
+// Which versions a Provider could move to, whatever its source.
+import { join } from "node:path";
+import { isExpectedError } from "../../api/errors.js";
+import { manifestLabel } from "../../api/kinds.js";
+import { contractOf, inSeries, parseReleaseSeries } from "../../api/metadata.js";
+import type { Provider } from "../../api/provider.js";
+import { Mask } from "../../diff/mask.js";
+import { asText } from "../../manifest/json.js";
+import { nameOf, type KubeObject } from "../../manifest/object.js";
+import { getAt } from "../../manifest/path.js";
+import { addressOf } from "../../source/address.js";
+import { parseReference } from "../../source/oci-layout.js";
+import type { DownloadRequest } from "../../source/remote/download.js";
+import { listFolder, readTextFile } from "../../source/store/local-repository.js";
+import { versionOf } from "../../source/store/release-configmap.js";
+import { findStored, listStored, selectorText } from "../../source/store/stored.js";
+import { messageOf } from "../../util/errors.js";
+import { sha256 } from "../../util/hash.js";
+import { compareVersions, isStable, newestFirst, sameVersion } from "../../util/version.js";
+import { isCertManager } from "../guards/versions.js";
+import type { Inputs } from "../load/inputs.js";
+import type { Candidate } from "./steps.js";
+
+export interface Listing {
+  /** Newest first. A release that the operator could not install, such as one of an unknown contract, is left out. */
+  versions: Candidate[];
+  /** Why the source may hold more. `versions` then has only what is stored, or was asked for by name. */
+  incomplete?: string;
+}
+
+export interface ListerOptions {
+  /** A clusterctl local repository, which stands in for every source. */
+  releases?: string;
+  /** For the requests about one Provider. */
+  deadlineMs?: number;
+}
+
+/** A version at a source. */
+interface Offer {
+  version: string;
+  readMetadata: () => Promise<string> | string;
+  /** Reading costs a download, so the metadata of a newer release answers for every series that it lists. */
+  isRemote?: boolean;
+}
+
+/** After this many downloads have failed, the fault is the source's and not that of a half-published release. */
+const MOST_FAILURES = 3;
+
+/**
+ * Lists versions with their contracts. It asks each GitHub repository once in its life, for one page of the API per
+ * hundred releases, however many Providers come from there. So make one for each look at a set of Providers.
+ */
+export class VersionLister {
+  private readonly listings = new Map<string, Promise<string[] | undefined>>();
+  private readonly metadata = new Map<string, Promise<string>>();
+
+  constructor(private readonly options: ListerOptions = {}) {}
+
+  /** The stable versions above `after`. The version `named` is tried even if it is a pre-release, or cannot be listed. */
+  async list(provider: Provider, inputs: Inputs, after: string, named?: string): Promise<Listing> {
+    const { offers, incomplete } = await this.offersFor(provider, inputs, named);
+    const isWanted = ({ version }: Offer): boolean =>
+      compareVersions(version, after) > 0 && (isStable(version) || sameVersion(version, named ?? ""));
+    const ranked = newestFirst(offers.filter(isWanted), ({ version }) => version, { stableFirst: false });
+    const distinct = ranked.filter(({ version }, at) => !sameVersion(version, ranked[at - 1]?.version ?? ""));
+    const { versions, failure } = await withContracts(provider, distinct);
+    const why = [incomplete, failure].filter(Boolean).join("; ");
+    const { redact } = new Mask().addSecrets(inputs.references.variables.values());
+    return { versions, ...(why && { incomplete: redact(why) }) };
+  }
+
+  private async offersFor(
+    provider: Provider,
+    inputs: Inputs,
+    named: string | undefined,
+  ): Promise<{ offers: Offer[]; incomplete?: string }> {
+    const { reader, references, clusterctl } = inputs;
+    const { namespace } = provider.metadata;
+    const inConfigMap = (listed: KubeObject): Offer => ({
+      version: versionOf(listed),
+      readMetadata: async () =>
+        asText(getAt(await reader.get("ConfigMap", namespace, nameOf(listed)), ["data", "metadata"])),
+    });
+    const offers: Offer[] = [];
+    try {
+      if (this.options.releases) return { offers: inFolder(join(this.options.releases, manifestLabel(provider))) };
+      const selector = provider.spec?.fetchConfig?.selector;
+      if (selector) return { offers: (await reader.select(namespace, selectorText(selector))).map(inConfigMap) };
+
+      const address = addressOf(provider, clusterctl, references.variables);
+      const { tag, digest } = (address.type === "oci" && parseReference(address.location)) || {};
+      if (tag ?? digest) return { offers, incomplete: "spec.fetchConfig.oci names one artifact, by its tag or digest" };
+      offers.push(...(await storedFrom(address.location, provider, inputs)).map(inConfigMap));
+      const request = {
+        provider: withoutDigest(provider),
+        address,
+        credentials: references.variables,
+        ca: references.ca,
+        signal: AbortSignal.timeout(this.options.deadlineMs ?? 60_000),
+      };
+      return await this.addRemote(offers, request, named);
+    } catch (error) {
+      return { offers, incomplete: reasonOf(error) };
+    }
+  }
+
+  private async addRemote(
+    stored: Offer[],
+    request: DownloadRequest,
+    named: string | undefined,
+  ): Promise<{ offers: Offer[]; incomplete?: string }> {
+    const { listRemoteVersions } = await import("../../source/remote/download.js");
+    const { downloadMetadata, gitHubRepositoryOf } = await import("../../source/remote/release-metadata.js");
+    // Another Provider's credentials may show more, or less.
+    const access = sha256(JSON.stringify([...request.credentials, request.ca]));
+    const key = `${access} ${gitHubRepositoryOf(request) ?? `${request.address.location} ${manifestLabel(request.provider)}`}`;
+    const listed = await once(this.listings, key, () => listRemoteVersions(request));
+    const remote = (listed ?? (named ? [named] : [])).map((version) => ({
+      version,
+      isRemote: true,
+      readMetadata: () => once(this.metadata, `${key} ${version}`, () => downloadMetadata(request, version)),
+    }));
+    return {
+      offers: [...stored, ...remote],
+      ...(!listed && { incomplete: "a mirror or GitLab package has no listing" }),
+    };
+  }
+}
+
+/** `spec.fetchConfig.digest` holds for one version, and would make every other look damaged. */
+export function withoutDigest(provider: Provider): Provider {
+  const { digest, ...fetchConfig } = provider.spec?.fetchConfig ?? {};
+  return digest ? { ...provider, spec: { ...provider.spec, fetchConfig } } : provider;
+}
+
+/** The value that is known for the key, made now if there is none. */
+export function once<T>(known: Map<string, T>, key: string, make: () => T): T {
+  const value = known.get(key) ?? make();
+  known.set(key, value);
+  return value;
+}
+
+function inFolder(home: string): Offer[] {
+  return listFolder(home).map((version) => ({
+    version,
+    readMetadata: () => readTextFile(join(home, version, "metadata.yaml")),
+  }));
+}
+
+/** The downloads and preloads that the operator would use for this source. */
+async function storedFrom(location: string, provider: Provider, { reader }: Inputs): Promise<KubeObject[]> {
+  const all = await listStored(provider, reader);
+  const listed = { ...reader, select: () => Promise.resolve(all) };
+  const found = await Promise.all(all.map((one) => findStored(provider, versionOf(one), location, listed)));
+  return found.filter((one) => one !== undefined);
+}
+
+function reasonOf(error: unknown): string {
+  if (error instanceof DOMException && error.name === "TimeoutError") return "the source did not answer in time";
+  if (isExpectedError(error)) return messageOf(error);
+  throw error;
+}
+
+async function withContracts(
+  provider: Provider,
+  offers: readonly Offer[],
+): Promise<{ versions: Candidate[]; failure?: string }> {
+  if (isCertManager(provider)) return { versions: offers.map(({ version }) => ({ version, contract: undefined })) };
+  const versions: Candidate[] = [];
+  const downloaded: { metadata: string; series: ReturnType<typeof parseReleaseSeries> }[] = [];
+  let failure: string | undefined;
+  let failedDownloads = 0;
+  for (const { version, readMetadata, isRemote } of offers) {
+    const known = isRemote ? downloaded.find(({ series }) => series.some((one) => inSeries(version, one))) : undefined;
+    if (isRemote && !known && failedDownloads >= MOST_FAILURES) continue;
+    try {
+      const metadata = known?.metadata ?? (await readMetadata());
+      if (isRemote && !known) downloaded.push({ metadata, series: parseReleaseSeries(metadata) });
+      versions.push({ version, contract: contractOf({ version, metadata }) });
+    } catch (error) {
+      failure ??= `${version} is left out: ${reasonOf(error)}`;
+      if (isRemote && !known) failedDownloads++;
+    }
+  }
+  return { versions, failure };
+}
