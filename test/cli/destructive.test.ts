@@ -19,7 +19,7 @@ describe("a change that touches no rendered object", () => {
   const orphan = a({ deletionPolicy: "Orphan" });
 
   test.each([
-    [[namespace("a"), ...orphan], orphan, /Warning.*Namespace a is removed/],
+    [[namespace("a"), ...orphan], orphan, /Warning.*Namespace a is removed.*\n.*Revert.*does not undo this/],
     [[providerCrd, ...a()], a(), /Warning.*the CRD infrastructureproviders\S+ is removed/],
     [orphan, a({ deletionPolicy: "Delete" }), /Warning.*from Orphan to Delete, .*even while clusters use them/],
     [orphan, a(), /Warning.*from Orphan to DeleteIfUnused/],

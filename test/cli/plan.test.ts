@@ -294,7 +294,7 @@ describe("--write", () => {
 
   test.each(cases)("changes no other byte of %s", async (_, text) => {
     const unpinned = (form) => form.replace(/«.*»/s, "");
-    const moved = text.replace(/v1\.0\.0(?=(?:["']|  # pinned)?«|"\r?\n$|\r?\n {2}fetchConfig)/, "v1.3.0");
+    const moved = text.replace(/v1\.0\.0(?=(?:["']| {2}# pinned)?«|"\r?\n$|\r?\n {2}fetchConfig)/, "v1.3.0");
     const files = { "p.yaml": unpinned(text) };
     expect((await write("-f p.yaml", files)).files["p.yaml"]).toBe(unpinned(moved));
     expect((await write("-f p.yaml --pin", files)).files["p.yaml"]).toBe(moved.replace(/[«»]/g, ""));

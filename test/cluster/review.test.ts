@@ -98,9 +98,10 @@ test("plan starts from what is installed, and the operator takes its step", asyn
     ...["v1.2.0", "v1.3.0"].map((version) => releaseConfigMap("planned", sampleObjects("planned"), version)),
   );
   await bed.change("planned", { version: "v1.9.9" }, "CAPIVersionIncompatibility");
-  const { stdout, stderr } = await run(`plan -o json --kubeconfig ${bed.cluster.plane.kubeconfig}`);
+  const { code, stdout, stderr } = await run(`plan -o json --kubeconfig ${bed.cluster.plane.kubeconfig}`);
+  expect([code, stderr]).toEqual([0, expect.stringContaining("starts from v1.0.0, which runs")]);
   const version = JSON.parse(stdout).steps[0].versions["infrastructure-planned"];
-  expect([version, stderr]).toEqual(["v1.3.0", expect.stringContaining("starts from v1.0.0, which runs")]);
+  expect(version).toBe("v1.3.0");
   expect((await bed.change("planned", { version })).status.installedVersion).toBe("v1.3.0");
 });
 

@@ -30,8 +30,10 @@ interface PlanFlags extends Omit<ProviderFlags, "filename"> {
 type Settings = PlanFlags & ProviderFlags;
 
 export default async function plan(flags: PlanFlags): Promise<number> {
-  const { filename, to, write, into, pin } = flags;
+  const { filename, kubernetesVersion, to, write, into, pin } = flags;
   if (to !== undefined && !parseVersion(to)) throw new InputError(`--to ${to}: expected a version such as v1.12.3`);
+  if (kubernetesVersion !== undefined && !minorOf(kubernetesVersion))
+    throw new InputError(`--kubernetes-version ${kubernetesVersion}: expected a version such as 1.34`);
   if (!write && (pin ?? into)) throw new InputError(`${pin ? "--pin" : "--into"} needs --write`);
   if (write && !filename) throw new InputError("--write needs the files to write to; name them with -f");
   // A Secret is used where it can be read, for a source's credentials and to see which variables are set.
@@ -51,8 +53,8 @@ function planCluster(flags: Settings): Promise<UpgradePlan> {
         .filter((one) => !isInstalled(one))
         .map((one) => `${providerTitle(one)} is not installed yet, and is left out`),
     );
-    const kubernetes =
-      flags.kubernetesVersion ?? asText((await client.transport.request({ path: "/version" })).gitVersion);
+    const { major, minor } = await client.transport.request({ path: "/version" });
+    const kubernetes = flags.kubernetesVersion ?? `${asText(major)}.${asText(minor)}`;
     const result = await planUpgrade(all.filter(isInstalled), {
       ...contextOf(new Workspace([], flags, clusterReader(client)), flags, kubernetes),
       roles: await operatorRolesOn(client, [], shippedRolesWith([])),
@@ -89,13 +91,16 @@ async function readWhole(paths: readonly string[], recursive?: boolean): Promise
   return files;
 }
 
+/** Managed clusters report a minor version such as `34+`, and a server that was built by hand may report none. */
+function minorOf(kubernetes = ""): number | undefined {
+  const minor = /^v?1\.(\d+)(?:$|[.+-])/.exec(kubernetes)?.[1];
+  return minor ? Number(minor) : undefined;
+}
+
 function contextOf(workspace: Workspace, { releases, to }: Settings, kubernetes?: string): Omit<PlanContext, "roles"> {
-  const minor = /^v?1\.(\d+)(?:$|[.+-])/.exec(kubernetes ?? "")?.[1];
-  if (kubernetes !== undefined && !minor)
-    throw new InputError(`--kubernetes-version ${kubernetes}: expected a version such as 1.34`);
   return {
     to,
-    kubernetesMinor: minor ? Number(minor) : undefined,
+    kubernetesMinor: minorOf(kubernetes),
     lister: new VersionLister({ releases }),
     inputs: (provider) => workspace.inputs(provider),
     release: (provider, inputs, version) => workspace.release(provider, inputs, version),

@@ -64,6 +64,7 @@ function describeVersion({ version: { from, to } }: Summary, quote: Quote): stri
 const POINTS_OF_NO_RETURN = {
   "storage-version": "objects are stored in a new API version",
   downgrade: "the operator refuses the downgrade",
+  namespace: "a Namespace comes back empty",
 };
 
 function describeRevert({ undoes, because, window = "", leavesBehind, losesDataOf }: Revert, quote: Quote): string[] {

@@ -9,8 +9,8 @@ import type { Transition } from "./transition.js";
 export interface Revert {
   /** `until-commit` means: until the new pods have been ready for the stabilization window. */
   undoes: "yes" | "until-commit" | "no";
-  /** What the commit closes the way back with. */
-  because: ("storage-version" | "downgrade")[];
+  /** What closes the way back. */
+  because: ("storage-version" | "downgrade" | "namespace")[];
   /** The stabilization window, where it matters. */
   window?: string;
   /** New CRDs, which the operator never deletes. */
@@ -26,6 +26,7 @@ export function revertOf(
   { from, to }: { from?: string; to?: string },
   transitions: readonly Transition[],
   crds: readonly CrdChange[],
+  losesNamespace: boolean,
 ): Revert {
   const { staged = true, stabilizationWindow = DEFAULT_WINDOW } = provider.spec?.rollout ?? {};
   const isNewVersion = from !== undefined && to !== undefined && !sameVersion(from, to);
@@ -41,6 +42,7 @@ export function revertOf(
       .filter(({ object, after, isRecreated }) => kindOf(object) === "PersistentVolumeClaim" && (!after || isRecreated))
       .map(({ object }) => displayName(object)),
   };
+  if (losesNamespace) return { undoes: "no", ...lasting, because: [...because, "namespace"] };
   if (because.length === 0) return { undoes: "yes", ...lasting };
   // Only a change of version waits for the window, and only a staged rollout holds the storage version back.
   const isHeldBack = isNewVersion && (staged || !movesStorage);

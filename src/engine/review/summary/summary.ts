@@ -41,6 +41,7 @@ export function summarize(review: Review): Summary {
   const crds = crdChangesOf(transitions);
   // A running release that can no longer be read leaves nothing to compare the variables with.
   const knowsEarlier = before !== undefined || version.from === undefined;
+  const losesNamespace = review.diagnostics.some(({ code }) => code === "namespace-removed");
   return {
     version,
     restarts: restartsOf(transitions),
@@ -52,7 +53,7 @@ export function summarize(review: Review): Summary {
     webhooks: webhookChangesOf(transitions),
     requiredVariables: after && knowsEarlier ? newlyRequired(before, after) : [],
     editedSecrets: before && after ? editedSecrets(before, after) : [],
-    revert: revertOf(provider, version, transitions, crds),
+    revert: revertOf(provider, version, transitions, crds, losesNamespace),
     unread: review.changes.filter(isUnread).map(({ entry }) => displayName(entry)),
   };
 }
