@@ -1,9 +1,12 @@
+import { text } from "node:stream/consumers";
 import { manifestLabel } from "../../api/kinds.js";
 import { providerTitle, type Provider } from "../../api/provider.js";
 import { VersionLister } from "../../engine/plan/available-versions.js";
 import { planUpgrade, type PlanContext, type UpgradePlan } from "../../engine/plan/upgrade-plan.js";
 import { operatorRolesOn } from "../../engine/review/operator-rights.js";
-import { asText } from "../../manifest/json.js";
+import type { KubeClient } from "../../kube/client.js";
+import { asMap, asText } from "../../manifest/json.js";
+import { readDocument } from "../../manifest/yaml/read.js";
 import { clusterReader } from "../../source/config-reader.js";
 import { InputError } from "../../util/errors.js";
 import { parseVersion } from "../../util/version.js";
@@ -53,8 +56,7 @@ function planCluster(flags: Settings): Promise<UpgradePlan> {
         .filter((one) => !isInstalled(one))
         .map((one) => `${providerTitle(one)} is not installed yet, and is left out`),
     );
-    const { major, minor } = await client.transport.request({ path: "/version" });
-    const kubernetes = flags.kubernetesVersion ?? `${asText(major)}.${asText(minor)}`;
+    const kubernetes = flags.kubernetesVersion ?? (await serverVersion(client));
     const result = await planUpgrade(all.filter(isInstalled), {
       ...contextOf(new Workspace([], flags, clusterReader(client)), flags, kubernetes),
       roles: await operatorRolesOn(client, [], shippedRolesWith([])),
@@ -89,6 +91,12 @@ async function readWhole(paths: readonly string[], recursive?: boolean): Promise
   const files = await readManifestFiles(paths, recursive);
   for (const { name, error } of files) if (error) throw new InputError(`${name}: ${error.message}`);
   return files;
+}
+
+/** The reply is no Kubernetes object, and so is read as text. */
+async function serverVersion({ transport }: KubeClient): Promise<string> {
+  const { major, minor } = asMap(readDocument(await text(transport.stream({ path: "/version", timeoutMs: 60_000 }))));
+  return `${asText(major)}.${asText(minor)}`;
 }
 
 /** Managed clusters report a minor version such as `34+`, and a server that was built by hand may report none. */
