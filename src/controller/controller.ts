@@ -1,6 +1,7 @@
 import { API_VERSION, GROUP, PROVIDER_KINDS } from "../api/kinds.js";
 import { asJson, asProvider, providerKey, type Provider } from "../api/provider.js";
 import { ensureInventoryCrd } from "../engine/clusterctl/keep-record.js";
+import { giveUpProviders } from "../engine/install/field-ownership.js";
 import type { RenderSettings } from "../engine/load/inputs.js";
 import { ProviderIndex } from "../engine/provider-index.js";
 import type { StoreListener } from "../engine/provider-store.js";
@@ -100,6 +101,9 @@ export class Controller {
     void this.crds.limitsOf("CoreProvider");
     // The first install need not wait for this. If it fails, that install tries again and reports it.
     ensureInventoryCrd(this.client).catch(() => undefined);
+    giveUpProviders(this.client, (provider) => this.isOurs(provider)).catch((error: unknown) =>
+      this.logger.warn("cannot give up the Providers' fields that init owns", { error: this.redact(error) }),
+    );
   }
 
   /** Resolves when the reconciles under way have ended. */

@@ -6,6 +6,7 @@ import {
   eventually,
   labelPatch,
   manager,
+  namespace,
   sampleObjects,
   sampleProvider,
   secret,
@@ -55,7 +56,12 @@ test("files bring patches and a Secret, which wins over the environment", async 
     patches: [labelPatch("Service", { team: "platform" })],
   };
   const words = init(releases, provider("files", spec), secret("own", { FIRST: "from the file" }, "files"));
-  await succeeds(words, { env: { FIRST: "unused", SECOND: "from the environment", THIRD: "unused" } });
+  const { stderr } = await succeeds(words, {
+    env: { FIRST: "unused", SECOND: "from the environment", THIRD: "unused" },
+  });
+  expect(stderr).toMatch(
+    /Secret own stays as it is, without FIRST from.*\n.*spec.variables stays as it is, without THIRD/,
+  );
   const { data } = await bed.get("ConfigMap", "settings", "files");
   expect(data).toEqual({ a: "from the file", b: "from the environment", c: "from the spec" });
   expect((await bed.get("Service", "files")).metadata.labels.team).toBe("platform");
@@ -77,6 +83,33 @@ test("a changed variable reaches a provider that is given in a file again", asyn
   expect((await bed.get("ConfigMap", "settings", "rotate")).data).toEqual({ token: "second" });
 });
 
+test("a changed or a new variable reaches a Ready provider that a flag names, and nothing else changes", async () => {
+  const words = `${init(release("rekey", [configMap("settings", { key: "${KEY:=none}", b: "${MORE:=none}" })]))} -i rekey -n rekey`;
+  const settings = async () => (await bed.get("ConfigMap", "settings", "rekey")).data;
+  await succeeds(words);
+  await succeeds(words, { env: { KEY: "old-key" } });
+  expect(await settings()).toEqual({ key: "old-key", b: "none" });
+  const { metadata } = await bed.read(provider("rekey"));
+  await succeeds(words, { env: { KEY: "new-key", MORE: "more" } });
+  expect(await settings()).toEqual({ key: "new-key", b: "more" });
+  expect((await bed.read(provider("rekey"))).metadata.generation).toBe(metadata.generation);
+  expect(await writesOf(() => succeeds(words, { env: { KEY: "new-key" } }))).toEqual([]);
+});
+
+test("a field that is removed from the files goes, whether init or a GitOps tool applies them next", async () => {
+  const files = (variables) => [provider("handed", { variables }), configMap("mine", variables, "handed")];
+  const live = async () => {
+    const [{ spec }, { data }] = await Promise.all(files({}).map(bed.read));
+    return [spec.variables, data];
+  };
+  await succeeds(init(release("handed"), ...files({ A: "1", B: "2", C: "3" })));
+  await succeeds(init(release("handed"), ...files({ A: "1", B: "2" })));
+  expect(await live()).toEqual(Array(2).fill({ A: "1", B: "2" }));
+  await bed.put(...files({ A: "1", B: "2" }));
+  await bed.put(...files({ A: "1" }));
+  expect(await live()).toEqual(Array(2).fill({ A: "1" }));
+});
+
 test("when time runs out, init and status --wait say what they waited for, and a later run finishes", async () => {
   const words = init(release("slow"), provider("slow"));
   bed.cluster.stuck.add("slow");
@@ -91,8 +124,11 @@ test("when time runs out, init and status --wait say what they waited for, and a
 
 describe("beside a running operator", () => {
   let proxy;
+  const earlier = (variables) => sampleProvider("earlier", { suspend: true, variables });
   beforeAll(async () => {
     proxy = await startProxy(bed.cluster.plane);
+    await bed.cluster.put([namespace("earlier"), earlier({ A: "1", B: "2" })], "provider-operator");
+    await bed.put(earlier({ A: "1", B: "2" }));
     // Like many a real operator, it has image overrides that the command knows nothing of.
     const config = folderWith({ "clusterctl.yaml": "images: {infrastructure-mirrored: {repository: mirror.example}}" });
     const leading = ["--leader-elect", "--leader-elect-namespace=default", "--leader-elect-retry-period=500ms"];
@@ -103,9 +139,21 @@ describe("beside a running operator", () => {
     proxy.close();
   });
 
+  test("the operator gives up the fields that an earlier init still owns", async () => {
+    const managers = async () =>
+      (await bed.read(earlier())).metadata.managedFields.map((one) => `${one.manager} ${one.operation}`);
+    await eventually(async () => expect(await managers()).not.toContain("provider-operator Apply"));
+    await bed.put(earlier({ A: "1" }));
+    expect((await bed.read(earlier())).spec.variables).toEqual({ A: "1" });
+  });
+
   test("init writes only the Provider and its inputs", async () => {
     const writes = await writesOf(() => succeeds(`${init(release("led"))} -i led`));
-    expect(writes.map((write) => write.split(" ")[1])).toEqual(["namespaces", "configmaps", "infrastructureproviders"]);
+    expect([...new Set(writes.map((write) => write.split(" ")[1]))]).toEqual([
+      "namespaces",
+      "configmaps",
+      "infrastructureproviders",
+    ]);
     expect(bed.writes(/^operator$/)).toContain("patch deployments led");
   });
 

@@ -2,10 +2,12 @@ import { asJson, providerTitle } from "../../api/provider.js";
 import type { Change } from "../../apply/change.js";
 import { applyObjects } from "../../engine/install/apply-objects.js";
 import { CERT_MANAGER } from "../../engine/install/cert-manager.js";
+import { isStillApplied } from "../../engine/install/field-ownership.js";
 import { previewOnCluster } from "../../engine/preview.js";
 import { about } from "../../engine/review/provider-set.js";
 import type { KubeClient } from "../../kube/client.js";
 import { displayName, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
+import { mapSeveral } from "../../util/concurrency.js";
 import { printable, printLines, warn } from "../output/terminal.js";
 import type { InitPlan } from "./plan.js";
 
@@ -27,18 +29,21 @@ export async function printDryRun(client: KubeClient, plan: InitPlan): Promise<v
   await section("namespaces", plan.namespaces);
   if (certManager) await section(`${CERT_MANAGER} ${certManager.version}`, certManager.objects);
   await section("Provider CRDs", plan.crds);
-  await section("Secrets and ConfigMaps", plan.inputs);
+  const isApplied = await mapSeveral(plan.inputs, (object) => isStillApplied(client, object));
+  const due = plan.inputs.filter((_, index) => !isApplied[index]);
+  if (plan.inputs.length > 0 && due.length === 0) print("Secrets and ConfigMaps", []);
+  await section("Secrets and ConfigMaps", due);
   if (operator) await section("operator", operator.objects);
   for (const provider of plan.kept) print(providerTitle(provider), []);
-  for (const { provider, revision, loading } of plan.providers) {
+  for (const { provider, revision, loading, staysAsItIs } of plan.providers) {
     const { changes, removals, warnings, mask } = await about(provider, () =>
       previewOnCluster(revision.provider, loading),
     );
     warn(warnings.map((text) => `${providerTitle(provider)}: ${mask.redact(text)}`));
     const pruned = removals.filter(({ skipReason }) => !skipReason).map(({ entry }) => line("delete", entry));
-    const itself = line("apply", refOf(asJson(provider)));
+    const itself = staysAsItIs ? [] : [line("apply", refOf(asJson(provider)))];
     print(`${providerTitle(provider)} ${revision.version}`, [
-      itself,
+      ...itself,
       ...[...linesOf(changes), ...pruned].map(mask.redact),
     ]);
   }

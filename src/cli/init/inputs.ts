@@ -1,11 +1,12 @@
 import type { Provider, Release, Variables } from "../../api/provider.js";
-import { providerTitle } from "../../api/provider.js";
+import { asJson, providerTitle } from "../../api/provider.js";
+import { wasAppliedByInit } from "../../engine/install/field-ownership.js";
 import { emptySecret, isMadeByInit, secretRefOf, withValues } from "../../engine/install/variables-secret.js";
 import { looksLikeProvider } from "../../engine/review/provider-set.js";
 import type { KubeClient } from "../../kube/client.js";
 import { own } from "../../manifest/json.js";
 import { printJson } from "../../manifest/json-text.js";
-import { displayName, keyOf, nameOf, namespaceOf, objectKey, type KubeObject } from "../../manifest/object.js";
+import { displayName, keyOf, namespaceOf, objectKey, type KubeObject } from "../../manifest/object.js";
 import { scalarText, setAt } from "../../manifest/path.js";
 import { listVariables } from "../../render/variables/list.js";
 import type { ClusterctlConfig } from "../../source/clusterctl-config.js";
@@ -26,6 +27,8 @@ export class InputObjects {
   private readonly byKey = new Map<string, KubeObject>();
   /** Secrets that the files hold only in a form that something else must decrypt or fetch. */
   private readonly opaque = new Set<string>();
+  /** The keys of the Secrets that take a new value from the environment. */
+  private readonly changed = new Set<string>();
 
   constructor(
     objects: readonly KubeObject[],
@@ -57,6 +60,19 @@ export class InputObjects {
   /** The cluster as it will be once these are written. */
   readonly openReader = (): ConfigReader => objectsReader(this.objects, clusterReader(this.client));
 
+  /** Whether `addVariables` has given the Provider's config Secret a value that it lacked. */
+  hasNewVariables(provider: Provider): boolean {
+    return this.changed.has(keyOf(secretRefOf(provider)));
+  }
+
+  /** Whether the variables of a Provider in the cluster are `init`'s to change. If not, it warns of those that differ. */
+  async mayChangeVariables(provider: Provider): Promise<boolean> {
+    const secret = provider.spec?.configSecret && (await this.client.get(secretRefOf(provider)));
+    if (secret ? isMadeByInit(secret) : wasAppliedByInit(asJson(provider))) return true;
+    this.warnOfOverruled(provider, secret ? dataOf(secret) : new Map(), []);
+    return false;
+  }
+
   /** Puts what the release takes from the environment into the Provider's config Secret, and returns the Provider. */
   async addVariables(provider: Provider, release: Release, additionalManifests: string): Promise<Provider> {
     const variables = listVariables(release.components, additionalManifests).filter(
@@ -73,23 +89,42 @@ export class InputObjects {
       );
     const held = secret ? dataOf(secret) : new Map<string, string>();
     const added = new Map([...values].filter(([name]) => !held.has(name)));
+    // The user's own Secret wins over the environment. In ours, the environment wins over an earlier run.
+    const isUsers = secret !== undefined && !isMadeByInit(secret);
+    const isLeftAlone = isUsers && !pending;
+    this.warnOfOverruled(provider, isUsers ? held : new Map(), isLeftAlone ? [...added.keys()] : []);
+    if (isLeftAlone) return provider;
 
-    if (secret && !pending && !isMadeByInit(secret)) {
-      const ignored = listSome([...added.keys()]);
-      if (ignored) warn([`${providerTitle(provider)}: Secret ${nameOf(secret)} stays as it is, without ${ignored}`]);
-      return provider;
-    }
     const missing = variables.filter(({ name, required }) => required && !held.has(name) && !values.has(name));
     if (missing.length > 0)
       throw new InputError(
         `the release needs ${missing.map(({ name }) => name).join(", ")}; set each in the environment`,
       );
     if (!secret && values.size === 0) return provider;
-    // The user's own Secret wins over the environment. In ours, the environment wins over an earlier run.
-    const isUsers = secret !== undefined && !isMadeByInit(secret);
-    const base = pending ?? withValues(emptySecret(ref), held);
-    this.byKey.set(keyOf(ref), withValues(base, isUsers ? added : values));
+    const written = isUsers ? added : values;
+    // A run may have been cut off after it wrote the Secret, and before the Provider named it.
+    if ([...written].some(([name, value]) => !isNamed || held.get(name) !== value)) this.changed.add(keyOf(ref));
+    this.byKey.set(keyOf(ref), withValues(pending ?? withValues(emptySecret(ref), held), written));
     return isNamed ? provider : { ...provider, spec: { ...provider.spec, configSecret: { name: ref.name } } };
+  }
+
+  /** Names the variables whose value in the environment has no effect, and where to change them. */
+  private warnOfOverruled(provider: Provider, inSecret: Variables, absent: readonly string[]): void {
+    const differing = (held: Variables): string[] =>
+      [...this.valuesOf([...held.keys()])]
+        .filter(([name, value]) => held.has(name) && held.get(name) !== value)
+        .map(([name]) => name);
+    const inSpec = Object.entries(provider.spec?.variables ?? {}).map(
+      ([name, value]) => [name, scalarText(value)] as const,
+    );
+    const say = (names: string[], holder: string): string[] =>
+      names.length > 0
+        ? [`${providerTitle(provider)}: ${holder} stays as it is, without ${listSome(names)} from the environment`]
+        : [];
+    warn([
+      ...say([...absent, ...differing(inSecret)], `Secret ${secretRefOf(provider).name}`),
+      ...say(differing(new Map(inSpec)), "spec.variables"),
+    ]);
   }
 
   /** As in clusterctl, the environment is asked in upper case, and wins over clusterctl.yaml even with an empty value. */

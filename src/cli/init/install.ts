@@ -3,12 +3,12 @@ import { API_VERSION, PROVIDER_KINDS } from "../../api/kinds.js";
 import { asJson, asProvider, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
 import { CERT_MANAGER, installCertManager, whyCertManagerRefuses } from "../../engine/install/cert-manager.js";
+import { applyUnowned, giveUpProviders } from "../../engine/install/field-ownership.js";
 import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import type { KubeClient } from "../../kube/client.js";
 import { ON_CONFLICT } from "../../kube/errors.js";
-import { without } from "../../manifest/json.js";
-import { metadataOf, SERVER_METADATA, type KubeObject } from "../../manifest/object.js";
+import { refOf, type KubeObject } from "../../manifest/object.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { addressOf } from "../../source/address.js";
 import { storeDownload } from "../../source/store/download-store.js";
@@ -57,14 +57,14 @@ function untilProvidersAreServed({ client, progress }: Waiting): Promise<void> {
 
 async function applyProvider(
   client: KubeClient,
-  { provider, unstored, revision }: Prepared,
+  { provider, unstored, revision, staysAsItIs }: Prepared,
   flags: InitFlags,
 ): Promise<void> {
-  // The file may be one that `kubectl get` printed.
-  const object = without(asJson(provider), "status");
-  const metadata = without(metadataOf(object), ...SERVER_METADATA);
-  const live = asProvider(await client.apply({ ...object, metadata }));
-  if (!unstored || flags.releases) return;
+  if (!staysAsItIs)
+    await applyUnowned(client, [asJson(provider)], (due) => mapSeveral(due, (one) => client.apply(one)));
+  const stored = unstored && !flags.releases && (await client.get(refOf(asJson(provider))));
+  if (!stored) return;
+  const live = asProvider(stored);
   // An operator that comes later then has nothing to download. One that runs may be storing the same release now.
   const address = addressOf(live, revision.inputs.clusterctl, revision.inputs.references.variables);
   await retry(() => storeDownload(client, live, unstored, address), ON_CONFLICT);
@@ -81,14 +81,16 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
   const waiting = { client, progress };
   const reconciler = operator || plan.isOperatorRunning ? undefined : reconcilerFor(client, operatorSettings(flags));
   const isOutdated = reconciler ? undefined : await findOutdated(client, providers, flags);
-  await mapSeveral(plan.namespaces, (namespace) => applyObjects(client, [namespace]));
+  const applyForGit = (objects: KubeObject[]): Promise<void> =>
+    applyUnowned(client, objects, (due) => applyObjects(client, due));
+  await mapSeveral(plan.namespaces, (namespace) => applyForGit([namespace]));
   if (certManager) {
     progress.waiting(CERT_MANAGER, `installing ${certManager.version}`);
     await installCertManager(client, certManager);
   }
   const crds = await applyObjects(client, plan.crds);
   if (crds.length > 0) progress.say("operator", `applied ${count(crds.length, "Provider CRD")}`);
-  await applyObjects(client, plan.inputs);
+  await applyForGit(plan.inputs);
   await untilCertManagerWorks(waiting, plan);
   await untilProvidersAreServed(waiting);
   // The core goes last. Once it exists the defaults are no longer added, so they must be there by then.
@@ -96,6 +98,7 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
     await applyProvider(client, prepared, flags);
     progress.waiting(providerTitle(prepared.provider), `installing ${prepared.revision.version}`);
   }
+  await giveUpProviders(client, () => true);
   if (operator) {
     progress.waiting("operator", `installing ${flags.image}`);
     await applyObjects(client, operator.objects);

@@ -19,7 +19,7 @@ import { certManagerToInstall } from "./cert-manager.js";
 import type { InitFlags } from "./flags.js";
 import { InputObjects } from "./inputs.js";
 import { checkNoOtherOperator, renderOperator, type OperatorRelease } from "./operator.js";
-import { prepare, type Prepared, type Preparing } from "./prepare.js";
+import { prepare, prepareNewVariables, type Prepared, type Preparing } from "./prepare.js";
 import { namedByFlags, requestsOf, type Request } from "./requests.js";
 
 /** All that `init` will write. To make it takes only reads, so bad input leaves the cluster as it was. */
@@ -53,15 +53,25 @@ function naming<T>({ provider, from }: Request, action: () => Promise<T>): Promi
   });
 }
 
-async function prepareAll(requests: Request[], context: Preparing, progress: Progress): Promise<Prepared[]> {
-  const all: Prepared[] = [];
+async function prepareAll(
+  requests: Request[],
+  context: Preparing,
+  progress: Progress,
+): Promise<{ prepared: Prepared[]; kept: Provider[] }> {
+  const prepared: Prepared[] = [];
+  const kept: Provider[] = [];
   for (const request of requests) {
-    progress.say(manifestLabel(request.provider), "loading the release");
-    const prepared = await naming(request, () => prepare(request, context));
-    warnAbout(prepared.provider, prepared.revision);
-    all.push(prepared);
+    const { provider, from, takesVariables } = request;
+    if (from !== "cluster") progress.say(manifestLabel(provider), "loading the release");
+    const one = await naming(request, async () => {
+      if (from !== "cluster") return prepare(request, context);
+      return takesVariables ? prepareNewVariables(provider, context) : undefined;
+    });
+    if (one) warnAbout(one.provider, one.revision);
+    if (one) prepared.push(one);
+    else kept.push(provider);
   }
-  return all;
+  return { prepared, kept };
 }
 
 export async function planInit(client: KubeClient, flags: InitFlags, progress: Progress): Promise<InitPlan> {
@@ -79,12 +89,7 @@ export async function planInit(client: KubeClient, flags: InitFlags, progress: P
 
   const inputs = new InputObjects(workspace.objects, home, client, clusterctl);
   const context = { client, flags, clusterctl, inputs, providers };
-  const kept = requests.filter(({ from }) => from === "cluster").map(({ provider }) => provider);
-  const prepared = await prepareAll(
-    requests.filter(({ from }) => from !== "cluster"),
-    context,
-    progress,
-  );
+  const { prepared, kept } = await prepareAll(requests, context, progress);
   const preloads = await mapSeveral(prepared, async ({ provider, unstored }) =>
     flags.releases && unstored ? about(provider, () => preloadOf(provider, unstored, STORED_LIMITS)) : [],
   );

@@ -1,6 +1,7 @@
 // Takes a request as far as it goes without a write: its release, its namespace, its variables and its render.
+import { isExpectedError } from "../../api/errors.js";
 import { manifestLabel } from "../../api/kinds.js";
-import { providerKey, type Provider } from "../../api/provider.js";
+import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { checkValidity } from "../../engine/checks/validity.js";
 import { chooseRelease, renderChoice, type LoadContext } from "../../engine/desired.js";
 import type { Inputs, RenderSettings } from "../../engine/load/inputs.js";
@@ -18,10 +19,11 @@ import type { LoadedRelease } from "../../source/release.js";
 import { findRelease } from "../../source/resolve.js";
 import { downloadLabels, versionOf } from "../../source/store/release-configmap.js";
 import { selectorText } from "../../source/store/stored.js";
-import { InputError, within } from "../../util/errors.js";
+import { InputError, messageOf, within } from "../../util/errors.js";
 import { sameVersion } from "../../util/version.js";
 import { finish } from "../../util/work.js";
 import { releaseFor } from "../input/releases.js";
+import { warn } from "../output/terminal.js";
 import type { InitFlags } from "./flags.js";
 import type { InputObjects } from "./inputs.js";
 import type { Request } from "./requests.js";
@@ -45,6 +47,8 @@ export interface Prepared {
   /** Its `provider` has the uid and status of the live one. */
   revision: Revision;
   loading: LoadContext;
+  /** Whether only its config Secret changes. */
+  staysAsItIs?: boolean;
 }
 
 /** What clusterctl.yaml says is moved into the cluster, so `init` renders without the file, as the operator will. */
@@ -132,7 +136,6 @@ export async function prepare(
   { provider: asked, from, needsNamespace }: Request,
   context: Preparing,
 ): Promise<Prepared> {
-  const { providers } = context;
   let provider = withSource(asked, context);
   const { release, inputs } = await loadRelease(asked, context);
   const namespace = needsNamespace ? namespaceIn(release, inputs) : undefined;
@@ -140,7 +143,30 @@ export async function prepare(
   const hasNewUrl = provider.spec?.fetchConfig?.url !== asked.spec?.fetchConfig?.url;
   if (from === "flag" || hasNewUrl) provider = withVersion(provider, provider.spec?.version || release.version);
   provider = await context.inputs.addVariables(provider, release, inputs.references.additionalManifests);
+  return { ...(await render(provider, release, context)), namespace };
+}
 
+/** For a Provider that is there already. Undefined unless the environment changes one of its variables. */
+export async function prepareNewVariables(live: Provider, context: Preparing): Promise<Prepared | undefined> {
+  if (!(await context.inputs.mayChangeVariables(live))) return undefined;
+  const loaded = await loadRelease(live, context).catch((error: unknown) => {
+    if (!isExpectedError(error)) throw error;
+    warn([`${providerTitle(live)} keeps its variables, since its release cannot be loaded: ${messageOf(error)}`]);
+  });
+  if (!loaded) return undefined;
+  const { name, namespace, labels, annotations } = live.metadata;
+  const asked = { ...live, metadata: { name, namespace, labels, annotations }, status: undefined };
+  const provider = await context.inputs.addVariables(
+    asked,
+    loaded.release,
+    loaded.inputs.references.additionalManifests,
+  );
+  if (!context.inputs.hasNewVariables(provider)) return undefined;
+  return { ...(await render(provider, loaded.release, context)), unstored: undefined, staysAsItIs: provider === asked };
+}
+
+async function render(provider: Provider, release: LoadedRelease, context: Preparing): Promise<Prepared> {
+  const { providers } = context;
   const loading = loadingWith(context, {}, release);
   const applied = asApplied(provider, providers);
   const choice = await chooseRelease(applied, loading);
@@ -150,5 +176,5 @@ export async function prepare(
   const status = { ...applied.status, installedVersion: revision.version, contract: revision.contract };
   providers.set(providerKey(applied), { ...applied, status });
   const isHeld = release.sources?.[0]?.namespace === provider.metadata.namespace;
-  return { provider, namespace, unstored: isHeld ? undefined : release, revision, loading };
+  return { provider, unstored: isHeld ? undefined : release, revision, loading };
 }

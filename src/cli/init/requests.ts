@@ -2,7 +2,7 @@
 import { API_VERSION, CORE_PROVIDER_NAME, manifestLabel, PROVIDER_KINDS, type ProviderKind } from "../../api/kinds.js";
 import { asJson, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { checkCoreName } from "../../api/validate.js";
-import { isAppliedByUs } from "../../apply/managed-fields/managed-fields.js";
+import { wasAppliedByInit } from "../../engine/install/field-ownership.js";
 import { coreFirst } from "../../engine/install/summary.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import { isReady } from "../../engine/status/conditions.js";
@@ -23,6 +23,8 @@ export interface Request {
   provider: Provider;
   /** `cluster` is for a Provider that is there already, and stays as it is. */
   from: "file" | "flag" | "cluster";
+  /** For one of those that a flag names, or implies: its variables still follow the environment. */
+  takesVariables?: boolean;
   /** Whether the namespace is only a stand-in, until the release has named its own. */
   needsNamespace?: boolean;
 }
@@ -73,7 +75,7 @@ function requestOf(named: Named, flags: InitFlags, { providers, records }: Exist
   const { kind, name, version } = named;
   const live = providers.incumbent({ kind, metadata: { name } });
   const record = records.find((one) => nameOf(one) === labelOf(named));
-  const isOurs = live !== undefined && isAppliedByUs(asJson(live));
+  const isOurs = live !== undefined && wasAppliedByInit(asJson(live));
   // An install of ours that never got as far as its workloads may still be given another version.
   const asked = isOurs ? undefined : live?.spec?.version;
   const fixed = live?.status?.installedVersion || asked || asText(record?.version);
@@ -81,7 +83,7 @@ function requestOf(named: Named, flags: InitFlags, { providers, records }: Exist
     throw new InputError(
       `${labelOf(named)} is installed at ${fixed}; to change that, set spec.version in its Provider, and apply it or give it with -f`,
     );
-  if (live && (!isOurs || isReady(live))) return { provider: live, from: "cluster" };
+  if (live && (!isOurs || isReady(live))) return { provider: live, from: "cluster", takesVariables: true };
 
   const namespace = live?.metadata.namespace ?? (record ? namespaceOf(record) : flags.namespace);
   const { labels, annotations } = live?.metadata ?? {};
