@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { setFlagsFromString } from "node:v8";
 import { Command, CommanderError } from "commander";
 import { messageOf } from "../util/errors.js";
 import { addClusterCommands } from "./flags/cluster.js";
@@ -28,7 +29,11 @@ export function createProgram(): Command {
     defineCommand(program, {
       usage: "run",
       description: "run the operator",
-      load: () => import("./commands/run.js"),
+      load() {
+        // Loading the operator would double V8's young generation, which operator/heap.ts then keeps for good.
+        setFlagsFromString("--semi-space-growth-factor=1");
+        return import("./commands/run.js");
+      },
       examples: ["--leader-elect", "--kubeconfig dev.yaml --insecure-diagnostics --v=4"],
     }),
   );
