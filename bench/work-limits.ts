@@ -49,7 +49,9 @@ function attempt(input: WorkCase): { longest: number; outcome: string } {
   while (!outcome) {
     const start = now();
     try {
-      if (work.next().done) outcome = "rendered";
+      // As in the operator, short stretches are joined into a slice.
+      const sliceEnd = performance.now() + 25;
+      while (!outcome && performance.now() < sliceEnd) if (work.next().done) outcome = "rendered";
     } catch (error) {
       outcome = isExpectedError(error) ? `refused: ${error.message.slice(-70)}` : `THREW ${(error as Error).stack}`;
     }

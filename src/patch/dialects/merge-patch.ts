@@ -14,8 +14,9 @@ const unshield = (key: string): string => key.slice(1);
 /** Renames the keys of the maps that `guide` also has. Other subtrees are shared, so a small patch is cheap on a large object. */
 function rekey(value: Json, guide: Json | undefined, rename: (key: string) => string): Json {
   if (!isMap(value) || !isMap(guide)) return value;
-  const entries = Object.entries(value).map(([key, item]) => {
-    spend(30);
+  const given = Object.entries(value);
+  spend(given.length * (given.length > 100 ? 200 : 30));
+  const entries = given.map(([key, item]) => {
     const plainKey = rename === shield ? key : rename(key);
     return [rename(key), rekey(item, own(guide, plainKey), rename)];
   });
