@@ -62,7 +62,7 @@ export function flagName(argument: Json | undefined): string | undefined {
   return /^--?\w[\w.-]*/.exec(asText(argument))?.[0];
 }
 
-export interface ImageParts {
+interface ImageParts {
   /** Everything before the last path segment; empty for a short name such as `nginx`. */
   repository: string;
   name: string;

@@ -11,9 +11,9 @@ import { jsonPatchEdit, parseOperations, type Operation } from "./dialects/json-
 import { mergePatchEdit } from "./dialects/merge-patch.js";
 import { parsePathEdits, pathsEdit, type PathEdit } from "./dialects/path-edits.js";
 import { strategicEdit } from "./dialects/strategic.js";
-import { identityOf, keepingIdentity, withoutIdentity } from "./identity.js";
 import { labelsTarget, parseTarget, resourceTarget, selfTarget, type Target } from "./target.js";
 import { spend } from "../util/work.js";
+import { metadataOf, type KubeObject } from "../manifest/object.js";
 
 /** One document of an entry. */
 export interface PatchStep {
@@ -26,7 +26,7 @@ export interface PatchStep {
     | { type: "paths"; edits: PathEdit[] };
 }
 
-export interface ParsedEntry {
+interface ParsedEntry {
   steps: PatchStep[];
   required: boolean;
   /** Whether matching or changing nothing is fine. */
@@ -184,4 +184,26 @@ function mapStep(
   }
   const edit = strategicEdit(patch);
   return { target, edit: (object, context) => keepingIdentity(object, edit(object, context)), body };
+}
+
+const pick = (map: JsonMap, keys: string[]): JsonMap =>
+  Object.fromEntries(Object.entries(map).filter(([key]) => keys.includes(key)));
+
+/** Only the `apiVersion`, `kind`, name and namespace. In a map patch these select objects, and change nothing. */
+function identityOf(document: JsonMap): JsonMap {
+  return { ...pick(document, ["apiVersion", "kind"]), metadata: pick(metadataOf(document), ["name", "namespace"]) };
+}
+
+function withoutIdentity(document: JsonMap): JsonMap {
+  const patch = without(document, "apiVersion", "kind");
+  if (!isMap(patch.metadata)) return patch;
+  const metadata = without(patch.metadata, "name", "namespace");
+  return Object.keys(metadata).length > 0 ? { ...patch, metadata } : without(patch, "metadata");
+}
+
+/** Puts back the identity that `$patch: replace` or `$retainKeys` took away, since the patch's own was left out. */
+function keepingIdentity(before: KubeObject, after: KubeObject | undefined): KubeObject | undefined {
+  if (!after || (after.kind === before.kind && metadataOf(after).name === metadataOf(before).name)) return after;
+  const metadata = { ...metadataOf(identityOf(before)), ...metadataOf(after) };
+  return { ...pick(before, ["apiVersion", "kind"]), ...after, metadata };
 }

@@ -3,7 +3,7 @@ import type { REPORT_CODES } from "./codes.js";
 import { formatDetail, formatDiagnostic, type Diagnostic } from "./diagnostic.js";
 import type { Entry, EntryPlace } from "./entries.js";
 
-export type WarningCode = keyof typeof REPORT_CODES;
+type WarningCode = keyof typeof REPORT_CODES;
 
 export interface PatchWarning {
   code: WarningCode;

@@ -47,14 +47,14 @@ export interface PatchTrace {
   context: { schema: Schema };
 }
 
-export interface PatchRun {
+interface PatchRun {
   outcomes: EntryOutcome[];
   diagnostics: Diagnostic[];
   applications: PatchTrace[];
 }
 
 /** A patch failed. The applications up to and including that one often explain why. */
-export interface FailedPatchRun {
+interface FailedPatchRun {
   error: InputError;
   applications: PatchTrace[];
 }

@@ -19,7 +19,7 @@ import { compilePattern, literalPattern, patternSize } from "../manifest/regex.j
 import { MAX_PATTERN_SIZE } from "../manifest/limits.js";
 
 /** One condition on an object. */
-export interface Criterion {
+interface Criterion {
   field: string;
   wanted: string;
   matches: (object: KubeObject) => boolean;

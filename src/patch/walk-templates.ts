@@ -4,7 +4,7 @@ import { parseJson, printJson } from "../manifest/json-text.js";
 import { displayName, type KubeObject } from "../manifest/object.js";
 import { createPatch } from "./create/create-patch.js";
 
-export interface Variable {
+interface Variable {
   name: string;
   value: Json;
 }
@@ -22,7 +22,7 @@ export interface GeneratePatchesRequest {
   items?: { uid: string; holderReference: HolderReference; object: KubeObject; variables?: Variable[] }[];
 }
 
-export type PatchFormat = "JSONPatch" | "JSONMergePatch";
+type PatchFormat = "JSONPatch" | "JSONMergePatch";
 
 export interface GeneratePatchesResponse {
   apiVersion: "hooks.runtime.cluster.x-k8s.io/v1alpha1";

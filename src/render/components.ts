@@ -13,7 +13,7 @@ import { inPiece, type Piece } from "./variables/pieces.js";
 import { fitPlaceholders } from "./variables/placeholders.js";
 import { Substitution } from "./variables/substitution.js";
 
-export interface Component {
+interface Component {
   object: KubeObject;
   /** The file that it came from, as messages name it. */
   source: string;

@@ -3,7 +3,7 @@ import { refOf, type ObjectRef } from "../manifest/object.js";
 import type { History } from "../patch/history.js";
 
 /** One image of a render. Either name may hold the value of a secret variable, so redact it before it is shown. */
-export interface RenderedImage {
+interface RenderedImage {
   object: ObjectRef;
   /** The name of the container, or of the image volume. */
   container: string;

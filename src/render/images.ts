@@ -1,17 +1,19 @@
-import { readImageOverrides, type ImageOverrides } from "../api/images.js";
+import { readImageOverrides, type ImageOverrides, readImageMirrors, type ImageMirror } from "../api/images.js";
 import { manifestLabel } from "../api/kinds.js";
-import type { Provider, References } from "../api/provider.js";
-import { imagesIn } from "../manifest/images.js";
+import type { Provider, References, ProviderSpec } from "../api/provider.js";
+import { imagesIn, qualifyImage } from "../manifest/images.js";
 import { readDocument } from "../manifest/yaml/read.js";
 import { blaming } from "../patch/blame.js";
-import type { Diagnostic } from "../patch/diagnostic.js";
+import { type Diagnostic, warning } from "../patch/diagnostic.js";
 import type { History } from "../patch/history.js";
-import { settingOrigin } from "../patch/origin.js";
+import { settingOrigin, type Origin } from "../patch/origin.js";
 import { within } from "../util/errors.js";
-import { mirrorImages } from "./image-mirrors.js";
 import { CLUSTERCTL_IMAGES, missedImages, overrideImages, SECRET_IMAGES, type Overrides } from "./image-overrides.js";
 import { hasPlaceholder } from "./variables/placeholders.js";
 import { staleTags, unmatchedKeys } from "./image-keys.js";
+import { setAt } from "../manifest/path.js";
+import { splitImage } from "../manifest/workload.js";
+import { listSome } from "../util/text.js";
 
 /** The overrides under the key `images` of the config Secret. They apply before settings and patches. */
 export function secretOverrides(provider: Provider, { variables }: References): Overrides {
@@ -47,4 +49,40 @@ export function settleImages(
 /** An image that a later step chose is no miss of an earlier one. Nothing is known about a placeholder. */
 function isNotIn(object: History["current"] = {}): (image: string) => boolean {
   return (image) => hasPlaceholder(image) || !imagesIn(object).some((other) => other.image === image);
+}
+
+const MIRRORS: Origin = settingOrigin(["spec", "imageMirrors"]);
+
+/** A prefix ends at a boundary, so that `example.com/team` reaches neither `example.com/team-b` nor another port. */
+function startsWithPrefix(image: string, prefix: string): boolean {
+  const { repository, name } = splitImage(image);
+  return image === prefix || `${repository}/${name}/`.startsWith(`${prefix}/`);
+}
+
+function mirrorFor(image: string, mirrors: readonly ImageMirror[]): ImageMirror | undefined {
+  const matching = mirrors.filter(({ from }) => startsWithPrefix(image, from));
+  return matching.sort((a, b) => b.from.length - a.from.length)[0];
+}
+
+/** Applies `spec.imageMirrors`. Returns a warning when it reaches nothing, and a note of what it leaves. */
+function mirrorImages(histories: readonly History[], spec: ProviderSpec): Diagnostic[] {
+  const mirrors = readImageMirrors(spec.imageMirrors);
+  if (mirrors.length === 0) return [];
+  const missed = new Set<string>();
+  let mirrored = 0;
+  for (const history of histories) {
+    let object = history.current;
+    for (const { path, image: written } of imagesIn(object)) {
+      const image = qualifyImage(written);
+      const mirror = mirrorFor(image, mirrors);
+      if (mirror) object = setAt(object, path, mirror.to + image.slice(mirror.from.length));
+      if (mirror || mirrors.some(({ to }) => startsWithPrefix(image, to))) mirrored++;
+      else missed.add(image);
+    }
+    history.revise(MIRRORS, object);
+  }
+  if (missed.size === 0) return [];
+  const images = listSome([...missed]);
+  if (mirrored === 0) return [warning("image-not-mirrored", MIRRORS, `reaches no image; the images are ${images}`)];
+  return [{ ...warning("image-not-mirrored", MIRRORS, `does not reach ${images}`), severity: "note" }];
 }

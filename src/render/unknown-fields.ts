@@ -30,7 +30,7 @@ export function withoutFields(object: KubeObject, paths: readonly Path[]): KubeO
   return paths.reduce((result, path) => setAt(result, path, undefined), object);
 }
 
-export function droppedFieldWarning({ source, current }: History, path: Path): Diagnostic {
+function droppedFieldWarning({ source, current }: History, path: Path): Diagnostic {
   const kubernetes = builtin().kubernetesVersion.replace(/\.\d+$/, "");
   const detail = `unknown field in Kubernetes ${kubernetes}; it is dropped unless the cluster knows it`;
   return { code: "unknown-field", severity: "warning", origin: source, ...placeIn(current, path), detail };

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-export interface Backoff {
+interface Backoff {
   firstMs: number;
   longestMs: number;
   /** The share by which a delay is randomly longer or shorter, so that clients that failed together part ways. */
@@ -12,7 +12,7 @@ export function backoffMs(failures: number, { firstMs, longestMs, jitter = 0 }: 
   return Math.min(firstMs * 2 ** (failures - 1), longestMs) * (1 + jitter * (2 * Math.random() - 1));
 }
 
-export interface RetryOptions {
+interface RetryOptions {
   attempts: number;
   /** How long to wait before trying again, or undefined when this error is final. */
   delayMs: (error: unknown, failures: number) => number | undefined;

@@ -17,7 +17,7 @@ import { limitingSteps, spend } from "../../util/work.js";
 import { OPERATOR_LIMITS } from "../../manifest/limits.js";
 
 /** A list index in a patch, and the element that it pointed at in one render. */
-export interface IndexUse {
+interface IndexUse {
   /** A hash of the entry's content, the object, and the index's position in the entry. An edited entry has another. */
   id: string;
   title: string;

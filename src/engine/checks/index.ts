@@ -1,16 +1,17 @@
 import { isExpectedError } from "../../api/errors.js";
 import { withoutAllowed } from "../../patch/allow.js";
 import { diagnosticOfError, placeOfError } from "../../patch/blame.js";
-import { distinct, formatDiagnostic, type Diagnostic } from "../../patch/diagnostic.js";
+import { distinct, formatDiagnostic, type Diagnostic, formatDetail, warning } from "../../patch/diagnostic.js";
 import type { Check, CheckInput } from "./check.js";
-import { checkLostEffects, checkMovedIndexes } from "./upgrade-checks.js";
 import { checkUpstreamDifferences } from "./upstream-differences.js";
 import { checkVariableValues } from "./variable-values.js";
 import { checkValidity } from "./validity.js";
-
-export type { Check, CheckInput } from "./check.js";
 import { checkFragileNull } from "../../patch/checks/nulls.js";
 import { checkUntargeted } from "../../patch/checks/static-checks.js";
+import { equal } from "../../manifest/json.js";
+import { patchOrigin } from "../../patch/origin.js";
+import { listSome } from "../../util/text.js";
+import { compareIndexUses, indexUses } from "./index-uses.js";
 
 /** Notes on entries that are valid, but may not mean what their author thinks. */
 function checkEntries({ rendered }: CheckInput): Diagnostic[] {
@@ -59,4 +60,29 @@ export function newAtVersion(
     .map((diagnostic) =>
       UPGRADE_CODES.includes(diagnostic.code) ? diagnostic : { ...diagnostic, atVersion: version },
     );
+}
+
+/** Entries that match or change less at the new version than at the old. */
+function checkLostEffects({ rendered, previous, version }: CheckInput): Diagnostic[] {
+  if (!rendered || !previous?.rendered) return [];
+  const unpaired = [...previous.rendered.outcomes];
+  return rendered.outcomes.flatMap(({ entry, skipped, matched, changed }): Diagnostic[] => {
+    const pair = unpaired.findIndex((other) => equal(other.entry.raw, entry.raw));
+    const [old] = pair === -1 ? [] : unpaired.splice(pair, 1);
+    if (!old || skipped) return [];
+    const origin = patchOrigin(entry);
+    if (old.matched.length > 0 && matched.length === 0) {
+      const why = rendered.diagnostics.find((one) => one.code === "no-match" && one.origin?.entry === entry);
+      const detail = `stops matching ${listSome(old.matched, 3)} at ${version}`;
+      return why ? [warning("stops-matching", origin, `${detail}: it ${formatDetail(why)}`)] : [];
+    }
+    if (old.changed.length === 0 || changed.length > 0) return [];
+    const detail = `stops changing anything at ${version}; remove it, or limit it with versions`;
+    return [warning("stops-changing", origin, detail)];
+  });
+}
+
+/** Entries with a list index that points at another element at the new version. */
+function checkMovedIndexes({ applications, previous, version }: CheckInput): Diagnostic[] {
+  return previous ? compareIndexUses(indexUses(previous.applications), indexUses(applications), version) : [];
 }

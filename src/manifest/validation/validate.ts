@@ -5,7 +5,6 @@ import { keyProblem, valueProblem, type SchemaProblem } from "../schema/check.js
 import { builtin, resolveSchema, schemaOf, type Schema } from "../schema/schema.js";
 import { boundsProblem } from "./bounds.js";
 import { CERT_MANAGER_SCHEMAS } from "./cert-manager.js";
-import { FEATURE_GATED, GATES_ITS_MAP, KEY_HAS_DEFAULT, NO_EMPTY_VALUE, NOT_REQUIRED } from "./exceptions.js";
 import { oneOf } from "./formats.js";
 import { inside, isZero, NOT_SET, type Rule } from "./rule.js";
 import { BUILTIN_FINALIZERS, named, OBJECT_METADATA } from "./rules/metadata.js";
@@ -16,7 +15,7 @@ export interface ValidationProblem extends SchemaProblem {
   isUnknownField?: true;
 }
 
-export interface ValidationOptions {
+interface ValidationOptions {
   /** The CRDs that define custom kinds. */
   crds?: readonly KubeObject[];
   /** Another state of the object. The parts that the two share are not looked at. */
@@ -160,3 +159,43 @@ class Walk {
     }
   }
 }
+
+// Where the API server accepts more than its OpenAPI document says. Each entry is `<definition>.<field>`.
+
+const core = (...fields: string[]): string[] => fields.map((field) => `core.v1.${field}`);
+
+/** Listed as required, but defaulted or never checked. */
+const NOT_REQUIRED = new Set([
+  ...core("HTTPHeader.value", "Sysctl.value", "SleepAction.seconds", "PreferredSchedulingTerm.preference"),
+  ...core("ISCSIVolumeSource.lun", "ScaleIOVolumeSource.secretRef"),
+  "rbac.v1.RoleRef.apiGroup",
+  "apiextensions.v1.CustomResourceDefinitionVersion.served",
+  "apiextensions.v1.CustomResourceDefinitionVersion.storage",
+  "apiextensions.v1.WebhookConversion.conversionReviewVersions",
+  // These are checked by a rule, and only on an object's own metadata.
+  ...["apiVersion", "kind", "name", "uid"].map((field) => `meta.v1.OwnerReference.${field}`),
+]);
+
+/** Dropped before validation while a feature gate is off, so that only their types are sure to be checked. */
+const FEATURE_GATED = new Set([
+  ...core("Container.restartPolicyRules", "Lifecycle.stopSignal", "EnvVarSource.fileKeyRef"),
+  ...core("VolumeProjection.clusterTrustBundle", "VolumeProjection.podCertificate"),
+  "apps.v1.RollingUpdateStatefulSetStrategy.maxUnavailable",
+]);
+
+/** While its feature gate is off, this field takes the whole map that holds it along. */
+const GATES_ITS_MAP: Record<string, string> = { "core.v1.Volume": "image" };
+
+/** Enums in which an empty text is refused. In the others it stands for the default. */
+const NO_EMPTY_VALUE = new Set([
+  ...core("VolumeMount.mountPropagation", "SecurityContext.procMount", "PodSpec.preemptionPolicy"),
+  ...core("PodSecurityContext.fsGroupChangePolicy", "PodSecurityContext.supplementalGroupsPolicy"),
+  ...core("TopologySpreadConstraint.nodeAffinityPolicy", "TopologySpreadConstraint.nodeTaintsPolicy"),
+  ...core("ServiceSpec.internalTrafficPolicy", "ServiceSpec.ipFamilyPolicy"),
+  ...["Mutating", "Validating"].flatMap((type) =>
+    ["failurePolicy", "matchPolicy"].map((field) => `admissionregistration.v1.${type}Webhook.${field}`),
+  ),
+]);
+
+/** Lists whose elements may leave out their key. */
+const KEY_HAS_DEFAULT = new Set(core("PodSpec.imagePullSecrets"));

@@ -8,6 +8,8 @@ import { placeIn, warning, type Diagnostic } from "../diagnostic.js";
 import type { Revision } from "../history.js";
 import { spend } from "../../util/work.js";
 import type { Code } from "../codes.js";
+import { isUsers, type Origin } from "../origin.js";
+import { since, type ContainerHistory } from "./container-history.js";
 
 /** `proxy-2` beside `proxy-1` is no misspelling. */
 const unnumbered = (name: string): string => name.replace(/-?\d+$/, "");
@@ -64,4 +66,28 @@ export function pinnedImage({ name, image, replaces = "" }: NewImage, version: s
   const { tag: oldTag } = splitImage(replaces);
   const isProviders = name === "manager" ? !areOtherReleases(oldTag, version) : compareVersions(oldTag, version) === 0;
   return isProviders && areOtherReleases(tag, version) ? `to ${tag}, but the provider is ${version}` : undefined;
+}
+
+/** Warns where one step gives the same image to containers that ran different programs. */
+export function sharedImageWarnings(histories: readonly ContainerHistory[]): Diagnostic[] {
+  const groups = new Map<string, { origin: Origin; members: ContainerHistory[] }>();
+  for (const history of histories.filter(({ states }) => states[0]?.container?.image)) {
+    const { image } = history.final;
+    const origin = since(history, (container) => container.image === image);
+    if (!origin || !isUsers(origin) || !image) continue;
+    const key = `${origin.title} ${asText(image)}`;
+    const members = groups.get(key)?.members ?? [];
+    members.push(history);
+    groups.set(key, { origin, members });
+  }
+  return [...groups.values()].flatMap(({ origin, members }) => {
+    const programs = members.map(({ states }) => splitImage(asText(states[0]?.container?.image)));
+    const [first] = members;
+    if (!first || new Set(programs.map(({ repository, name }) => `${repository}/${name}`)).size < 2) return [];
+    const names = members.map(({ name, object }) => `container ${JSON.stringify(name)} of ${displayName(object)}`);
+    const remedy = origin.entry ? "narrow the target" : "set the image with a patch that targets one of them by name";
+    const detail = `gives one image to ${listSome(names, 4)}, which had different ones; ${remedy}`;
+    const place = { ...placeIn(first.object, [...first.path, "image"]), word: origin.entry ? undefined : "imageUrl" };
+    return [warning("shared-image", origin, detail, place)];
+  });
 }

@@ -1,4 +1,4 @@
-import { compare, identifyingFields } from "../../diff/compare.js";
+import { compare, identifyingFields, holds } from "../../diff/compare.js";
 import { keysOf, asList, equal, isMap, own, type Json } from "../../manifest/json.js";
 import { displayName } from "../../manifest/object.js";
 import { formatPath, getAt, type Path } from "../../manifest/path.js";
@@ -8,7 +8,6 @@ import { placeIn, warning, type Diagnostic } from "../diagnostic.js";
 import type { Replacement } from "../dialects/dialect.js";
 import type { History } from "../history.js";
 import type { Origin } from "../origin.js";
-import { holds } from "./holds.js";
 import { spend } from "../../util/work.js";
 
 /** What overwriting a list or a map takes away from the object as it was before any patch. */

@@ -1,8 +1,7 @@
 import { equal, isMap, own, put, type Json, type JsonMap } from "../../manifest/json.js";
 import { printJson } from "../../manifest/json-text.js";
 import { fieldSchema, itemSchema, listKeys, type Schema } from "../../manifest/schema/schema.js";
-import { orderMerged } from "../dialects/list-order.js";
-import { mergesElements } from "../dialects/strategic-list.js";
+import { mergesElements, orderMerged } from "../dialects/strategic-list.js";
 import { DELETE_FROM, SET_ORDER } from "../dialects/strategic.js";
 
 /** The smallest strategic merge patch between two maps. The caller verifies it by applying it. */

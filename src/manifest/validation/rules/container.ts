@@ -18,8 +18,8 @@ import {
   between,
   text,
   type Format,
+  amountOf,
 } from "../formats.js";
-import { amountOf } from "../quantity.js";
 import {
   atMostOne,
   both,

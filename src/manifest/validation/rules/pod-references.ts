@@ -5,7 +5,7 @@ import { find, inside, problemAt, type Found, type Rule } from "../rule.js";
 
 // Rules of a pod's spec that tie one part of it to another.
 
-export const inContainers = (pod: JsonMap, field: string): Found[] => [
+const inContainers = (pod: JsonMap, field: string): Found[] => [
   ...find(pod, `containers.*.${field}`),
   ...find(pod, `initContainers.*.${field}`),
 ];

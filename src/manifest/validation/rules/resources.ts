@@ -1,7 +1,6 @@
 import { asMap, own, type JsonMap } from "../../json.js";
 import { isLabelKey } from "../../selector.js";
-import { text, type Format } from "../formats.js";
-import { amountOf } from "../quantity.js";
+import { text, type Format, amountOf } from "../formats.js";
 import { find, keys, optional, problemAt, type Rule } from "../rule.js";
 
 const isExtended = (name: string): boolean => name.includes("/") && !name.includes("kubernetes.io/");

@@ -12,8 +12,8 @@ import {
   allOf,
   text,
   type Format,
+  amountOf,
 } from "../formats.js";
-import { amountOf } from "../quantity.js";
 import {
   atMostOne,
   exactlyOne,
