@@ -163,6 +163,22 @@ test.each([
   });
 });
 
+test("a kubeadm provider stays while the version of the other is unknown", async () => {
+  const { spec } = sampleProvider("a");
+  const homeless = releases("a", "v1.0.0", "v1.1.0").map((one) => setAt(one, ["metadata", "namespace"], undefined));
+  const stepsWith = async (version) =>
+    stepsIn(
+      await onFiles(
+        "plan -f p.yaml -o json",
+        ...homeless,
+        provider("Bootstrap", "kubeadm", spec),
+        provider("ControlPlane", "kubeadm", { ...spec, version }),
+      ),
+    );
+  expect(await stepsWith("")).toEqual([]);
+  expect(await stepsWith("v1.0.0")).toEqual([{ "bootstrap-kubeadm": "v1.1.0", "control-plane-kubeadm": "v1.1.0" }]);
+});
+
 describe("remote sources", () => {
   const VERSIONS = ["v1.0.0", "v1.0.1", "v1.1.0", "v1.3.2", "v1.4.0", "v1.5.0-rc.0"];
   const filesUnder = (folderOf) =>
@@ -207,6 +223,17 @@ describe("remote sources", () => {
     const result = await plan("", core);
     expect([stepsIn(result), result.stderr]).toEqual([[], expect.stringMatching(/cannot list .*has no listing/)]);
     expect(stepsIn(await plan(" --to v1.1.0", core))).toEqual([{ "cluster-api": "v1.1.0" }]);
+  });
+
+  test("a folder that clusterctl.yaml names is listed", async () => {
+    const folder = folderWith(filesUnder((version) => version));
+    const files = {
+      "p.yaml": [provider("Core", "cluster-api", { version: "v1.3.2" })],
+      "c.yaml": `providers: [{name: cluster-api, type: CoreProvider, url: "${folder}/latest/core.yaml"}]`,
+    };
+    expect(stepsIn(await run("plan -f p.yaml -o json --clusterctl-config c.yaml", { files }))).toEqual([
+      { "cluster-api": "v1.4.0" },
+    ]);
   });
 
   test("a source that refuses is named, and the others are planned", async () => {

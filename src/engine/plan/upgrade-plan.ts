@@ -7,7 +7,7 @@ import { InputError } from "../../util/errors.js";
 import { listSome } from "../../util/text.js";
 import { compareVersions, parseVersion, sameVersion } from "../../util/version.js";
 import { misfitsOf, rollRank } from "../guards/version-set.js";
-import { isCertManager, isReleasedWithCore } from "../guards/versions.js";
+import { isCertManager, isKubeadm, isReleasedWithCore } from "../guards/versions.js";
 import type { Inputs } from "../load/inputs.js";
 import type { Revision } from "../load/renderer.js";
 import { about, withVersion } from "../review/provider-set.js";
@@ -60,6 +60,8 @@ export function startOf({ spec, status }: Provider): string | undefined {
 
 export async function planUpgrade(providers: readonly Provider[], context: PlanContext): Promise<UpgradePlan> {
   const { to } = context;
+  // One kubeadm provider cannot move without the other.
+  const holdsKubeadm = providers.some((provider) => isKubeadm(provider) && !startOf(provider));
   const warnings: string[] = [];
   const start: Upgradable[] = [];
   for (const provider of providers.toSorted((a, b) => rollRank(a) - rollRank(b))) {
@@ -70,7 +72,8 @@ export async function planUpgrade(providers: readonly Provider[], context: PlanC
   }
   if (to) checkTarget(to, start, warnings);
   const allows: Allows = (provider, version) =>
-    !to || !isReleasedWithCore(provider) || compareVersions(version, to) <= 0;
+    !(holdsKubeadm && isKubeadm(provider)) &&
+    (!to || !isReleasedWithCore(provider) || compareVersions(version, to) <= 0);
   const render = rememberingRenders(context.render);
   const { sets, deadEnds } = await findWay(start, allows, render);
   const end = sets.at(-1) ?? start;
