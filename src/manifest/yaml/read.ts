@@ -73,7 +73,7 @@ export function readFully(source: string): Json {
 
 function compose({ source, offset }: Chunk, file: string, budget: Budget): Json[] {
   const errorAt = (at: number, reason: string): YamlError => new YamlError(lineAt(file, offset + at), reason);
-  spend(1500);
+  spend(2500);
   const comment = jsonCommentIn(source);
   if (comment !== undefined) throw errorAt(comment, "JSON has no comments; remove this // or /* comment, or use #");
   let composer: Composer | undefined;
