@@ -45,7 +45,7 @@ for (const commit of RELEASED_COMMITS) {
       return bed.writes().slice(before);
     }
 
-    test("is taken over without a write, with its source down, and its inventory still prunes", async () => {
+    test("is taken over without a restart, with its source down, and its inventory still prunes", async () => {
       const { folder, executable } = buildReleased(commit);
       const mirror = await serve();
       const extras = (...names) =>
@@ -83,8 +83,16 @@ for (const commit of RELEASED_COMMITS) {
       const [ready, requests] = [await readiness(), mirror.requests.length];
       for (const path of Object.keys(mirror.routes)) delete mirror.routes[path];
 
-      // The image is upgraded first, and the CRDs after it.
-      expect(objectWrites(await takeOver(providers))).toEqual([]);
+      // The image is upgraded first, and the CRDs after it. The only change is that the owner references go.
+      const workloads = async () =>
+        (await bed.list("Deployment")).map(({ metadata, spec }) => [
+          metadata.generation,
+          spec,
+          metadata.ownerReferences,
+        ]);
+      const unowned = (await workloads()).map(([generation, spec]) => [generation, spec, undefined]);
+      expect(objectWrites(await takeOver(providers)).filter((write) => !write.startsWith("patch "))).toEqual([]);
+      expect(await workloads()).toEqual(unowned);
       expect(await readiness()).toEqual(ready);
       await bed.cluster.installCrds("crds");
       expect(objectWrites(await takeOver(providers))).toEqual([]);
