@@ -3,8 +3,6 @@ import { setFlagsFromString } from "node:v8";
 /**
  * V8 sizes its heap for the machine, and would let a few renders of garbage pile up before it collects any. These
  * flags are ones that it reads at each collection, so they hold however the command was started.
- *
- * Call this once the operator's libraries are loaded: V8 refuses cached bytecode after a flag has changed.
  */
 export function keepHeapSmall(): void {
   // The young generation keeps the size that it has now, for which a second thread would only add work.

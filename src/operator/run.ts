@@ -2,18 +2,20 @@ import { randomUUID } from "node:crypto";
 import { once, setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { shortHash } from "../util/hash.js";
+import { Controller } from "../controller/controller.js";
+import { clusterctlConfigOf } from "../engine/load/inputs.js";
 import { KubeClient } from "../kube/client.js";
 import { Connection } from "../kube/connection.js";
 import { LeadershipLost, Lease } from "../kube/lease.js";
 import { Transport } from "../kube/transport.js";
+import { unusedKeys } from "../source/clusterctl-config.js";
 import { InputError, messageOf } from "../util/errors.js";
-import { Controller } from "../controller/controller.js";
-import { serveMetrics, serveProbes } from "./probes.js";
+import { shortHash } from "../util/hash.js";
 import { keepHeapSmall } from "./heap.js";
 import type { Logger } from "./logger.js";
 import { Metrics } from "./metrics.js";
 import type { OperatorOptions } from "./options.js";
+import { serveMetrics, serveProbes } from "./probes.js";
 import { serveWebhook } from "./webhook.js";
 
 /** Upstream's, so that the two never write at once during a migration. */
@@ -29,11 +31,20 @@ function leaseName({ namespace, watchFilter }: OperatorOptions): string {
   return `${LEASE_NAME}-${isPlain ? shard : shortHash(`${namespace}/${watchFilter}`)}`;
 }
 
+function warnOfUnusedKeys(options: OperatorOptions, logger: Logger): void {
+  try {
+    for (const warning of unusedKeys(clusterctlConfigOf(options))) logger.warn(warning);
+  } catch (error) {
+    logger.warn(messageOf(error));
+  }
+}
+
 /** Runs until `stop` is signalled. Rejects when it cannot start, or when it loses the Lease. */
 export async function runOperator(options: OperatorOptions, logger: Logger, stop: AbortSignal): Promise<void> {
   const metrics = new Metrics();
   keepHeapSmall();
   const connection = new Connection({ ...options, preferInCluster: true });
+  warnOfUnusedKeys(options, logger);
   const host = new URL(connection.server).host;
   const transportOptions = {
     timeoutMs: options.requestTimeout,

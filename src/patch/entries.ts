@@ -1,14 +1,12 @@
-import { InputError, LimitError } from "../util/errors.js";
 import { asMap, asText, isMap, typeName, type Json } from "../manifest/json.js";
 import { MAX_PATCH_ENTRIES, MAX_PATTERNS_SIZE } from "../manifest/limits.js";
 import { YamlError } from "../manifest/yaml/read.js";
-import type { Place } from "./diagnostic.js";
-import { KeyError } from "./fields.js";
+import { InputError, LimitError } from "../util/errors.js";
 import { blame } from "./blame.js";
-import { patchOrigin } from "./origin.js";
+import type { Place } from "./diagnostic.js";
 import { parseEntry, parseManifestPatch, type Entry, type RawEntry } from "./entry.js";
-
-export type { Entry, EntryPlace, RawEntry } from "./entry.js";
+import { KeyError } from "./fields.js";
+import { patchOrigin } from "./origin.js";
 import { patternsSize } from "./target.js";
 
 /** The patches of one Provider, with `patchesFrom` already read. */

@@ -1,7 +1,7 @@
 import type { KubeObject } from "../manifest/object.js";
 import type { REPORT_CODES } from "./codes.js";
 import { formatDetail, formatDiagnostic, type Diagnostic } from "./diagnostic.js";
-import type { Entry, EntryPlace } from "./entries.js";
+import type { Entry, EntryPlace } from "./entry.js";
 
 type WarningCode = keyof typeof REPORT_CODES;
 

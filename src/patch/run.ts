@@ -1,4 +1,4 @@
-import { InputError, within } from "../util/errors.js";
+import { asList, isMap, keysOf, type Json } from "../manifest/json.js";
 import {
   checkObjectSize,
   COMMAND_LIMITS,
@@ -8,9 +8,10 @@ import {
   type Extents,
   type Limits,
 } from "../manifest/limits.js";
-import { asList, isMap, keysOf, type Json } from "../manifest/json.js";
 import { displayName, kindOf, refOf, type KubeObject } from "../manifest/object.js";
+import { childOf } from "../manifest/path.js";
 import { isCrd, schemaOf, type Schema } from "../manifest/schema/schema.js";
+import { InputError, within } from "../util/errors.js";
 import { spend, type Work } from "../util/work.js";
 import { unknownCodeWarnings, withoutAllowed } from "./allow.js";
 import { blaming } from "./blame.js";
@@ -19,13 +20,12 @@ import { misspeltRemovals } from "./checks/removals.js";
 import { droppedByReplacement } from "./checks/replacements.js";
 import { emptyTargetWarnings, explainNoMatch, idleWarnings } from "./checks/targeting.js";
 import { warning, type Diagnostic } from "./diagnostic.js";
-import { checkEntry, inEntry, listEntries, type Entry, type MapPatchType, type PatchSpec } from "./entries.js";
-import type { PatchStep } from "./entry.js";
+import { checkEntry, inEntry, listEntries, type MapPatchType, type PatchSpec } from "./entries.js";
+import type { Entry, PatchStep } from "./entry.js";
 import { surviving, type History } from "./history.js";
 import { patchOrigin } from "./origin.js";
 import type { EntryOutcome } from "./report.js";
 import { selects } from "./target.js";
-import { childOf } from "../manifest/path.js";
 
 export interface PatchOptions {
   /** The provider's version, for `versions` ranges and the warning about pinned images. */

@@ -48,6 +48,17 @@ test("a provider is added to a cluster that has a core, without the defaults, an
   expect(writes.filter((write) => /cert-manager|kubeadm|cluster-api/.test(write))).toEqual([]);
 });
 
+test("a release at a local path in clusterctl.yaml is stored for the operator", async () => {
+  const url = `${folderWith(release("local"))}/${Object.keys(release("local")).find((path) => /components/.test(path))}`;
+  const config = JSON.stringify({ providers: [{ name: "local", type: "InfrastructureProvider", url }] });
+  for (let run = 0; run < 2; run++)
+    await succeeds("init -i local --target-namespace local --clusterctl-config c.yaml", {
+      files: { "c.yaml": config },
+    });
+  expect(Object.keys((await bed.read(provider("local"))).spec.fetchConfig)).toEqual(["selector"]);
+  expect(await bed.get("Deployment", "local")).toBeDefined();
+});
+
 test("files bring patches and a Secret, which wins over the environment", async () => {
   const releases = release("files", [configMap("settings", { a: "${FIRST}", b: "${SECOND}", c: "${THIRD}" })]);
   const spec = {
@@ -130,7 +141,9 @@ describe("beside a running operator", () => {
     await bed.cluster.put([namespace("earlier"), earlier({ A: "1", B: "2" })], "provider-operator");
     await bed.put(earlier({ A: "1", B: "2" }));
     // Like many a real operator, it has image overrides that the command knows nothing of.
-    const config = folderWith({ "clusterctl.yaml": "images: {infrastructure-mirrored: {repository: mirror.example}}" });
+    const config = folderWith({
+      "clusterctl.yaml": "{overridesFolder: /a, images: {infrastructure-mirrored: {repository: mirror.example}}}",
+    });
     const leading = ["--leader-elect", "--leader-elect-namespace=default", "--leader-elect-retry-period=500ms"];
     await bed.startOperator([...leading, `--clusterctl-config=${config}/clusterctl.yaml`], proxy.kubeconfig);
   });
@@ -146,6 +159,9 @@ describe("beside a running operator", () => {
     await bed.put(earlier({ A: "1" }));
     expect((await bed.read(earlier())).spec.variables).toEqual({ A: "1" });
   });
+
+  test("the operator names an unused key of clusterctl.yaml", () =>
+    expect(bed.operator.output).toContain("overridesFolder is not used"));
 
   test("init writes only the Provider and its inputs", async () => {
     const writes = await writesOf(() => succeeds(`${init(release("led"))} -i led`));

@@ -120,6 +120,14 @@ describeWith("helm")("the chart's values", () => {
     expect(objects).toEqual(await template(valuesWith(value)));
   });
 
+  test.each([true, false])("takes the operator's switches and numbers as strings (%s)", async (flag) => {
+    const valuesWith = (enabled, number) => ({
+      ...{ leaderElection: { enabled }, webhook: { enabled }, podDisruptionBudget: { enabled } },
+      ...{ replicaCount: number, logLevel: number },
+    });
+    expect(await template(valuesWith(String(flag), "2"))).toEqual(await template(valuesWith(flag, 2)));
+  });
+
   test("merges each provider over providerDefaults, and puts the shared patches first", async () => {
     const [shared, own] = [{ patch: "a: b" }, { patch: "c: d" }];
     const providerDefaults = { suspend: true, manager: { featureGates: { A: true, B: true } }, patches: [shared] };

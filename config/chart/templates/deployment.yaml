@@ -1,5 +1,6 @@
 {{- $name := include "provider-operator.fullname" . }}
 {{- $selector := dict "app.kubernetes.io/name" $name }}
+{{- $hasWebhook := and .Values.webhook.enabled (not (include "provider-operator.isOff" .Values.webhook.enabled)) }}
 {{- $certificates := "/tmp/k8s-webhook-server/serving-certs" }}
 
 {{- /* Values written for upstream's chart repeat its certificate's volume, whose Secret nothing creates here. */}}
@@ -12,11 +13,11 @@
 {{- $mounts := list }}
 {{- range (.Values.volumeMounts).manager }}
 {{- $isCertificate := eq (clean .mountPath) $certificates }}
-{{- if and (dig .name (not $isCertificate) $isKept) (not (and $isCertificate $.Values.webhook.enabled)) }}
+{{- if and (dig .name (not $isCertificate) $isKept) (not (and $isCertificate $hasWebhook)) }}
 {{- $mounts = append $mounts . }}
 {{- end }}
 {{- end }}
-{{- if .Values.webhook.enabled }}
+{{- if $hasWebhook }}
 {{- $volumes = append $volumes (dict "name" "webhook-cert" "secret" (dict "secretName" (printf "%s-webhook" $name))) }}
 {{- $mounts = append $mounts (dict "name" "webhook-cert" "mountPath" $certificates "readOnly" true) }}
 {{- end }}
@@ -49,7 +50,7 @@ spec:
           imagePullPolicy: {{ .image.manager.pullPolicy }}
           args:
             - run
-            {{- if (.leaderElection).enabled }}
+            {{- if and (.leaderElection).enabled (not (include "provider-operator.isOff" (.leaderElection).enabled)) }}
             - --leader-elect
             {{- end }}
             {{- $flags := dict "v" .logLevel "insecure-diagnostics" .insecureDiagnostics }}

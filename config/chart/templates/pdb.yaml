@@ -1,4 +1,4 @@
-{{- if (.Values.podDisruptionBudget).enabled }}
+{{- if and (.Values.podDisruptionBudget).enabled (not (include "provider-operator.isOff" (.Values.podDisruptionBudget).enabled)) }}
 {{- $name := include "provider-operator.fullname" . }}
 {{- $budget := omit .Values.podDisruptionBudget "enabled" }}
 {{- include "provider-operator.dropEmpty" $budget }}

@@ -1,4 +1,4 @@
-{{- if .Values.webhook.enabled }}
+{{- if and .Values.webhook.enabled (not (include "provider-operator.isOff" .Values.webhook.enabled)) }}
 {{- $name := include "provider-operator.fullname" . }}
 apiVersion: v1
 kind: Service

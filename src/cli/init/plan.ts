@@ -91,7 +91,9 @@ export async function planInit(client: KubeClient, flags: InitFlags, progress: P
   const context = { client, flags, clusterctl, inputs, providers };
   const { prepared, kept } = await prepareAll(requests, context, progress);
   const preloads = await mapSeveral(prepared, async ({ provider, unstored }) =>
-    flags.releases && unstored ? about(provider, () => preloadOf(provider, unstored, STORED_LIMITS)) : [],
+    (flags.releases || provider.spec?.fetchConfig?.selector) && unstored
+      ? about(provider, () => preloadOf(provider, unstored, STORED_LIMITS))
+      : [],
   );
   const needsCertManager =
     prepared.some(({ revision }) => usesCertManager(revision.objects)) ||

@@ -13,13 +13,14 @@ import type { KubeClient } from "../../kube/client.js";
 import { nameOf, type KubeObject } from "../../manifest/object.js";
 import { dnsLabel } from "../../manifest/validation/formats.js";
 import { formatDiagnostic } from "../../patch/diagnostic.js";
+import { listedAddress } from "../../source/address.js";
 import { catalogUrl } from "../../source/catalog.js";
-import { DEFAULT_CLUSTERCTL_PATH, listedUrl, type ClusterctlConfig } from "../../source/clusterctl-config.js";
+import { DEFAULT_CLUSTERCTL_PATH, type ClusterctlConfig } from "../../source/clusterctl-config.js";
 import type { LoadedRelease } from "../../source/release.js";
 import { findRelease } from "../../source/resolve.js";
 import { downloadLabels, versionOf } from "../../source/store/release-configmap.js";
 import { selectorText } from "../../source/store/stored.js";
-import { InputError, messageOf, within } from "../../util/errors.js";
+import { InputError, messageOf } from "../../util/errors.js";
 import { sameVersion } from "../../util/version.js";
 import { finish } from "../../util/work.js";
 import { releaseFor } from "../input/releases.js";
@@ -60,10 +61,12 @@ export function operatorSettings<T extends RenderSettings>(flags: T): T {
 function withSource(provider: Provider, { flags, clusterctl }: Preparing): Provider {
   const { fetchConfig = {} } = provider.spec ?? {};
   if (fetchConfig.url || fetchConfig.oci || fetchConfig.selector) return provider;
-  const listed = within("clusterctl.yaml", () => clusterctl.expand(listedUrl(clusterctl.providers, provider) ?? ""));
+  const listed = listedAddress(provider, clusterctl);
   const isKnown = !listed && catalogUrl(provider.kind, provider.metadata.name);
   if (isKnown || (!listed && !flags.releases)) return provider;
-  const source = flags.releases ? { selector: { matchLabels: downloadLabels(provider) } } : { url: listed };
+  // The operator cannot read this machine's files, so it gets their releases in ConfigMaps.
+  const url = !flags.releases && listed?.type === "url" && listed.location;
+  const source = url ? { url } : { selector: { matchLabels: downloadLabels(provider) } };
   return { ...provider, spec: { ...provider.spec, fetchConfig: { ...fetchConfig, ...source } } };
 }
 
@@ -113,7 +116,7 @@ async function loadRelease(
   const { inputs, wanted } = await chooseRelease(asked, loading);
   const sourced = withSource(provider, context);
   const held = flags.releases ? await heldRelease(sourced, inputs, wanted) : undefined;
-  return { inputs, release: held ?? (await releaseFor(sourced, inputs, wanted, flags)) };
+  return { inputs, release: held ?? (await releaseFor(provider, inputs, wanted, flags)) };
 }
 
 function namespaceIn(release: LoadedRelease, { references }: Inputs): KubeObject {

@@ -1,5 +1,6 @@
-import { asList, isMap, withSortedKeys, type Json } from "../../manifest/json.js";
 import { printJson } from "../../manifest/json-text.js";
+import { asList, isMap, withSortedKeys, type Json } from "../../manifest/json.js";
+import { OPERATOR_LIMITS } from "../../manifest/limits.js";
 import { displayName, objectKey, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { formatPath, getAt, scalarText, type Path } from "../../manifest/path.js";
 import { flagName } from "../../manifest/workload.js";
@@ -7,14 +8,13 @@ import { allows } from "../../patch/allow.js";
 import { distinct, warning, type Diagnostic } from "../../patch/diagnostic.js";
 import { jsonPatchEdit } from "../../patch/dialects/json-patch.js";
 import { pathsEdit } from "../../patch/dialects/path-edits.js";
-import type { EntryPlace } from "../../patch/entries.js";
+import type { EntryPlace } from "../../patch/entry.js";
 import { pathOfTokens } from "../../patch/pointer.js";
 import type { PatchTrace } from "../../patch/run.js";
 import { InputError, LimitError } from "../../util/errors.js";
 import { sha256 } from "../../util/hash.js";
 import { truncate } from "../../util/text.js";
 import { limitingSteps, spend } from "../../util/work.js";
-import { OPERATOR_LIMITS } from "../../manifest/limits.js";
 
 /** A list index in a patch, and the element that it pointed at in one render. */
 interface IndexUse {

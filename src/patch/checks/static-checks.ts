@@ -1,12 +1,11 @@
 import { asText, isMap, type JsonMap } from "../../manifest/json.js";
 import { formatPath, getAt } from "../../manifest/path.js";
-import { builtin, schemaOf } from "../../manifest/schema/schema.js";
 import { checkSchema } from "../../manifest/schema/check.js";
+import { builtin, schemaOf } from "../../manifest/schema/schema.js";
 import { nearest } from "../../util/suggest.js";
 import { unknownCodeWarnings, withoutAllowed } from "../allow.js";
 import { warning, type Diagnostic } from "../diagnostic.js";
-import type { Entry } from "../entries.js";
-import type { PatchStep } from "../entry.js";
+import type { Entry, PatchStep } from "../entry.js";
 import { patchOrigin } from "../origin.js";
 import { pinnedImage } from "./containers.js";
 import { EMPTY_PATCH, emptyTargetWarnings, KINDLESS_PATCH } from "./targeting.js";

@@ -1,11 +1,10 @@
-import { hasChildren } from "../../manifest/yaml/write.js";
 import { metadataOf, type KubeObject } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
+import { hasChildren } from "../../manifest/yaml/write.js";
 import { didYouMean } from "../../util/suggest.js";
 import { listSome } from "../../util/text.js";
 import { warning, type Diagnostic } from "../diagnostic.js";
-import type { Entry } from "../entries.js";
-import type { PatchStep } from "../entry.js";
+import type { Entry, PatchStep } from "../entry.js";
 import { patchOrigin } from "../origin.js";
 import type { EntryOutcome } from "../report.js";
 import { selects, type Target } from "../target.js";
