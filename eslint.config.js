@@ -13,7 +13,7 @@ const mayImport = {
   api: ["manifest", "patch"],
   render: ["manifest", "diff", "patch", "api"],
   kube: ["manifest"],
-  source: ["manifest", "api", "kube"],
+  source: ["manifest", "diff", "api", "kube"],
   apply: ["manifest", "diff", "kube"],
   engine: LIBRARY,
   controller: [...LIBRARY, "engine"],

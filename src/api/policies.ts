@@ -1,14 +1,16 @@
 import type { Json } from "../manifest/json.js";
+import { OPERATOR_LIMITS } from "../manifest/limits.js";
 import type { KubeObject } from "../manifest/object.js";
 import { expandPath, type IndexPath, type Path } from "../manifest/path.js";
-import { schemaOf } from "../manifest/schema/schema.js";
 import { pathProblem } from "../manifest/schema/check.js";
-import { pathReader } from "../patch/pointer.js";
-import { parseTarget, selects, type Target } from "../patch/target.js";
+import { schemaOf } from "../manifest/schema/schema.js";
 import { inStep } from "../patch/blame.js";
 import { explainNoMatch } from "../patch/checks/targeting.js";
 import { warning, type Diagnostic } from "../patch/diagnostic.js";
 import { settingOrigin, type Origin } from "../patch/origin.js";
+import { pathReader } from "../patch/pointer.js";
+import { parseTarget, selects, type Target } from "../patch/target.js";
+import { limitingSteps } from "../util/work.js";
 import type { ProviderSpec } from "./provider.js";
 
 /** What `spec.drift` and `spec.recreate` say about one object. */
@@ -25,10 +27,12 @@ interface Rule {
 }
 
 function readRules(list: IndexPath, rules: readonly { target?: Json; paths?: string[] }[]): Rule[] {
-  return rules.map(({ target = {}, paths = [] }, index) => {
-    const origin = settingOrigin([...list, index]);
-    return inStep(origin, () => ({ origin, target: parseTarget(target), paths: paths.map(pathReader) }));
-  });
+  return limitingSteps(OPERATOR_LIMITS.stretchSteps / 4, () =>
+    rules.map(({ target = {}, paths = [] }, index) => {
+      const origin = settingOrigin([...list, index]);
+      return inStep(origin, () => ({ origin, target: parseTarget(target), paths: paths.map(pathReader) }));
+    }),
+  );
 }
 
 function rulesOf({ drift, recreate = [] }: ProviderSpec): [ignore: Rule[], recreate: Rule[]] {

@@ -3,16 +3,18 @@ import type { IncomingMessage } from "node:http";
 import https from "node:https";
 import type { Server } from "node:net";
 import { join } from "node:path";
+import { isExpectedError } from "../api/errors.js";
 import { asProvider, isProviderObject } from "../api/provider.js";
 import { patchSpecOf, specProblems } from "../api/validate.js";
-import { messageOf } from "../util/errors.js";
-import { asMap, equal, type JsonMap } from "../manifest/json.js";
 import { parseJson, printJson } from "../manifest/json-text.js";
-import { MAX_OBJECT_BYTES } from "../manifest/limits.js";
-import { truncate } from "../util/text.js";
+import { asMap, equal, type JsonMap } from "../manifest/json.js";
+import { MAX_OBJECT_BYTES, OPERATOR_LIMITS } from "../manifest/limits.js";
 import { staticChecks } from "../patch/checks/static-checks.js";
 import { formatDiagnostic } from "../patch/diagnostic.js";
 import { checkEntry, listEntries, type MapPatchType } from "../patch/entries.js";
+import { messageOf } from "../util/errors.js";
+import { truncate } from "../util/text.js";
+import { limitingSteps } from "../util/work.js";
 import { listen, NOT_FOUND, type Route } from "./listen.js";
 import type { Logger } from "./logger.js";
 import type { OperatorOptions } from "./options.js";
@@ -26,15 +28,23 @@ function review(request: JsonMap, defaultType: MapPatchType): JsonMap {
   const isSameSpec = request.operation === "UPDATE" && equal(object.spec, asMap(request.oldObject).spec);
   if (!isProviderObject(object) || isSameSpec) return { allowed: true };
   const provider = asProvider(object);
-  const problems = specProblems(provider, defaultType);
-  if (problems.length > 0)
-    return { allowed: false, status: { code: 400, message: problems.map(({ message }) => message).join("\n") } };
-  const warnings = listEntries(patchSpecOf(provider.spec ?? {})).flatMap((raw) =>
-    staticChecks(checkEntry(raw, defaultType), provider.spec?.version).map((diagnostic) =>
-      truncate(formatDiagnostic(diagnostic).replace(/\p{Cc}/gu, " "), 250),
-    ),
-  );
-  return { allowed: true, warnings: warnings.slice(0, MOST_WARNINGS) };
+  const refuse = (message: string): JsonMap => ({ allowed: false, status: { code: 400, message } });
+  try {
+    // The process renders for every Provider meanwhile, so one spec must not hold it for long.
+    return limitingSteps(OPERATOR_LIMITS.stretchSteps ?? Infinity, () => {
+      const problems = specProblems(provider, defaultType);
+      if (problems.length > 0) return refuse(problems.map(({ message }) => message).join("\n"));
+      const warnings = listEntries(patchSpecOf(provider.spec ?? {})).flatMap((raw) =>
+        staticChecks(checkEntry(raw, defaultType), provider.spec?.version).map((diagnostic) =>
+          truncate(formatDiagnostic(diagnostic).replace(/\p{Cc}/gu, " "), 250),
+        ),
+      );
+      return { allowed: true, warnings: warnings.slice(0, MOST_WARNINGS) };
+    });
+  } catch (error) {
+    if (!isExpectedError(error)) throw error;
+    return refuse(error.message);
+  }
 }
 
 async function readRequest(incoming: IncomingMessage): Promise<JsonMap | undefined> {

@@ -1,6 +1,7 @@
 // Reads what a server answered: a file, JSON, a refusal or a link to the next page.
 import type { IncomingHttpHeaders } from "node:http";
 import { ProviderError, type ProviderErrorOptions } from "../../api/errors.js";
+import { Mask } from "../../diff/mask.js";
 import { asMap, asText, mapsIn, type Json } from "../../manifest/json.js";
 import { within } from "../../util/errors.js";
 import { decodeText, truncate } from "../../util/text.js";
@@ -54,8 +55,7 @@ export function nextPage(reply: Reply): URL | undefined {
 
 /** The explanation in the body of a refusal, as one short line. Empty if it has none, or is a web page. */
 export function serverMessage({ body, secrets }: Reply): string {
-  let message = explanationIn(body.subarray(0, 65_536).toString());
-  for (const secret of secrets) message = message.replaceAll(secret, "***");
+  const message = new Mask().addSecrets(secrets).redact(explanationIn(body.subarray(0, 65_536).toString()));
   return truncate(message.replace(/[\s\p{C}]+/gu, " ").trim(), LONGEST_MESSAGE);
 }
 
