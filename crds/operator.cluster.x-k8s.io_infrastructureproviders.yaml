@@ -5,6 +5,7 @@ kind: CustomResourceDefinition
 metadata:
   name: infrastructureproviders.operator.cluster.x-k8s.io
   annotations:
+    operator.cluster.x-k8s.io/schema-revision: "3"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -35,6 +36,12 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=='Ready')].status
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Ready')].reason
     schema:
       openAPIV3Schema:
         description: InfrastructureProvider installs a Cluster API infrastructure provider, patched, and keeps it that way.
@@ -1657,9 +1664,10 @@ spec:
                     description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
                     type: boolean
                   onFailure:
-                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    description: RollbackIfDown (the default) holds a failed revision while the old pods serve, and otherwise restores the last good one. Hold never restores it, and Rollback always does.
                     type: string
                     enum:
+                    - RollbackIfDown
                     - Hold
                     - Rollback
                   timeout:
@@ -1770,6 +1778,14 @@ spec:
                 description: The generation of the spec that the conditions describe.
                 type: integer
                 format: int64
+              observedInputs:
+                description: The Secrets and ConfigMaps that they describe, each as KIND/NAMESPACE/NAME@RESOURCEVERSION.
+                type: array
+                items:
+                  type: string
+              phase:
+                description: "The state of the rollout: Pending, Waiting, Blocked, Rolling, Held, Switching, Stabilizing, Committing, Ready, Degraded, RollingBack, RolledBack, Suspended, Deleting."
+                type: string
               installedVersion:
                 description: The version whose workloads are applied. Ready says whether its pods are up.
                 type: string
@@ -1855,8 +1871,87 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: Identifies the revision.
+                    description: Identifies its render.
                     type: string
+                  current:
+                    description: The newest revision. It is looked after while the spec cannot be applied.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  previous:
+                    description: The revision whose pods it replaces, until they are gone.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  superseded:
+                    description: An unfinished revision before it, whose pods may yet turn ready.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  good:
+                    description: The revision that a rollback restores.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  replacesPods:
+                    description: Whether it replaces pods that were ready.
+                    type: boolean
                   changesVersion:
                     description: Whether it moves to another version, forward or back.
                     type: boolean
@@ -1883,12 +1978,23 @@ spec:
                   committing:
                     description: Whether the commit has begun, after which there is no way back.
                     type: boolean
+                  stableAt:
+                    description: When it was seen to be healthy after every member's window had passed.
+                    type: string
+                    format: date-time
+                  committedAt:
+                    description: When the Provider last began a commit.
+                    type: string
+                    format: date-time
                   rolledBack:
                     description: The failed revision that this one undoes.
                     type: object
                     properties:
+                      id:
+                        description: Identifies it. It is absent when another member of the upgrade failed.
+                        type: string
                       digest:
-                        description: Identifies it.
+                        description: Identifies its render, in format version 2.
                         type: string
                       version:
                         description: Its version.
@@ -1903,6 +2009,57 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              check:
+                description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
+                type: object
+                required:
+                - since
+                - version
+                - result
+                properties:
+                  generation:
+                    description: The generation of the spec that asks for it.
+                    type: integer
+                    format: int64
+                  since:
+                    description: When that was first seen.
+                    type: string
+                    format: date-time
+                  from:
+                    description: The committed version.
+                    type: string
+                  version:
+                    description: The version that is asked for.
+                    type: string
+                  contract:
+                    description: Its Cluster API contract.
+                    type: string
+                  result:
+                    description: Pending, Refused, Passed, or Pulled once the trial pull has passed too.
+                    type: string
+                  needsCommit:
+                    description: Whether it is a legal step only once the version that runs is committed.
+                    type: boolean
+              trialPull:
+                description: The trial pull of that version's new images.
+                type: object
+                required:
+                - digest
+                properties:
+                  digest:
+                    description: Identifies the images and how they are pulled.
+                    type: string
+                  startedAt:
+                    description: When its Pods were asked for. It is set for as long as one may exist.
+                    type: string
+                    format: date-time
+                  endedAt:
+                    description: When it last had a verdict.
+                    type: string
+                    format: date-time
+                  failure:
+                    description: Why an image could not be pulled.
+                    type: string
               applied:
                 description: What the last applied revision was made from.
                 type: object
@@ -1918,7 +2075,7 @@ spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
               rollbackDigest:
-                description: "Identifies the revision that is kept in a Secret for onFailure: Rollback."
+                description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
               withheldPrune:
                 description: While a prune is withheld, the value of the allow-prune annotation that confirms it.

@@ -39,7 +39,7 @@ export class ControlPlane {
   /** The administrator's kubeconfig. */
   kubeconfig = "";
   port = 0;
-  private etcdUrl = "";
+  etcdUrl = "";
   private etcdFlags: string[] = [];
   private etcd: Daemon | undefined;
   private apiServer: Daemon | undefined;

@@ -6,6 +6,10 @@ import { struct, text } from "./schema-builder.js";
 import { specSchema } from "./schema-spec.js";
 import { statusSchema } from "./schema-status.js";
 
+/** Raise it with each change of a schema. The operator replaces an installed schema whose number is lower. */
+export const SCHEMA_REVISION = 3;
+export const SCHEMA_REVISION_ANNOTATION = `${GROUP}/schema-revision`;
+
 /** A CRD cannot refer to other definitions, so built-in types are written out. */
 function inlined(reference: Schema): Schema {
   const { properties, items, additionalProperties, ...rest } = resolveSchema(reference) ?? {};
@@ -46,11 +50,14 @@ export function providerCrd(kind: ProviderKind): KubeObject {
     additionalPrinterColumns: [
       { name: "InstalledVersion", type: "string", jsonPath: ".status.installedVersion" },
       { name: "Ready", type: "string", jsonPath: ".status.conditions[?(@.type=='Ready')].status" },
+      { name: "Phase", type: "string", jsonPath: ".status.phase" },
+      { name: "Reason", type: "string", jsonPath: ".status.conditions[?(@.type=='Ready')].reason" },
     ],
     schema: { openAPIV3Schema: providerSchema(kind) as JsonMap },
   };
   // Deleting a CRD would delete every Provider of its kind.
   const annotations = {
+    [SCHEMA_REVISION_ANNOTATION]: String(SCHEMA_REVISION),
     "helm.sh/resource-policy": "keep",
     "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
     "argocd.argoproj.io/compare-options": "IgnoreExtraneous",

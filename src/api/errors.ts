@@ -33,6 +33,7 @@ export type Reason =
   | "PruneWithheld"
   | "UpgradedByClusterctl"
   | "RolledBack"
+  | "ImagePullFailed"
   | "StatusTooLarge";
 
 /**

@@ -140,8 +140,8 @@ const rollout = struct("How a new revision replaces the one that runs.", {
     "By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.",
   ),
   onFailure: choice(
-    "Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.",
-    ["Hold", "Rollback"],
+    "RollbackIfDown (the default) holds a failed revision while the old pods serve, and otherwise restores the last good one. Hold never restores it, and Rollback always does.",
+    ["RollbackIfDown", "Hold", "Rollback"],
   ),
   timeout: text("How long the pods may take, such as 5m. By default, each workload's own progress deadline.", DURATION),
   stabilizationWindow: text(

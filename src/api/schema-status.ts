@@ -68,8 +68,67 @@ const historyEntry = struct(
   { required: ["revision", "version", "startedAt", "outcome"] },
 );
 
+export const PHASES = [
+  "Pending",
+  "Waiting",
+  "Blocked",
+  "Rolling",
+  "Held",
+  "Switching",
+  "Stabilizing",
+  "Committing",
+  "Ready",
+  "Degraded",
+  "RollingBack",
+  "RolledBack",
+  "Suspended",
+  "Deleting",
+] as const;
+
+const revisionRef = (description: string): Field<{ id: string; version: string; contract?: string; spec?: string }> =>
+  struct(
+    description,
+    {
+      id: text("Identifies its spec and its inputs, but not the config Secret's values."),
+      version: text("Its version."),
+      contract: text("Its Cluster API contract."),
+      spec: text("Its spec as JSON, if that is small, in case the rollback Secret is lost."),
+    },
+    { required: ["id", "version"] },
+  );
+
+const check = struct(
+  "The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.",
+  {
+    generation: whole("The generation of the spec that asks for it.", { format: "int64" }),
+    since: time("When that was first seen."),
+    from: text("The committed version."),
+    version: text("The version that is asked for."),
+    contract: text("Its Cluster API contract."),
+    result: text("Pending, Refused, Passed, or Pulled once the trial pull has passed too."),
+    needsCommit: flag("Whether it is a legal step only once the version that runs is committed."),
+  },
+  { required: ["since", "version", "result"] },
+);
+
+const trialPull = struct(
+  "The trial pull of that version's new images.",
+  {
+    digest: text("Identifies the images and how they are pulled."),
+    startedAt: time("When its Pods were asked for. It is set for as long as one may exist."),
+    endedAt: time("When it last had a verdict."),
+    failure: text("Why an image could not be pulled."),
+  },
+  { required: ["digest"] },
+);
+
 const rollout = struct("What the operator needs to go on with the newest revision after a restart.", {
-  digest: text("Identifies the revision."),
+  digest: text("Identifies its render."),
+  current: revisionRef("The newest revision. It is looked after while the spec cannot be applied."),
+  previous: revisionRef("The revision whose pods it replaces, until they are gone."),
+  superseded: revisionRef("An unfinished revision before it, whose pods may yet turn ready."),
+  good: revisionRef("The revision that a rollback restores."),
+  replacesPods: flag("Whether it replaces pods that were ready."),
   changesVersion: flag("Whether it moves to another version, forward or back."),
   from: text("The stable version that it replaces."),
   waitingSince: time("Since when its objects have not been healthy. The timeout counts from here."),
@@ -78,8 +137,11 @@ const rollout = struct("What the operator needs to go on with the newest revisio
   restarts: whole("How often its containers had restarted when they were last seen ready."),
   firstCrash: text("The first crash of its pods. Later ones may only follow from a version no longer being served."),
   committing: flag("Whether the commit has begun, after which there is no way back."),
+  stableAt: time("When it was seen to be healthy after every member's window had passed."),
+  committedAt: time("When the Provider last began a commit."),
   rolledBack: struct("The failed revision that this one undoes.", {
-    digest: text("Identifies it."),
+    id: text("Identifies it. It is absent when another member of the upgrade failed."),
+    digest: text("Identifies its render, in format version 2."),
     version: text("Its version."),
     generation: whole("The generation of the spec that asks for it.", { format: "int64" }),
     retry: text("The value that the retry annotation had."),
@@ -97,6 +159,11 @@ export const statusSchema = struct(
   "What the operator last did and saw.",
   {
     observedGeneration: whole("The generation of the spec that the conditions describe.", { format: "int64" }),
+    observedInputs: listOf(
+      "The Secrets and ConfigMaps that they describe, each as KIND/NAMESPACE/NAME@RESOURCEVERSION.",
+      text(),
+    ),
+    phase: text(`The state of the rollout: ${PHASES.join(", ")}.`),
     installedVersion: text("The version whose workloads are applied. Ready says whether its pods are up."),
     stableVersion: text("The last version that was committed. Until a newer one is, going back to it is allowed."),
     resolvedVersion: text("The version chosen for an empty spec.version."),
@@ -107,8 +174,10 @@ export const statusSchema = struct(
     }),
     history: listOf("The last ten revisions, newest first.", historyEntry),
     rollout,
+    check,
+    trialPull,
     applied,
-    rollbackDigest: text("Identifies the revision that is kept in a Secret for onFailure: Rollback."),
+    rollbackDigest: text("Identifies the revision in a rollback Secret of format version 2."),
     withheldPrune: text("While a prune is withheld, the value of the allow-prune annotation that confirms it."),
     unusedSince: time("Under DeleteIfUnused, since when nothing has needed the deleted Provider."),
     patches: listOf("What each patch entry matched and changed in the last render.", patchResult),

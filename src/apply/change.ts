@@ -5,6 +5,7 @@ import type { InventoryEntry } from "./inventory.js";
 import type { Takeover } from "./managed-fields/managed-fields.js";
 import type { Observed } from "./observed.js";
 import type { Ownership } from "./ownership.js";
+import type { ApplyProblem } from "./problems.js";
 
 /** What the cluster should hold, and how firmly. */
 export interface ApplySpec extends Ownership {
@@ -23,8 +24,12 @@ export interface ApplySpec extends Ownership {
   externalConfigs?: ReadonlyMap<string, KubeObject>;
   /** Sends the objects without their owner reference, which leaves the order of their deletion to the owner. */
   omitsOwner?: boolean;
-  /** Plans only the objects whose render is the one on record, which is to say that it looks only for drift. */
-  onlyDrift?: boolean;
+  /** By key, rendered objects that are neither written nor pruned. */
+  leavesAlone?: Pick<ReadonlySet<string>, "has">;
+  /** The objects of a revision that is committed before this one is written. */
+  committedFirst?: readonly KubeObject[];
+  /** Whether no pod of any revision has run. */
+  isFirstInstall?: boolean;
   /** A preview does not count a missing namespace, kind or permission as a fault. It says what it could not check. */
   isPreview?: boolean;
 }
@@ -66,4 +71,10 @@ export interface Plan {
   stale: InventoryEntry[];
   /** By key, the state of each rendered object before the first write. */
   observed: ReadonlyMap<string, Observed>;
+  /** The API server's warnings, each with its object's name. */
+  warnings: string[];
+  /** The objects that the server could not check. */
+  unverified: { entry: InventoryEntry; reason: string }[];
+  /** Why the revision cannot be written. The objects that these are about have no change. */
+  problems: ApplyProblem[];
 }

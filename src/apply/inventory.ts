@@ -38,3 +38,8 @@ export interface OwnerMark {
 export function mergeInventories(...inventories: (readonly InventoryEntry[])[]): InventoryEntry[] {
   return [...new Map(inventories.flat().map((entry) => [keyOf(entry), entry])).values()];
 }
+
+/** Whether we have written any of the objects, and not only found them. */
+export function hasApplied(inventory: readonly InventoryEntry[] = []): boolean {
+  return inventory.some(({ digest }) => digest !== undefined);
+}

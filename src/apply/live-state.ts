@@ -28,8 +28,12 @@ interface Known {
   version: bigint;
   liveHash: string;
   observed: Observed;
-  comparison?: Comparison;
+  /** Newest first. */
+  comparisons: Comparison[];
 }
+
+/** A rollout compares an object with the spec's render, with the one that runs, and with an interim form. */
+const MOST_COMPARISONS = 3;
 
 /** Stays the same through a change of status alone. */
 export function liveHashOf(live: KubeObject): string {
@@ -49,22 +53,25 @@ export class LiveStateCache {
   private readonly unfinishedJobs = new Set<string>();
   private watched: ReadonlySet<string> = new Set();
 
+  /** Takes a read of an object. Earlier comparisons still hold if only its status has changed. */
   record(live: KubeObject, comparison?: Comparison): Observed {
     const key = objectKey(live);
-    const observed = { ...observe(live), warnings: comparison?.warnings };
-    this.known.set(key, { version: BigInt(resourceVersionOf(live)), liveHash: liveHashOf(live), observed, comparison });
+    const others = this.comparisonsOf(live).filter(({ planCacheKey }) => planCacheKey !== comparison?.planCacheKey);
+    const comparisons = [...(comparison ? [comparison] : []), ...others].slice(0, MOST_COMPARISONS);
+    const [version, observed] = [BigInt(resourceVersionOf(live)), observe(live)];
+    this.known.set(key, { version, liveHash: liveHashOf(live), observed, comparisons });
     this.unfinishedJobs.delete(key);
     return observed;
   }
 
-  /** Takes a newer read of an object. An earlier comparison still holds if only the status has changed. */
-  refresh(live: KubeObject): Observed {
-    const known = this.known.get(objectKey(live));
-    return this.record(live, known?.liveHash === liveHashOf(live) ? known.comparison : undefined);
-  }
-
   forget(ref: ObjectRef): void {
     this.known.delete(keyOf(ref));
+  }
+
+  /** For a caller without watches, before each look: workloads and whatever is not healthy may have moved on. */
+  forgetChanging(): void {
+    for (const [key, { observed }] of this.known)
+      if (observed.workload ?? observed.health.status !== "Current") this.known.delete(key);
   }
 
   /** Returns whether the event is news, and not the echo of a write. */
@@ -84,16 +91,16 @@ export class LiveStateCache {
    * What is known of an object that nobody has touched since. An unhealthy one is read again in case its watch lags,
    * unless it is a CRD, which is too large to poll.
    */
-  trusted(ref: ObjectRef): Pick<Known, "observed" | "comparison"> | undefined {
+  trusted(ref: ObjectRef): Pick<Known, "observed" | "comparisons"> | undefined {
     const known = this.known.get(keyOf(ref));
     const isSettled = known?.observed.health.status === "Current" || ref.kind === CRD_KIND;
     return isSettled && this.isUpToDate(keyOf(ref)) ? known : undefined;
   }
 
-  /** The last comparison of an object of which only the status has changed since. */
-  comparisonOf(live: KubeObject): Comparison | undefined {
+  /** The comparisons of an object of which only the status has changed since. */
+  comparisonsOf(live: KubeObject): Comparison[] {
     const known = this.known.get(objectKey(live));
-    return known?.liveHash === liveHashOf(live) ? known.comparison : undefined;
+    return known?.liveHash === liveHashOf(live) ? known.comparisons : [];
   }
 
   /** The state of an object, from the server unless what is known can be trusted. */
@@ -101,7 +108,7 @@ export class LiveStateCache {
     const known = this.trusted(ref);
     if (known) return known.observed;
     const live = await client.get(ref);
-    return live && this.refresh(live);
+    return live && this.record(live);
   }
 
   /** Call with the keys of the objects that are watched now. Any other may have changed unseen, as may a new one. */

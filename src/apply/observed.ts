@@ -1,3 +1,4 @@
+import { replicaSetNamedIn } from "../kube/server-wording.js";
 import { asList, asMap, asText, mapsIn } from "../manifest/json.js";
 import { annotationOf, metadataOf, type KubeObject } from "../manifest/object.js";
 import { getAt } from "../manifest/path.js";
@@ -12,10 +13,6 @@ export const DEFAULT_PROGRESS_DEADLINE_S = 600;
 /** What a rollout needs to know of a live object. It is small, so that the object itself need not be kept. */
 export interface Observed {
   health: Health;
-  /** The server's warnings about the object as we send it. */
-  warnings?: string[];
-  /** Why the server could not compare it with the render. */
-  unverified?: string;
   hasFinalizer?: boolean;
   workload?: WorkloadState;
   crd?: CrdState;
@@ -35,6 +32,8 @@ export interface WorkloadState {
   progressDeadlineS: number;
   /** For a Deployment: whether its controller is timing a rollout, or has seen the last one through. */
   progress?: "timed" | "complete";
+  /** For a Deployment past its progress deadline, the ReplicaSet that was late. */
+  timedOutSet?: string;
   cannotCreatePods: boolean;
 }
 
@@ -44,6 +43,8 @@ export interface CrdState {
   versions: string[];
   served: string[];
   storage: string;
+  /** The versions that have a status subresource. */
+  withStatus: string[];
   hasConversionWebhook: boolean;
 }
 
@@ -71,6 +72,7 @@ function workloadStateOf(live: KubeObject): WorkloadState {
     revision: annotationOf(live, REVISION_ANNOTATION) || asText(status.updateRevision),
     progressDeadlineS: Number(getAt(live, ["spec", "progressDeadlineSeconds"]) ?? DEFAULT_PROGRESS_DEADLINE_S),
     progress: progressing && (progressing.reason === "NewReplicaSetAvailable" ? "complete" : "timed"),
+    timedOutSet: replicaSetNamedIn(asText(conditionIn(status, "Progressing", "False")?.message)),
     cannotCreatePods: conditionIn(status, "ReplicaFailure", "True") !== undefined,
   };
 }
@@ -84,6 +86,7 @@ export function crdStateOf(crd: KubeObject): CrdState {
     versions: versions.map(({ name }) => asText(name)),
     served: versions.filter(({ served }) => served === true).map(({ name }) => asText(name)),
     storage: asText(versions.find(({ storage }) => storage === true)?.name),
+    withStatus: versions.filter((one) => getAt(one, ["subresources", "status"])).map(({ name }) => asText(name)),
     hasConversionWebhook: getAt(spec, ["conversion", "strategy"]) === "Webhook",
   };
 }

@@ -10,7 +10,7 @@ export type ApplyProblem = { object: KubeObject } & (
   | { type: "immutable"; changes: FieldChange[]; paths: Path[] }
   | { type: "foreign"; owner: string }
   | { type: "unknown-kind" }
-  | { type: "no-permission" | "cannot-migrate" | "denied"; message: string }
+  | { type: "no-permission" | "denied"; message: string }
 );
 
 export class ApplyError extends Error {

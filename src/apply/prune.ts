@@ -1,8 +1,10 @@
 import type { KubeClient } from "../kube/client.js";
 import { annotationOf, CRD_KIND, labelOf, uidOf, type KubeObject, type ObjectRef } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
-import type { Ownership } from "./ownership.js";
 import type { InventoryEntry } from "./inventory.js";
+import { holdsOthersData } from "./managed-fields/managed-fields.js";
+import type { Ownership } from "./ownership.js";
+import { isCustomResource } from "./stages.js";
 
 export const PRUNE_ANNOTATION = "operator.cluster.x-k8s.io/prune";
 
@@ -42,6 +44,12 @@ export async function decidePrune(
   const isStillRendered = twins.some((twin) => twin && uidOf(twin) === uidOf(live));
   if (isStillRendered) return { entry, skipReason: "it is still rendered, in another API group" };
   return { entry, live, skipReason: reasonToKeep(entry, live, ownership) };
+}
+
+/** Whether applying the object again would not bring back all that it holds. Needs only its metadata. */
+export function holdsData(entry: ObjectRef, live: KubeObject): boolean {
+  if (entry.kind === "PersistentVolumeClaim" || entry.kind === "PersistentVolume") return true;
+  return (entry.kind === "Secret" || entry.kind === "ConfigMap" || isCustomResource(entry)) && holdsOthersData(live);
 }
 
 function optedOutReason(object: KubeObject): string | undefined {

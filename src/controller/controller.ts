@@ -2,11 +2,13 @@ import { API_VERSION, GROUP, PROVIDER_KINDS } from "../api/kinds.js";
 import { asJson, asProvider, providerKey, type Provider } from "../api/provider.js";
 import { ensureInventoryCrd } from "../engine/clusterctl/keep-record.js";
 import { giveUpProviders } from "../engine/install/field-ownership.js";
+import { upgradeOwnCrds } from "../engine/install/own-crds.js";
 import type { RenderSettings } from "../engine/load/inputs.js";
 import { ProviderIndex } from "../engine/provider-index.js";
 import type { StoreListener } from "../engine/provider-store.js";
 import { ChangeFeed } from "../kube/change-feed.js";
 import type { KubeClient } from "../kube/client.js";
+import { isTransient } from "../kube/errors.js";
 import { Informer } from "../kube/informer.js";
 import type { WatchSettings } from "../kube/watch.js";
 import { CRD_KIND, nameOf, objectKey, refOf, resourceVersionOf, type KubeObject } from "../manifest/object.js";
@@ -15,7 +17,7 @@ import { messageOf } from "../util/errors.js";
 import { retry } from "../util/retry.js";
 import { CRDS, Dependencies } from "./dependencies.js";
 import type { DownloadSettings } from "./downloads.js";
-import { InstalledCrds } from "./installed-crds.js";
+import { CurrentGoals } from "./goals.js";
 import type { Logger, ReconcileMetrics } from "./observability.js";
 import { Protection } from "./protection.js";
 import { ProviderState } from "./provider-state.js";
@@ -41,7 +43,7 @@ export class Controller {
   private readonly providers = new ProviderIndex();
   private readonly states = new Map<string, ProviderState>();
   private readonly informers = new Map<string, Informer>();
-  private readonly crds: InstalledCrds;
+  private readonly goals = new CurrentGoals(this.providers, (key) => this.states.has(key) && this.queue.add(key));
   private readonly queue: WorkQueue;
   private readonly feed: ChangeFeed;
   private readonly dependencies: Dependencies;
@@ -60,7 +62,6 @@ export class Controller {
       timeoutMs: options.watchTimeout,
       onError: ({ kind }, error) => logger.warn(`cannot watch ${kind}; trying again`, { error: this.redact(error) }),
     };
-    this.crds = new InstalledCrds(client, logger);
     this.queue = new WorkQueue((key, failures) => this.reconcile(key, failures), options, metrics);
     this.feed = new ChangeFeed(client, this.watchSettings, {
       onChange: (object, deleted) => this.onObject(object, deleted),
@@ -95,10 +96,10 @@ export class Controller {
     ]);
     const follow = (): Promise<void> => this.feed.follow(CRDS);
     await retry(follow, { attempts: Infinity, delayMs: () => this.options.minRetryDelay, signal: this.client.signal });
+    await this.upgradeCrds();
     this.resyncTimer = setInterval(() => this.resync(), this.options.syncPeriod);
     this.queue.start();
     this.protection.start();
-    void this.crds.limitsOf("CoreProvider");
     // The first install need not wait for this. If it fails, that install tries again and reports it.
     ensureInventoryCrd(this.client).catch(() => undefined);
     giveUpProviders(this.client, (provider) => this.isOurs(provider)).catch((error: unknown) =>
@@ -111,6 +112,17 @@ export class Controller {
     clearInterval(this.resyncTimer);
     await Promise.all([this.queue.drain(), this.protection.stop()]);
     for (const { downloads } of this.states.values()) downloads.cancel();
+  }
+
+  private async upgradeCrds(): Promise<void> {
+    const { client, logger, options } = this;
+    const delayMs = (error: unknown): number | undefined => (isTransient(error) ? options.minRetryDelay : undefined);
+    try {
+      const names = await retry(() => upgradeOwnCrds(client), { attempts: Infinity, delayMs, signal: client.signal });
+      if (names.length > 0) logger.info(`upgraded the CRDs ${names.join(", ")}`);
+    } catch (error) {
+      logger.warn("cannot upgrade the Provider CRDs; apply this release's", { error: messageOf(error) });
+    }
   }
 
   private async servesEveryKind(): Promise<boolean> {
@@ -132,6 +144,7 @@ export class Controller {
     if (!provider) return;
     const key = providerKey(provider);
     this.providers.set(key, after);
+    this.goals.invalidate();
     this.protection.onProvider(before, after);
     if (hasRequestChanged(before, after) && [before, after].some((one) => one && this.isOurs(one))) this.queue.add(key);
     // A status write that was given up may land all the same, and say what is no longer true.
@@ -158,10 +171,7 @@ export class Controller {
     if (object.kind !== CRD_KIND) return;
     this.protection.onCrd(object, this.dependencies.installersOf(object));
     const group = groupOfCrd(nameOf(object));
-    if (group === GROUP) {
-      this.crds.invalidate();
-      for (const key of this.states.keys()) this.queue.add(key, "routine");
-    }
+    if (group === GROUP) for (const key of this.states.keys()) this.queue.add(key, "routine");
     const onGroupChanged = (): void => {
       this.client.discovery.forget(group);
       for (const key of this.dependencies.usersOfGroup(group)) this.queue.add(key);
@@ -182,8 +192,6 @@ export class Controller {
 
   private async reconcile(key: string, failures: number): Promise<Requeue> {
     const { client, providers, dependencies, options, logger, metrics } = this;
-    const known = providers.get(key);
-    const limits = known && (await this.crds.limitsOf(known.kind));
     const provider = providers.get(key);
     const isOurs = provider !== undefined && this.isOurs(provider);
     if (!isOurs || this.states.get(key)?.uid !== provider.metadata.uid) this.forget(key);
@@ -192,7 +200,7 @@ export class Controller {
     const state = this.states.get(key) ?? new ProviderState(provider.metadata.uid, shared, () => this.queue.add(key));
     this.states.set(key, state);
 
-    const context = state.contextOf(provider, this.informerUpdates(provider), limits ? [limits] : []);
+    const context = state.contextOf(provider, this.informerUpdates(provider), () => this.goals.of(key));
     state.isReconciling = true;
     const { outcome, ...requeue } = await runJob({ key, context, failures, logger, metrics });
     state.isReconciling = false;

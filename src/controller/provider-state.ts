@@ -3,6 +3,7 @@ import { ProviderCache, type ReconcileContext } from "../engine/context.js";
 import type { RenderSettings } from "../engine/load/inputs.js";
 import type { ProviderIndex } from "../engine/provider-index.js";
 import { ProviderStore, type StoreListener } from "../engine/provider-store.js";
+import type { Goal } from "../engine/upgrade/goals.js";
 import type { KubeClient } from "../kube/client.js";
 import { OPERATOR_LIMITS } from "../manifest/limits.js";
 import type { Dependencies } from "./dependencies.js";
@@ -38,12 +39,12 @@ export class ProviderState {
   }
 
   /** Connects the engine to the watches and the background downloads, for one reconcile. */
-  contextOf(provider: Provider, listener: StoreListener, clusterWarnings: string[]): ReconcileContext {
+  contextOf(provider: Provider, listener: StoreListener, goal: () => Goal): ReconcileContext {
     const { client, providers, dependencies, options } = this.shared;
     const key = providerKey(provider);
     return {
       client,
-      store: new ProviderStore(provider, client, this.cache, listener),
+      store: new ProviderStore(provider, client, listener),
       providers,
       cache: this.cache,
       sources: {
@@ -54,7 +55,7 @@ export class ProviderState {
       },
       watch: (required, optional) => dependencies.watchInstalled(key, required, optional),
       deletionTimeoutMs: options.deletionTimeout,
-      clusterWarnings,
+      goal,
     };
   }
 

@@ -2,9 +2,10 @@
 import type { Reason } from "../api/errors.js";
 import { GROUP } from "../api/kinds.js";
 import { asJson, type Provider } from "../api/provider.js";
+import { LAST_APPLIED } from "../diff/mask.js";
 import { namedInputs } from "../engine/guards/inputs.js";
 import type { Outcome } from "../engine/result.js";
-import { isReady } from "../engine/status/conditions.js";
+import { standingOf } from "../engine/upgrade/member.js";
 import { equal } from "../manifest/json.js";
 
 /** Failures that only a change to another Provider can clear. */
@@ -18,7 +19,7 @@ const PEER_REASONS: Reason[] = [
 
 function requestOf(provider: Provider | undefined): string {
   const { uid, generation, deletionTimestamp, labels, finalizers, annotations = {} } = provider?.metadata ?? {};
-  const ours = Object.entries(annotations).filter(([key]) => key.startsWith(`${GROUP}/`));
+  const ours = Object.entries(annotations).filter(([key]) => key.startsWith(`${GROUP}/`) || key === LAST_APPLIED);
   return JSON.stringify([uid, generation, deletionTimestamp, labels, finalizers, ours]);
 }
 
@@ -39,7 +40,11 @@ export function isBlockedByPeer(outcome: Outcome): boolean {
 
 export function mayUnblockOthers(before: Provider | undefined, after: Provider | undefined): boolean {
   if (!after) return true;
-  if (after.kind === "CoreProvider" && (!before || isReady(before) !== isReady(after))) return true;
+  const versionsOf = (provider: Provider): string => {
+    const { live, asks, isMember } = standingOf(provider);
+    return JSON.stringify([provider.status?.installedVersion, live.length, live[0]?.version, asks?.contract, isMember]);
+  };
+  if (after.kind === "CoreProvider" && (!before || versionsOf(before) !== versionsOf(after))) return true;
   const inputs = namedInputs(after);
   if (before && [...namedInputs(before).keys()].some((key) => !inputs.has(key))) return true;
   const [was = {}, is = {}] = [before?.status, after.status];

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { ProviderError } from "../api/errors.js";
 import type { ReconcileContext } from "../engine/context.js";
-import { StaleProviderError } from "../engine/provider-store.js";
+import { OLD_CRD, StaleProviderError } from "../engine/provider-store.js";
 import { reconcile } from "../engine/reconcile.js";
 import { errorOf, type Outcome, type Result } from "../engine/result.js";
 import { recordResult } from "../engine/status/next-status.js";
@@ -97,6 +97,7 @@ async function record(
 ): Promise<{ result: Result; isSaved: boolean }> {
   try {
     await recordResult(context.store, result);
+    if (context.store.isPruned) logger.warn(OLD_CRD);
     return { result, isSaved: true };
   } catch (error) {
     if (error instanceof ProviderError && errorOf(result)?.reason !== error.reason)

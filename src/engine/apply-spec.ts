@@ -4,14 +4,18 @@ import { providerTitle, type Provider } from "../api/provider.js";
 import type { ApplySpec } from "../apply/change.js";
 import type { InventoryEntry } from "../apply/inventory.js";
 import type { Ownership } from "../apply/ownership.js";
+import { configRefsOf } from "../apply/plan/config-rollout.js";
 import type { KubeClient } from "../kube/client.js";
-import { keyOf, labelOf, nameOf, objectKey, type KubeObject, type ObjectRef } from "../manifest/object.js";
+import { asText } from "../manifest/json.js";
+import { keyOf, labelOf, nameOf, namespaceOf, objectKey, type KubeObject, type ObjectRef } from "../manifest/object.js";
+import { getAt } from "../manifest/path.js";
 import { isReleasedField } from "../render/unknown-fields.js";
+import { mapSeveral } from "../util/concurrency.js";
 import { findInstalled } from "./clusterctl/adoption.js";
 import { recordRefOf } from "./clusterctl/inventory.js";
 import { allInputs } from "./guards/inputs.js";
 import type { ProviderIndex } from "./provider-index.js";
-import type { Target } from "./rollout/target.js";
+import type { RenderedRevision } from "./rollout/revision.js";
 
 /** What the Provider has installed. Where another installer did that, the objects are found by their labels. */
 export async function inventoryOf(
@@ -60,23 +64,46 @@ export function forgoesOwnership({ spec }: Provider): boolean {
 /** Turns a revision and the Provider's policies into what `apply` works from, which knows no Provider. */
 export function applySpecOf(
   provider: Provider,
-  target: Target,
+  revision: RenderedRevision,
   inventory: readonly InventoryEntry[],
   providers: ProviderIndex,
   records: readonly KubeObject[] = [],
 ): ApplySpec {
   return {
-    objects: target.objects,
+    objects: revision.objects,
     inventory,
-    secretFields: target.secretFields,
+    secretFields: revision.secretFields,
     ownerUid: provider.metadata.uid,
     omitsOwner: forgoesOwnership(provider) || inventory.some(({ hasFinalizer }) => hasFinalizer),
     mayDropUnknown(object, path) {
-      const history = target.histories?.find(({ current }) => objectKey(current) === objectKey(object));
+      const history = revision.source?.histories.find(({ current }) => objectKey(current) === objectKey(object));
       // A kept revision has been applied before, so whatever the server refuses in it was dropped then too.
       return history ? isReleasedField(history, path) : true;
     },
     ...parsePolicies(provider.spec ?? {}),
-    ...ownershipOf(provider, providers, records, target.sources),
+    ...ownershipOf(provider, providers, records, revision.source?.sources),
   };
+}
+
+/** The Secrets and ConfigMaps that the rendered pods read, and that neither the release nor its Certificates make. */
+export function externalConfigRefs({ spec }: Provider, objects: readonly KubeObject[]): ObjectRef[] | undefined {
+  if (!spec?.rollout?.restartOnConfigChange) return undefined;
+  const issued = objects
+    .filter(({ kind }) => kind === "Certificate")
+    .map((one) => ({
+      apiVersion: "v1",
+      kind: "Secret",
+      namespace: namespaceOf(one),
+      name: asText(getAt(one, ["spec", "secretName"])),
+    }));
+  const own = new Set([...objects.map(objectKey), ...issued.map(keyOf)]);
+  return objects.flatMap(configRefsOf).filter((ref) => !own.has(keyOf(ref)));
+}
+
+export async function readExternalConfigs(
+  client: KubeClient,
+  refs: readonly ObjectRef[],
+): Promise<Map<string, KubeObject>> {
+  const found = await mapSeveral(refs, (ref) => client.get(ref));
+  return new Map(found.flatMap((object) => (object ? [[objectKey(object), object]] : [])));
 }

@@ -1,4 +1,5 @@
 import { LiveStateCache } from "../apply/live-state.js";
+import { RememberedManagers } from "../apply/write/stored-objects.js";
 import { Mask } from "../diff/mask.js";
 import type { KubeClient } from "../kube/client.js";
 import type { KubeObject, ObjectRef } from "../manifest/object.js";
@@ -6,16 +7,18 @@ import { DriftBackoff } from "./drift-backoff.js";
 import type { RenderSettings } from "./load/inputs.js";
 import { Renderer, type Sources } from "./load/renderer.js";
 import type { ProviderIndex } from "./provider-index.js";
-import type { ProviderStore, UnstoredStatus } from "./provider-store.js";
-import type { Target } from "./rollout/target.js";
+import type { ProviderStore } from "./provider-store.js";
+import { KeptRevisions } from "./rollout/kept-revisions.js";
+import type { Goal } from "./upgrade/goals.js";
 
 /** What is remembered of one Provider between reconciles. Whatever must outlast a restart is in its status. */
 export class ProviderCache {
   readonly renderer: Renderer;
   readonly liveState = new LiveStateCache();
   readonly driftBackoff = new DriftBackoff();
-  /** The revision that runs. Null when it was looked for after a restart, and could not be rendered again. */
-  lastApplied: Target | null | undefined;
+  readonly kept = new KeptRevisions(this.liveState);
+  /** By key, the CRDs whose objects have been swept on the way back, with who managed them then. */
+  readonly swept = new Map<string, RememberedManagers>();
   /** Whether no installed object names the Provider as its owner any more. */
   hasDisowned = false;
   /** When this process first worked on the Provider's deletion. */
@@ -24,16 +27,18 @@ export class ProviderCache {
   hasTriedEveryDeletion = false;
   /** The Provider's record in clusterctl's inventory, as last read. */
   clusterctlRecord: KubeObject | undefined;
-  unstoredStatus: UnstoredStatus | undefined;
 
-  constructor(readonly settings: RenderSettings) {
-    this.renderer = new Renderer(settings);
+  constructor(
+    readonly settings: RenderSettings,
+    renderer = new Renderer(settings, true),
+  ) {
+    this.renderer = renderer;
   }
 
   /** Hides every secret value that is known to be in the Provider's inputs or in what it has installed. */
   redactor(): (text: string) => string {
-    const mask = new Mask().addSecrets([...this.renderer.knownSecrets, ...(this.lastApplied?.secrets ?? [])]);
-    mask.addSecretsIn(this.lastApplied?.objects ?? []);
+    const mask = new Mask().addSecrets([...this.renderer.knownSecrets, ...this.kept.values]);
+    for (const { secrets, objects } of this.kept.rendered) mask.addSecrets(secrets).addSecretsIn(objects);
     return mask.redact;
   }
 
@@ -41,7 +46,6 @@ export class ProviderCache {
   invalidate(): void {
     this.renderer.invalidate();
     this.liveState.invalidate();
-    this.lastApplied ??= undefined;
   }
 }
 
@@ -55,11 +59,11 @@ export interface ReconcileContext {
   sources: Sources;
   /**
    * Starts watching these objects, and resolves to the keys of those that are watched. It rejects if one of `required`
-   * may not be watched. A caller without watches resolves to an empty set, and everything is then read afresh.
+   * may not be watched. Nothing else that was read before is trusted.
    */
   watch: (required: readonly ObjectRef[], optional: readonly ObjectRef[]) => Promise<ReadonlySet<string>>;
   /** After this long, a deleted Provider goes, whatever is left of it. */
   deletionTimeoutMs: number;
-  /** Warnings about the cluster, for every status. */
-  clusterWarnings?: readonly string[];
+  /** What the other Providers allow this one now. */
+  goal: () => Goal;
 }

@@ -1,33 +1,33 @@
 import { failingAs } from "../api/errors.js";
+import { parsePolicies } from "../api/policies.js";
 import type { Provider } from "../api/provider.js";
 import { checkCoreName, checkVersionFormat } from "../api/validate.js";
-import { parsePolicies } from "../api/policies.js";
 import type { KubeClient } from "../kube/client.js";
 import type { KubeObject } from "../manifest/object.js";
 import { addressOf } from "../source/address.js";
 import { versionOf } from "../source/store/release-configmap.js";
 import { selectorText } from "../source/store/stored.js";
-import { compareVersions, sameVersion } from "../util/version.js";
+import { sameVersion } from "../util/version.js";
 import { listRecords, recordedVersion } from "./clusterctl/inventory.js";
 import { checkNoInputRendered } from "./guards/inputs.js";
-import { checkContract, checkCoreReady, checkOnlyOne } from "./guards/peers.js";
+import { checkContractOfCore, checkCoreInstalled, checkFirstContract, checkOnlyOne } from "./guards/peers.js";
 import { checkVersionStep } from "./guards/versions.js";
 import type { Inputs } from "./load/inputs.js";
 import type { ParsedRelease, Renderer, Revision, Sources } from "./load/renderer.js";
 import type { ProviderIndex } from "./provider-index.js";
-import { phaseOf, stableVersionOf } from "./rollout/state.js";
+import { begunVersionOf, isFurtherStep, stableVersionOf } from "./rollout/notes.js";
 
 export interface LoadContext {
   client: KubeClient;
   providers: ProviderIndex;
   renderer: Renderer;
   sources: Sources;
-  /** A preview shows what will happen once the core provider is Ready. */
+  /** A preview shows what will happen once the core provider is installed. */
   isPreview?: boolean;
 }
 
 /** The release that a Provider asks for, and what runs in its place. */
-export interface Choice {
+export interface ReleaseChoice {
   inputs: Inputs;
   /** Undefined while it is being downloaded. */
   release: ParsedRelease | undefined;
@@ -41,7 +41,7 @@ export interface Choice {
 }
 
 /** Picks the version, runs the guards that need no render, and loads the release. It writes to no installed object. */
-export async function chooseRelease(provider: Provider, context: LoadContext): Promise<Choice> {
+export async function chooseRelease(provider: Provider, context: LoadContext): Promise<ReleaseChoice> {
   const { client, providers, renderer, sources } = context;
   const { spec = {}, status = {} } = provider;
   checkVersionFormat(provider);
@@ -52,18 +52,34 @@ export async function chooseRelease(provider: Provider, context: LoadContext): P
     addressOf(provider, inputs.clusterctl, inputs.references.variables);
   checkOnlyOne(provider, providers);
   const records = status.installedVersion ? [] : await listRecords(client, provider);
-  const running = status.installedVersion ?? recordedVersion(provider, records);
-  checkVersionStep(provider, baseOfStep(provider) ?? running, spec.version);
+  const { running, stable } = checkAskedVersion(
+    provider,
+    status.installedVersion ? undefined : recordedVersion(provider, records),
+  );
 
   const named = spec.version || (running ?? resolvedEarlier(provider));
-  const isNewVersion = !status.installedVersion || !sameVersion(status.installedVersion, named ?? "");
-  // The way back must stay open while the core provider is down, since the same commit may have broken it.
-  const isGoingBack = sameVersion(stableVersionOf(status) ?? "none", named ?? "");
-  if (isNewVersion && !isGoingBack && !context.isPreview) checkCoreReady(provider, providers);
+  // Any other change of version is checked with the rest of its upgrade.
+  const isNewVersion = !sameVersion(begunVersionOf(status) ?? "", named ?? "none");
+  const isFirst = isNewVersion && (!stable || !status.installedVersion);
+  if (isFirst && !context.isPreview) checkCoreInstalled(provider, providers);
   const wanted = named ?? (await versionOfCore(provider, providers, inputs));
   const release = await renderer.release(provider, inputs, wanted, sources);
-  if (release && isNewVersion) checkContract(provider, release.contract, providers);
+  if (release && isNewVersion && context.isPreview) checkContractOfCore({ ...release, provider }, providers);
+  else if (release && isNewVersion && !stable) checkFirstContract({ ...release, provider }, providers);
   return { inputs, release, wanted, running, records, isGuess: !spec.version && !running && !status.inventory };
+}
+
+/** Refuses a step that providers do not support. `recorded` is the version in clusterctl's inventory. */
+export function checkAskedVersion(
+  provider: Provider,
+  recorded: string | undefined,
+): { running?: string; stable?: string } {
+  const { spec = {}, status = {} } = provider;
+  const running = status.installedVersion ?? recorded ?? status.stableVersion;
+  const stable = status.history ? stableVersionOf(status) : (status.stableVersion ?? running);
+  // A further step is judged from the version that it commits.
+  checkVersionStep(provider, isFurtherStep(status, spec.version ?? "") ? running : stable, spec.version);
+  return { running, stable };
 }
 
 /** Renders, and runs the guards that need nothing but the render. */
@@ -77,12 +93,6 @@ export async function renderChoice(
   const revision = await renderer.render(provider, inputs, release, sources);
   checkNoInputRendered(provider, revision.sources, revision.objects);
   return revision;
-}
-
-/** Steps are judged from the committed version. A further step forward commits a healthy one at once. */
-function baseOfStep({ spec, status = {} }: Provider): string | undefined {
-  const isFurther = compareVersions(spec?.version ?? "", status.installedVersion ?? "") > 0;
-  return isFurther && phaseOf(status) === "Stabilizing" ? status.installedVersion : stableVersionOf(status);
 }
 
 /** Until something is written, an edit of the spec may name a source that lacks the version chosen before. */

@@ -25,6 +25,10 @@ export class ProviderIndex {
     return this.providers.get(key);
   }
 
+  get size(): number {
+    return this.providers.size;
+  }
+
   all(): Provider[] {
     return [...this.providers.values()];
   }

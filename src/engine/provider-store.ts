@@ -4,17 +4,11 @@ import { asJson, asProvider, providerTitle, type Provider, type ProviderStatus }
 import type { KubeClient } from "../kube/client.js";
 import { absentIfNotFound, ConflictError, hasCode, ON_CONFLICT } from "../kube/errors.js";
 import { isTooLarge } from "../kube/server-wording.js";
-import { asMap, equal, type JsonMap } from "../manifest/json.js";
 import { parseJson, printJson } from "../manifest/json-text.js";
+import { asMap, equal } from "../manifest/json.js";
 import { refOf, uidOf, type KubeObject } from "../manifest/object.js";
 import { retry } from "../util/retry.js";
 import { count } from "../util/text.js";
-
-/** A status of which CRDs from an older release kept only a part. The rest is remembered until the next restart. */
-export interface UnstoredStatus {
-  stored: JsonMap;
-  whole: ProviderStatus;
-}
 
 export interface StoreListener {
   /** Given the Provider after each write to it. */
@@ -29,6 +23,8 @@ export interface StoreListener {
  */
 export class ProviderStore {
   provider: Provider;
+  /** Whether the server dropped a part of the last status, as it does under the CRD of an older release. */
+  isPruned = false;
   /** The Provider as the server last showed it. */
   private live: KubeObject;
   private isConfirmed = false;
@@ -36,12 +32,10 @@ export class ProviderStore {
   constructor(
     provider: Provider,
     private readonly client: KubeClient,
-    private readonly memory: { unstoredStatus: UnstoredStatus | undefined },
     private readonly listener: StoreListener = {},
   ) {
     this.live = asJson(provider);
-    const { stored, whole } = memory.unstoredStatus ?? {};
-    this.provider = whole && equal(stored, this.live.status) ? { ...provider, status: whole } : provider;
+    this.provider = provider;
   }
 
   /** Whether `other` has the status that this reconcile last read or wrote. */
@@ -50,8 +44,8 @@ export class ProviderStore {
   }
 
   /** Call before the first write to an installed object. The cache may be behind, or ahead of a restored etcd. */
-  async confirm(): Promise<void> {
-    if (!this.isConfirmed) await this.reread(this.hasSameSpec);
+  async confirm({ again = false } = {}): Promise<void> {
+    if (again || !this.isConfirmed) await this.reread(this.hasSameSpec);
     this.isConfirmed = true;
   }
 
@@ -67,8 +61,7 @@ export class ProviderStore {
         throw isTooLarge(error) ? new StatusTooLargeError(status, this.provider) : error;
       },
     );
-    const stored = asMap(saved.status);
-    this.memory.unstoredStatus = equal(stored, whole) ? undefined : { stored, whole };
+    this.isPruned = !equal(saved.status, whole);
     this.provider = { ...this.provider, status: whole };
   }
 
@@ -113,6 +106,9 @@ export class ProviderStore {
     this.live = fresh;
   }
 }
+
+export const OLD_CRD =
+  "the Provider's CRD is older than this operator, and drops a part of the status; apply this release's CRDs, or restart the operator";
 
 /** The reconcile worked from a Provider that is not the one on the server, so its outcome must not be recorded. */
 export class StaleProviderError extends ConflictError {}

@@ -11,7 +11,7 @@ import type { ReconcileContext } from "./context.js";
 import { crdNameOf, isDeletedOnlyIfUnused, unprotect } from "./protection/policy.js";
 import { CRDS, describeNeed, hasInstalled, plainReader } from "./protection/usage.js";
 import { failure, type Result } from "./result.js";
-import { dropKept } from "./rollout/rollback-store.js";
+import { dropNotes } from "./rollout/execute.js";
 import { notesOfPrune } from "./status/last-change.js";
 import { describeSurvivors, outcomeOfSurvivors, redactorAfterRestart } from "./survivors.js";
 
@@ -115,6 +115,8 @@ export async function disownIfAsked(context: ReconcileContext): Promise<Partial<
   const { provider } = store;
   const isDue = forgoesOwnership(provider) && !cache.hasDisowned;
   const inventory = isDue ? await inventoryOf(provider, client, provider.status?.installedVersion) : [];
+  // The owner reference is part of how another installer's objects are found, so they are recorded before it goes.
+  if (inventory.length > 0 && !provider.status?.inventory) await store.saveStatus({ ...provider.status, inventory });
   const stillOwned = await orphan(client, inventory, provider.metadata.uid);
   cache.hasDisowned = forgoesOwnership(provider) && stillOwned.length === 0;
   if (stillOwned.length === 0) return {};
@@ -139,7 +141,7 @@ async function cleanUp(
     ? { decisions: [], survivors: await orphan(client, inventory, metadata.uid) }
     : await prune(client, entries, options);
   // If this fails, the garbage collector sees to it.
-  if (status.rollbackDigest) await dropKept(client, provider).catch(() => undefined);
+  if (status.history ?? status.trialPull) await dropNotes(client, provider).catch(() => undefined);
 
   const isRefused = survivors.some(({ error }) => error !== undefined);
   const redact = isRefused ? await redactorAfterRestart(context) : cache.redactor();

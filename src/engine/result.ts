@@ -6,16 +6,20 @@ import { messageOf } from "../util/errors.js";
 export const PERMISSION_REMEDY =
   "grant it to the operator with a ClusterRole labelled operator.cluster.x-k8s.io/aggregate-to-operator=true";
 
+type ProgressReason =
+  "Downloading" | "WaitingForUpgrade" | "Applying" | "Progressing" | "Pruning" | "RollingBack" | "Deleting" | "InUse";
+
 /** How a reconcile ended. The conditions, the metrics and the next reconcile all follow from it. */
 export type Outcome =
   | { state: "ready" | "suspended" | "gone" }
-  | {
-      state: "progressing";
-      reason: "Downloading" | "Applying" | "Progressing" | "Pruning" | "RollingBack" | "Deleting" | "InUse";
-      message: string;
-    }
+  | { state: "progressing"; reason: ProgressReason; message: string }
   | { state: "unhealthy"; message: string }
-  | { state: "failed"; error: ProviderError };
+  | Failure;
+
+export interface Failure {
+  state: "failed";
+  error: ProviderError;
+}
 
 /** One write to an installed object, as people read it. */
 export interface WriteNote {
@@ -47,6 +51,8 @@ export interface Result {
   status?: ProviderStatus;
   /** Whether the workloads of the current spec are written. */
   isApplied?: boolean;
+  /** Until when the way back is open, in words. */
+  openUntil?: string;
   writes?: WriteNote[];
   /** For the log only, such as why an object that is no longer wanted stays. */
   remarks?: string[];
@@ -61,26 +67,18 @@ export function errorOf({ outcome }: Result): ProviderError | undefined {
   return outcome.state === "failed" ? outcome.error : undefined;
 }
 
-/** The account of two steps, one after the other. What `later` says wins, and lists are joined. */
-export function combine(earlier: Result, later: Partial<Result>): Result {
-  const rechecks = [earlier.recheckMs, later.recheckMs].filter((ms) => ms !== undefined);
-  return {
-    ...earlier,
-    ...later,
-    status: { ...earlier.status, ...later.status },
-    writes: [...(earlier.writes ?? []), ...(later.writes ?? [])],
-    remarks: [...(earlier.remarks ?? []), ...(later.remarks ?? [])],
-    notices: [...(earlier.notices ?? []), ...(later.notices ?? [])],
-    recheckMs: rechecks.length > 0 ? Math.min(...rechecks) : undefined,
-  };
+export function progressing(reason: ProgressReason, message: string): Outcome {
+  return { state: "progressing", reason, message };
+}
+
+/** The shortest of some delays. One that has passed or never ends does not count. */
+export function soonest(delays: readonly (number | undefined)[]): number | undefined {
+  const due = delays.filter((ms): ms is number => ms !== undefined && ms >= 0 && ms < Infinity);
+  return due.length > 0 ? Math.min(...due) : undefined;
 }
 
 /** An error that has no reason of its own gets `reason`, and is worth a retry. */
-export function failure(
-  error: unknown,
-  reason: Reason,
-  redact: (text: string) => string,
-): Outcome & { state: "failed" } {
+export function failure(error: unknown, reason: Reason, redact: (text: string) => string): Failure {
   if (error instanceof ProviderError) {
     const { recovery, retryAfterMs, cause } = error;
     const redacted = new ProviderError(error.reason, redact(error.message), { recovery, retryAfterMs, cause });

@@ -4,7 +4,7 @@ import { messageOf } from "../util/errors.js";
 import { listSome, truncate } from "../util/text.js";
 import type { ReconcileContext } from "./context.js";
 import { failure, type Outcome } from "./result.js";
-import { lastApplied } from "./rollout/hold.js";
+import { ClusterReader } from "./rollout/cluster-reader.js";
 
 const MOST_NAMED = 30;
 const MOST_CAUSES = 3;
@@ -41,8 +41,10 @@ export function outcomeOfSurvivors(
 
 /** A refusal may quote what is installed. If nothing was rendered since the start, its secrets are looked up first. */
 export async function redactorAfterRestart(context: ReconcileContext): Promise<(text: string) => string> {
-  const { store, cache, sources } = context;
+  const { client, store, cache, sources } = context;
   // Either may fail, since the inputs of a deleted Provider are often gone.
-  await Promise.allSettled([cache.renderer.inputs(store.provider, sources), lastApplied(context)]);
+  await Promise.allSettled([cache.renderer.inputs(store.provider, sources), cache.kept.load(client, store.provider)]);
+  const { current } = store.provider.status?.rollout ?? {};
+  if (current) await Promise.allSettled([new ClusterReader(context).renderKept(store.provider, current)]);
   return cache.redactor();
 }

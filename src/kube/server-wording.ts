@@ -72,7 +72,15 @@ export function fieldProblems(error: ApiError, object: KubeObject): FieldProblem
 
 function problemAt(path: Path, message: string): FieldProblem {
   // Only the server's own words count, and they follow the value that it quotes.
-  if (IMMUTABLE.test(message.split(/[}"\]]: /).at(-1) ?? "")) return { path, message, cause: "immutable" };
+  if (
+    IMMUTABLE.test(
+      message
+        .split("\n")[0]
+        ?.split(/[}"\]]: /)
+        .at(-1) ?? "",
+    )
+  )
+    return { path, message, cause: "immutable" };
   if (message.includes("not declared in schema")) return { path, message, cause: "unknown-field" };
   return path.length === 0 || message.startsWith("expected ") ? { path, message, cause: "misfit" } : { path, message };
 }
@@ -101,4 +109,9 @@ function rejoinDottedKey(path: Path, object: KubeObject): Path {
       .join("."),
   ]);
   return getAt(object, path) === undefined ? (joined.find((one) => getAt(object, one) !== undefined) ?? path) : path;
+}
+
+/** The ReplicaSet that a Deployment's Progressing condition is about. */
+export function replicaSetNamedIn(message: string): string | undefined {
+  return /^ReplicaSet "([^"]+)"/.exec(message)?.[1];
 }

@@ -113,10 +113,6 @@ export const REVIEW_CODES = {
     "Run `diff` against the cluster, with the rights that the message names",
   ],
   plan: ["The operator would give this warning when it applies the change", "Follow the message"],
-  "prune-withheld": [
-    "The change drops so many objects that the operator would not prune them",
-    "Check the patches, or allow it as the message says",
-  ],
   suspended: [
     "The Provider is suspended, so the diff shows what resuming it would do",
     "Remove `suspend` when it should apply",

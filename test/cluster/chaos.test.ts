@@ -1,4 +1,5 @@
-// Random installs, upgrades, rollbacks and deletions, through a proxy that fails at random.
+// Random installs, upgrades, rollbacks and deletions of three Providers, through a proxy that fails at random. They take
+// turns of two kinds: each by itself at one version, and all together from one version to another.
 //
 // CHAOS_FAULTS=1000 makes a long run, and CHAOS_SEED another one. A seed fixes each Provider's steps and the sequence of
 // faults. Which request meets which fault depends on timing too. CHAOS_LOG names a file for the logs.
@@ -38,12 +39,13 @@ const bed = useCluster({ kubelet: false, core: false });
 function release(name, number) {
   const [account, role] = sampleObjects(name);
   const env = [{ name: "PASSWORD", value: "${PASSWORD}" }];
+  const rules = [{ apiGroups: [""], resources: [`r${number}`], verbs: ["get"] }];
   return [
     account,
-    role,
+    { ...role, rules },
     { ...role, metadata: { name: `${name}-${number}` } },
     configMap(`only-${number}`, {}),
-    secret("credentials", { password: "${PASSWORD}", number: `${number}` }),
+    secret("credentials", { password: "${PASSWORD}", turn: "${TURN}", [`only-${number}`]: "" }),
     crd(`${name}.example.com`, number === 0 ? ["v1"] : ["v2", "v1"]),
     ...(number === 1 ? [] : [widget(`${name}.example.com`, { number })]),
     deployment(name, { image: `example.com/manager:v${number}`, env }),
@@ -54,12 +56,12 @@ const idOf = ({ kind, name, metadata }) => `${kind}/${name ?? metadata.name}`;
 const isDeletable = ({ kind }) => kind !== "CustomResourceDefinition";
 const idsIn = (objects) => objects.filter(isDeletable).map(idOf).sort();
 
-function providerOf(name, { number, label, isBroken }) {
+function providerOf(name, { number, label, isBroken, window = "0s" }) {
   const image = { op: "replace", path: "/spec/template/spec/containers/0/image", value: BROKEN };
   return sampleProvider(name, {
     version: `v1.0.${number}`,
     configSecret: { name: "vars" },
-    rollout: { onFailure: "Rollback", stabilizationWindow: "0s" },
+    rollout: { onFailure: "Rollback", stabilizationWindow: window },
     patches: [labelPatch(".*", { label }), ...(isBroken ? [{ target: { kind: "Deployment" }, patch: [image] }] : [])],
   });
 }
@@ -72,22 +74,29 @@ class Life {
   /** The uid of each object at that time. */
   uids = new Map();
 
-  constructor(name, random) {
-    Object.assign(this, { name, random, provider: sampleProvider(name) });
+  /** Counts the changes of its credential. */
+  turn = 1000;
+
+  constructor(name, random, fleet) {
+    Object.assign(this, { name, random, fleet, provider: sampleProvider(name) });
   }
 
   async step() {
-    const kinds = ["change", "change", "interrupt", "rollBack", "rollBack", "drift", "remove"];
+    const kinds = ["change", "interrupt", "rollBack", "rotate", "drift", "remove"];
     const kind = this.settled ? this.random.pick(kinds) : "change";
+    await this.take(kind, () => this[kind]());
+  }
+
+  async take(kind, action) {
     this.steps.push(kind);
-    await this[kind]().catch(async (error) => {
+    await action().catch(async (error) => {
       const { conditions, history, rollout, warnings } = (await bed.read(this.provider))?.status ?? {};
       const status = JSON.stringify({ conditions, history, rollout, warnings });
       throw new Error(`seed ${SEED}, ${this.name}, after ${this.steps.join(", ")}: ${status}`, { cause: error });
     });
   }
 
-  /** An install, an upgrade, a downgrade or a changed patch. `passed` are revisions that were asked for meanwhile. */
+  /** An install or a changed patch. `passed` are revisions that were asked for meanwhile. */
   async change(passed = []) {
     const revision = await this.ask();
     await this.until("True");
@@ -104,6 +113,14 @@ class Life {
     await this.ask({ isBroken: true });
     await this.until("False", "RolledBack");
     await this.expectAt(this.settled);
+    await this.rotate();
+    await this.until("False", "RolledBack");
+  }
+
+  async rotate() {
+    const turn = `turn-${++this.turn}`;
+    await bed.put(secret("vars", { PASSWORD, TURN: turn }, this.name));
+    await eventually(async () => atob((await bed.get("Secret", "credentials", this.name)).data.turn) === turn);
   }
 
   async drift() {
@@ -124,7 +141,7 @@ class Life {
   }
 
   async ask(more) {
-    const revision = { number: this.random.pick([0, 1, 2]), label: `l${Math.floor(this.random() * 1e9)}`, ...more };
+    const revision = { number: this.fleet.number, label: `l${Math.floor(this.random() * 1e9)}`, ...more };
     await bed.put(providerOf(this.name, revision));
     return revision;
   }
@@ -164,6 +181,74 @@ class Life {
   }
 }
 
+/** One commit that changes the version of every Provider, and goes through, is reverted or is rolled back. */
+async function upgradeAll(lives, fleet, random) {
+  const each = (kind, action) => Promise.all(lives.map((life) => life.take(kind, () => action(life))));
+  const isStable = async (life) => (await bed.read(life.provider)).status.phase === "Ready";
+  await each("settle", (life) => life.change());
+  const [from, kind] = [fleet.number, random.pick(["commit", "revert", "fail"])];
+  const number = random.pick([0, 1, 2].filter((one) => one !== from));
+  const [first, , last] = lives;
+  // The first has a long window unless the upgrade is to be committed, so that it holds the others' commit back.
+  const asked = new Map();
+  for (const life of lives) {
+    const window = life === first && kind !== "commit" ? "1h" : "0s";
+    asked.set(life, await life.ask({ number, window, isBroken: life === last && kind === "fail" }));
+  }
+  if (kind === "fail") {
+    await last.take(kind, () => last.until("False", "RolledBack"));
+  } else {
+    await each(kind, (life) => life.until("True"));
+    if (kind === "commit") await each(kind, (life) => eventually(() => isStable(life)));
+    else await last.rotate();
+  }
+  fleet.number = kind === "commit" ? number : from;
+  for (const life of lives) expect((await bed.read(life.provider)).status.stableVersion).toBe(`v1.0.${fleet.number}`);
+  await each(`after ${kind}`, (life) => life.change([asked.get(life), life.settled]));
+}
+
+/** Reads the API server's own account of each object, in which the rules must hold after every single write. */
+async function watchRules(signal, broken) {
+  const latest = new Map();
+  const numberOf = (name) => /v(\d)$/.exec(manager(latest.get(`Deployment/${name}`)).image)?.[1];
+  const check = (object) => {
+    const { kind, metadata, data } = object;
+    const key = `${kind}/${metadata.namespace ?? metadata.name}`;
+    if (kind === "Secret" && metadata.name !== "credentials") return;
+    const before = latest.get(key);
+    latest.set(key, object);
+    if (before?.metadata.uid !== metadata.uid) return;
+    if (kind === "Secret" && atob(data.turn) < atob(before.data.turn)) broken.push(`${key} got an earlier credential`);
+    const lostRules =
+      kind === "ClusterRole"
+        ? before.rules.filter((rule) => !JSON.stringify(object.rules).includes(JSON.stringify(rule)))
+        : [];
+    const lostKeys = kind === "Secret" ? Object.keys(before.data).filter((name) => !(name in data)) : [];
+    // The watch of Deployments may be behind, so the two are compared at the end, by resourceVersion.
+    for (const lost of [...lostRules.map(({ resources }) => resources[0]), ...lostKeys])
+      losses.push({
+        name: metadata.namespace ?? metadata.name,
+        number: lost.at(-1),
+        at: BigInt(metadata.resourceVersion),
+      });
+  };
+  const losses = [];
+  const served = [];
+  await follow(secret("", {}), signal, check);
+  await follow(sampleObjects("")[1], signal, (role) => NAMES.includes(role.metadata.name) && check(role));
+  await follow(deployment(""), signal, (live) => {
+    const { namespace: name, generation, resourceVersion } = live.metadata;
+    latest.set(`Deployment/${name}`, live);
+    if (live.status.observedGeneration === generation && live.status.availableReplicas && numberOf(name))
+      served.push({ name, number: numberOf(name), at: BigInt(resourceVersion) });
+  });
+  /** What was taken away while the pods that had last turned ready needed it. */
+  return () =>
+    losses.filter(
+      ({ name, number, at }) => served.findLast((one) => one.name === name && one.at < at)?.number === number,
+    );
+}
+
 /** Calls `listener` with each state of each object of a kind. */
 function follow({ apiVersion, kind }, signal, listener) {
   const informer = new Informer({ apiVersion, kind }, (_, object) => object && listener(object));
@@ -187,10 +272,17 @@ test(
     const outputs = [];
     await follow(deployment(""), ended.signal, reportRollout);
     await follow(sampleProvider(""), ended.signal, ({ status }) => outputs.push(JSON.stringify(status)));
+    const broken = [];
+    const takenFromPods = await watchRules(ended.signal, broken);
     await bed.install("cluster-api");
     for (const name of NAMES) {
       const releases = [0, 1, 2].map((number) => releaseConfigMap(name, release(name, number), `v1.0.${number}`));
-      await bed.put(namespace(name), secret("vars", { PASSWORD }, name), release(name, 0)[5], ...releases);
+      await bed.put(
+        namespace(name),
+        secret("vars", { PASSWORD, TURN: "turn-1000" }, name),
+        release(name, 0)[5],
+        ...releases,
+      );
     }
 
     const proxy = await startProxy(bed.cluster.plane);
@@ -203,15 +295,14 @@ test(
     const kill = () => (restarting ??= restart().finally(() => (restarting = undefined)));
     await restart();
     const { counts, stop } = injectFaults(proxy, { random: seeded(SEED), share: 0.04, kill });
-    const lives = NAMES.map((name, index) => new Life(name, seeded(SEED * 100 + index)));
+    const [fleet, random] = [{ number: 0 }, seeded(SEED * 100 + NAMES.length)];
+    const lives = NAMES.map((name, index) => new Life(name, seeded(SEED * 100 + index), fleet));
     const total = () => Object.values(counts).reduce((sum, count) => sum + count, 0);
     try {
-      const failures = [];
-      const live = async (life) => {
-        while (total() < FAULTS && failures.length === 0) await life.step().catch((error) => failures.push(error));
-      };
-      await Promise.all(lives.map(live));
-      if (failures.length > 0) throw failures[0];
+      while (total() < FAULTS) {
+        for (let turn = 0; turn < 2; turn++) await Promise.all(lives.map((life) => life.step()));
+        await upgradeAll(lives, fleet, random);
+      }
       await stop();
 
       // Quiet at the end, with nothing undone by a write that arrived late.
@@ -235,6 +326,7 @@ test(
       if (process.env.CHAOS_LOG) writeFileSync(process.env.CHAOS_LOG, operators.map(({ output }) => output).join("\n"));
     }
 
+    expect([...broken, ...takenFromPods().map(({ name, number }) => `${name} lost what v${number} needs`)]).toEqual([]);
     expect(operators.filter(({ child }) => child.signalCode !== "SIGKILL").map(({ output }) => output)).toEqual([]);
     outputs.push(...operators.map(({ output }) => output), JSON.stringify(await bed.list("Event")));
     const lines = outputs.flatMap((text) => text?.split("\n") ?? []);

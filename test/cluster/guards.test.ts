@@ -136,7 +136,7 @@ test("an installed Secret that becomes the config Secret is neither repaired nor
 test('"Nothing was written" is said only until something is', async () => {
   let refuses = () => true;
   await admit(bed, "half", { resources: ["secrets"] }, (request) =>
-    refuses(request) ? deny("over quota") : undefined,
+    request.name === "refused" && refuses() ? deny("over quota") : undefined,
   );
   await bed.install("half");
   const upgrade = [configMap("added", {}), secret("refused", {}), deployment("half")];

@@ -103,12 +103,17 @@ test("a CRD that is never established keeps the Provider from Ready, and an upgr
   await bed.remove(sampleProvider("clash"));
 });
 
-test("one edited patch writes that object, the status and an Event, with a compact diff", async () => {
+test("one edited patch writes the kept revision, that object, the status and an Event, with a compact diff", async () => {
   await bed.install("minimal");
   const writes = await bed.writesDuring(() =>
     bed.change("minimal", { patches: [labelPatch("Service", { team: "a" })] }),
   );
-  expect(writes).toEqual(["patch services minimal", "patch infrastructureproviders/status minimal", "create events"]);
+  expect(writes).toEqual([
+    "patch secrets infrastructure-minimal-rollback",
+    "patch services minimal",
+    "patch infrastructureproviders/status minimal",
+    "create events",
+  ]);
 
   const { status } = await bed.change("minimal", {
     patches: [labelPatch("Service", { team: "a" }), managerPatch({ image: "example.com/manager:v2" })],
@@ -221,7 +226,7 @@ test("a lower minor version is refused, and a lower patch is not", async () => {
 test("a core provider may not move to a contract that the others do not fit", async () => {
   await bed.put(releaseConfigMap("cluster-api", sampleObjects("cluster-api"), "v1.1.0", "v1beta1"));
   expect((await bed.change("cluster-api", { version: "v1.1.0" }, "CAPIVersionIncompatibility")).message).toContain(
-    "which has contract v1beta2",
+    "has contract v1beta2, which does not work with contract v1beta1",
   );
   await bed.change("cluster-api", {});
 });

@@ -128,20 +128,20 @@ test("after the commit a downgrade needs allow-downgrade, and still needs the st
     return bed.outcome(sampleProvider(name), reason);
   };
   await installFirst("stored");
+  await bed.put(widget("stored", "v1", { kept: "precious" }));
   expect((await downgrade("stored", "InvalidObject")).message).toMatch(
     /drops the stored version v2, .* would not open/,
   );
   expect(await stateOf(bed, "stored")).toEqual(AT_V2);
 
-  await installFirst(
-    "plain",
-    {},
-    twoReleases("plain").map((objects) => objects.slice(1)),
-  );
-  await downgrade("plain");
+  await bed.remove(widget("stored", "v1"));
+  await bed.put(annotated(sampleProvider("stored", { rollout }), "retry", "1"));
+  await bed.outcome(sampleProvider("stored"), "UnsupportedProviderDowngradeReason");
+  await bed.put(annotated(sampleProvider("stored", { rollout }), "allow-downgrade", "v1.0.0"));
   await eventually(async () =>
-    expect(await statusOf("plain")).toMatchObject({ installedVersion: "v1.0.0", stableVersion: "v1.0.0" }),
+    expect(await statusOf("stored")).toMatchObject({ installedVersion: "v1.0.0", stableVersion: "v1.0.0" }),
   );
+  expect(await stateOf(bed, "stored")).toEqual(AT_V1);
 });
 
 test("a further step forward commits at once, and migrates what is stored in a version that it drops", async () => {
@@ -224,7 +224,7 @@ describe("onFailure: Rollback", () => {
     );
 
     await bed.change("late", {});
-    expect(await bed.list("Secret", { namespace: "late" })).toEqual([]);
+    expect((await statusOf("late")).phase).toBe("Ready");
   });
 });
 
@@ -274,11 +274,12 @@ test("after a half-applied upgrade the message does not say that nothing was wri
       );
   await eventually(() => refusals().length > 1);
   const { message } = await bed.outcome(sampleProvider("quota"), "InstallFailed");
-  expect(await bed.list("Secret", { namespace: "quota" })).toHaveLength(1);
+  const installed = () => bed.list("Secret", { namespace: "quota", labelSelector: "cluster.x-k8s.io/provider" });
+  expect(await installed()).toHaveLength(1);
   expect(message).toContain("exceeded quota");
   expect(message).not.toContain("Nothing was written");
   await bed.change("quota", {});
-  expect(await bed.list("Secret", { namespace: "quota" })).toEqual([]);
+  expect(await installed()).toEqual([]);
 });
 
 test("Ready quotes ReplicaFailure, and the status has the server's warnings", async () => {

@@ -136,7 +136,7 @@ test("a status that lands after the operator has given it up is put right", asyn
     if (request.url.includes("/status")) return (held = request) && response.destroy();
     return request.url.includes("/configmaps") && response.writeHead(502).end();
   };
-  await bed.patch(releaseConfigMap("given-up", []), { metadata: { annotations: { read: "again" } } });
+  await bed.put(releaseConfigMap("given-up", [], "v1.1.0"));
   await eventually(() => Boolean(held));
   await bed.quiet(1000);
   expect([held.body.includes("answered 502"), await proxy.deliver(held)]).toEqual([true, 200]);

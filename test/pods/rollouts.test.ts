@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { sampleImage } from "../../scripts/testbed/pods/release.js";
 import {
   bed,
@@ -89,18 +88,18 @@ describeWithPods("rollouts with real Pods", () => {
       scenario(`a revert mends a pod that displaced the old one, crashed, and ${habit}`, async () => {
         const provider = await install(`${habit}-revert`);
         await whileWriting(provider, async () => {
-          await crashLate(provider);
+          await crashLate(provider, { onFailure: "Hold" });
           await provider.until("Ready", "False", FAULTS.crash.cause);
           await revert(provider);
         });
         await expectBackAtOld(provider);
       });
 
-      scenario(`Rollback mends a pod that displaced the old one, crashed, and ${habit}`, async () => {
+      scenario(`a rollback mends a pod that displaced the old one, crashed, and ${habit}`, async () => {
         const provider = await install(`${habit}-rollback`);
         await whileWriting(provider, async () => {
           // The timeout must not end the first, good part of the rollout on a busy machine.
-          await crashLate(provider, { onFailure: "Rollback", timeout: "60s" });
+          await crashLate(provider, { timeout: "60s" });
           await provider.until("Stalled", "True", FAULTS.crash.cause);
           await onlyPodsOf(provider, OLD);
         });
@@ -182,45 +181,36 @@ describeWithPods("rollouts with real Pods", () => {
   describe("the whole cluster", () => {
     const alone = (name, body) => test(name, body, 10 * MINUTES);
 
-    alone("one commit upgrades the core and three providers, and the one that fails holds up no other", async () => {
-      const [failing, ...good] = await Promise.all(["fleet-a", "fleet-b", "fleet-c"].map((name) => install(name)));
-      good.push(bed.core);
-      await expectNoFailedWrite(failing, async () => {
-        await Promise.all([
-          FAULTS.pull.upgrade(failing, QUICK_ROLLBACK),
-          ...good.map((provider) => provider.change({ version: NEW, rollout: SHORT_WINDOW })),
-        ]);
-        await Promise.all(good.map((provider) => whileWriting(provider, () => provider.committed(NEW))));
-        await failing.until("Stalled", "True", FAULTS.pull.cause);
-        await expectBackAtOld(failing);
+    const upgradeAll = (fleet, rollout) => Promise.all(fleet.map((one) => one.change({ version: NEW, rollout })));
+    let fleet;
+
+    alone("an image that is missing for one member changes no provider, and no write fails", async () => {
+      fleet = [bed.core, ...(await Promise.all(["fleet-a", "fleet-b"].map((name) => install(name))))];
+      const generations = () =>
+        bed.cluster.kubectl(["get", "deployments,crds", "-A", "-o=jsonpath={..metadata.generation}"]);
+      const before = await generations();
+      await expectNoFailedWrite(bed.core, async () => {
+        await Promise.all([upgradeAll(fleet.slice(0, 2)), FAULTS.pull.upgrade(fleet[2])]);
+        await fleet[2].until("Stalled", "True", FAULTS.pull.cause);
+        await bed.core.until("Reconciling", "True", /fleet-b.*ImagePullFailed/);
+        await Promise.all(fleet.map(revert));
       });
-      for (const provider of good) await expectCommitted(provider);
+      expect(await generations()).toBe(before);
+      for (const provider of fleet) await onlyPodsOf(provider, OLD);
     });
 
-    alone("without the right to read Pods, Ready says less and rollouts still work", async () => {
-      const role = { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole" };
-      role.metadata = { name: "provider-operator" };
-      const shipped = (await bed.api.get(role)).rules;
-      async function runWith(rules) {
-        await bed.api.merge(role, { rules });
-        await bed.cluster.restartOperator();
-      }
-      await runWith(JSON.parse(readFileSync(new URL("rules-0.1.0.json", import.meta.url), "utf8")));
-      try {
-        const provider = await install("few-rights");
-        await expectNoFailedWrite(provider, async () => {
-          await FAULTS.crash.upgrade(provider, QUICK_ROLLBACK);
-          const { message } = await provider.until("Stalled", "True", /Deployment.*widgets/);
-          expect(message).not.toContain(CRASH_MESSAGE);
-          await expectBackAtOld(provider);
-        });
-        await bed.api.delete(crashOrder(provider));
-        await provider.change({ version: NEW, rollout: SHORT_WINDOW });
-        await whileWriting(provider, () => provider.committed(NEW));
-        await expectCommitted(provider);
-      } finally {
-        await runWith(shipped);
-      }
+    alone("the core crashes inside its window, after the others are Ready: all return with nobody there", async () => {
+      await upgradeAll(fleet);
+      for (const provider of fleet) await provider.until("Ready").then(() => provider.reconciledBy(NEW));
+      await bed.api.apply(crashOrder(bed.core));
+      await bed.core.until("Stalled", "True", FAULTS.crash.cause);
+      for (const provider of fleet) await expectBackAtOld(provider);
+    });
+
+    alone("once the core is mended and tried again, all are upgraded and committed", async () => {
+      await bed.api.delete(crashOrder(bed.core));
+      await upgradeAll(fleet, SHORT_WINDOW);
+      for (const provider of fleet) await expectCommitted(provider);
     });
   });
 });

@@ -1,10 +1,11 @@
-import { partsOfPlan } from "../../src/apply/rollout/steps.js";
+import { backendsOf } from "../../src/apply/rollout/pods.js";
+import { scheduleWrites, stepsOf } from "../../src/apply/rollout/steps.js";
 import { objectKey } from "../../src/manifest/object.js";
 import { change, crd, object, role, schema, service, webhooks, workload } from "./objects.js";
 
 const reader = workload("reader", "m:1", { volumes: [{ name: "v", configMap: { name: "read" } }] });
 const objects = [reader, workload("other", "m:1"), service("reader"), service("other")];
-const partsOf = (one, ...others) => partsOfPlan({ objects, changes: [one, ...others] }).get(one);
+const stepsIn = (one, ...others) => stepsOf({ objects, changes: [one, ...others] }).get(one);
 const data = (values, name) => object("ConfigMap", { data: values }, name);
 const port = (name, number) => [{ name, port: number }];
 
@@ -13,6 +14,7 @@ test.each([
   ["a new key", change(data({ a: "1" }), data({ a: "1", b: "2" })), ["expand"]],
   ["a changed key", change(data({ a: "1" }), data({ a: "2" })), ["switch"]],
   ["what pods read", change(data({ a: "1" }, "read"), data({ a: "2" }, "read")), ["roll"]],
+  ["a key that pods read no more", change(data({ a: "1" }, "read"), data({ b: "1" }, "read")), ["roll", "switch"]],
   ["a workload", change(workload("w", "m:1"), workload("w", "m:2")), ["roll"]],
   ["new webhooks", change(undefined, webhooks("reader", "/2")), ["switch"]],
   ["drifted webhooks", change(webhooks("reader", "/1"), webhooks("reader", "/2"), { driftedBy: [] }), ["expand"]],
@@ -20,27 +22,52 @@ test.each([
   ["a role that loses", change(role("a", "b"), role("a")), ["switch"]],
   ["a role that does both", change(role("a"), role("b")), ["expand", "switch"]],
   ["a replaced port", change(service("s", port("a", 1)), service("s", port("b", 2))), ["expand", "switch"]],
-  ["a tightened schema", change(crd(["v1"], schema("a", "b")), crd(["v1"])), ["switch"]],
+  ["a tightened schema", change(crd(["v1"]), crd(["v1"], { ...schema("a"), required: ["a"] })), ["switch"]],
+  ["a dropped field", change(crd(["v1"], schema("a", "b")), crd(["v1"])), ["commit"]],
   ["a new storage version", change(crd(["v1"]), crd(["v1", "v2"])), ["expand", "switch", "commit"]],
-])("the steps of %s", (_, one, steps) => {
-  const parts = partsOf(one);
-  expect(parts.map(({ step }) => step)).toEqual(steps);
-  expect(parts.at(-1).object).toBe(one.object);
-});
-
-test("only the commit moves the storage version", () => {
-  const stored = ({ object }) => object.spec.versions.find(({ storage }) => storage).name;
-  expect(partsOf(change(crd(["v1"]), crd(["v1", "v2"]))).map(stored)).toEqual(["v1", "v1", "v2"]);
-});
+])("the steps of %s", (_, one, steps) => expect(stepsIn(one)).toEqual(steps));
 
 test("a custom resource waits for the switch while its CRD changes", () => {
   const widget = change(undefined, { ...object("Widget"), apiVersion: "example.com/v2" });
-  expect(partsOf(widget)[0].step).toBe("expand");
-  expect(partsOf(widget, change(crd(["v1"]), crd(["v1", "v2"])))[0].step).toBe("switch");
+  expect(stepsIn(widget)).toEqual(["expand"]);
+  expect(stepsIn(widget, change(crd(["v1"]), crd(["v1", "v2"])))).toEqual(["switch"]);
 });
 
 test("webhooks follow the workload behind their own Service, or all where that is unknown", () => {
-  const backendsOf = (name) => partsOf(change(undefined, webhooks(name, "/")))[0].backends;
-  expect(backendsOf("reader")).toEqual([objectKey(reader)]);
-  expect(backendsOf("elsewhere")).toHaveLength(2);
+  expect(backendsOf(webhooks("reader", "/"), objects)).toEqual([objectKey(reader)]);
+  expect(backendsOf(webhooks("elsewhere", "/"), objects)).toHaveLength(2);
+});
+
+const SPEC = { inventory: [], secretFields: new Map(), mark: { label: "" } };
+const POLICIES = { driftMode: () => "Repair", ignoredPaths: () => [], mayRecreate: () => false };
+
+/** What may be written, as the name of each webhook configuration and the CRD's storage version and fields. */
+function written(gates, old = schema("a", "b")) {
+  const hooks = ["reader", "other"].map((name) => change(webhooks(name, "/1"), webhooks(name, "/2")));
+  const changes = [change(crd(["v1"], old), crd(["v1", "v2"])), ...hooks];
+  const withNewPod = new Set(gates.withNewPod.map((name) => objectKey(workload(name))));
+  const plan = { objects, changes, stale: [] };
+  const { early, late } = scheduleWrites(plan, { ...SPEC, ...POLICIES }, new Map(), { ...gates, withNewPod });
+  return [...early.flat(), ...late].map((write) => {
+    const { metadata, spec } = (write.change ?? write.interim).object;
+    if (!spec) return metadata.name;
+    const { properties, ...rest } = spec.versions[0].schema.openAPIV3Schema;
+    const fields = [...Object.keys(properties), ...(rest["x-kubernetes-preserve-unknown-fields"] ? ["*"] : [])];
+    return `${spec.versions.find(({ storage }) => storage).name} ${fields}`;
+  });
+}
+
+const BOTH = ["reader", "other"];
+
+test.each([
+  ["no new pod is ready", { withNewPod: [] }, ["v1 a,b"]],
+  ["one Service has a new ready pod", { withNewPod: ["reader"] }, ["v1 a,b", "reader"]],
+  ["an old pod is left", { withNewPod: BOTH, mayCommit: true }, ["v1 a,b", ...BOTH]],
+  ["no old pod is left", { withNewPod: BOTH, isRolledOut: true }, [...BOTH, "v1 a,b"]],
+  ["it is committed", { withNewPod: BOTH, isRolledOut: true, mayCommit: true }, [...BOTH, "v2 a"]],
+])("what is written when %s", (_, gates, expected) => expect(written(gates)).toEqual(expected));
+
+test("a schema that kept unknown fields keeps them until the commit", () => {
+  const open = { ...schema("a"), "x-kubernetes-preserve-unknown-fields": true };
+  expect(written({ withNewPod: BOTH, isRolledOut: true }, open).at(-1)).toBe("v1 a,*");
 });

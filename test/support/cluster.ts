@@ -3,6 +3,8 @@ import { Cluster } from "../../scripts/testbed/cluster.js";
 import { ControlPlane } from "../../scripts/testbed/control-plane.js";
 import { eventually } from "../../scripts/testbed/process.js";
 import { namespace, releaseConfigMap, sampleObjects, sampleProvider } from "../../scripts/testbed/sample.js";
+import { listProviders } from "../../src/cli/cluster.js";
+import { standingOf } from "../../src/engine/upgrade/member.js";
 import { resourcePath } from "../../src/kube/discovery.js";
 import { builtin } from "../../src/manifest/schema/schema.js";
 import { refOf } from "../../src/manifest/object.js";
@@ -24,7 +26,14 @@ const apiVersionOf = (kind) =>
     .replace(/\/\w+$/, "");
 
 /** A cluster for one test file, with shorthands. By default it has a kubelet, an operator and a Ready core provider. */
-export function useCluster({ operator = [], core = true, kubelet = true, crds = true, ...options } = {}) {
+export function useCluster({
+  operator = [],
+  core = true,
+  kubelet = true,
+  crds = true,
+  suspendsMembers = true,
+  ...options
+} = {}) {
   const bed = {
     cluster: undefined,
     operator: undefined,
@@ -141,6 +150,12 @@ export function useCluster({ operator = [], core = true, kubelet = true, crds = 
     if (kubelet) await bed.cluster.playKubelet();
     if (operator) await bed.startOperator(operator);
     if (operator && core) await bed.install("cluster-api");
+  });
+  // An upgrade that one test leaves open would hold up those of the next.
+  afterEach(async () => {
+    if (!suspendsMembers) return;
+    const members = (await listProviders(bed.cluster.client))?.filter((one) => standingOf(one).isMember) ?? [];
+    for (const member of members) await bed.patch(member, { spec: { suspend: true } }, "gitops");
   });
   afterAll(() => bed.cluster?.stop());
   return bed;

@@ -102,7 +102,7 @@ export const ROLLING = {
 export const UNCOMMITTED = {
   served: ["v1", "v2"],
   storage: "v1",
-  fields: ["kept", "only2"],
+  fields: ["kept", "only1", "only2"],
   contract: "v2",
   rules: ["nodes"],
   subjects: ["v2"],
@@ -111,7 +111,7 @@ export const UNCOMMITTED = {
   image: "v2",
   webhook: "/v2",
 };
-export const AT_V2 = { ...UNCOMMITTED, storage: "v2" };
+export const AT_V2 = { ...UNCOMMITTED, storage: "v2", fields: ["kept", "only2"] };
 
 /** Plays the Deployment controller for one step. */
 export async function reportPods(bed, name, status) {

@@ -4,6 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: coreproviders.operator.cluster.x-k8s.io
   annotations:
+    operator.cluster.x-k8s.io/schema-revision: "3"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -34,6 +35,12 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=='Ready')].status
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Ready')].reason
     schema:
       openAPIV3Schema:
         description: CoreProvider installs a Cluster API core provider, patched, and keeps it that way.
@@ -1656,9 +1663,10 @@ spec:
                     description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
                     type: boolean
                   onFailure:
-                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    description: RollbackIfDown (the default) holds a failed revision while the old pods serve, and otherwise restores the last good one. Hold never restores it, and Rollback always does.
                     type: string
                     enum:
+                    - RollbackIfDown
                     - Hold
                     - Rollback
                   timeout:
@@ -1769,6 +1777,14 @@ spec:
                 description: The generation of the spec that the conditions describe.
                 type: integer
                 format: int64
+              observedInputs:
+                description: The Secrets and ConfigMaps that they describe, each as KIND/NAMESPACE/NAME@RESOURCEVERSION.
+                type: array
+                items:
+                  type: string
+              phase:
+                description: "The state of the rollout: Pending, Waiting, Blocked, Rolling, Held, Switching, Stabilizing, Committing, Ready, Degraded, RollingBack, RolledBack, Suspended, Deleting."
+                type: string
               installedVersion:
                 description: The version whose workloads are applied. Ready says whether its pods are up.
                 type: string
@@ -1854,8 +1870,87 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: Identifies the revision.
+                    description: Identifies its render.
                     type: string
+                  current:
+                    description: The newest revision. It is looked after while the spec cannot be applied.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  previous:
+                    description: The revision whose pods it replaces, until they are gone.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  superseded:
+                    description: An unfinished revision before it, whose pods may yet turn ready.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  good:
+                    description: The revision that a rollback restores.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  replacesPods:
+                    description: Whether it replaces pods that were ready.
+                    type: boolean
                   changesVersion:
                     description: Whether it moves to another version, forward or back.
                     type: boolean
@@ -1882,12 +1977,23 @@ spec:
                   committing:
                     description: Whether the commit has begun, after which there is no way back.
                     type: boolean
+                  stableAt:
+                    description: When it was seen to be healthy after every member's window had passed.
+                    type: string
+                    format: date-time
+                  committedAt:
+                    description: When the Provider last began a commit.
+                    type: string
+                    format: date-time
                   rolledBack:
                     description: The failed revision that this one undoes.
                     type: object
                     properties:
+                      id:
+                        description: Identifies it. It is absent when another member of the upgrade failed.
+                        type: string
                       digest:
-                        description: Identifies it.
+                        description: Identifies its render, in format version 2.
                         type: string
                       version:
                         description: Its version.
@@ -1902,6 +2008,57 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              check:
+                description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
+                type: object
+                required:
+                - since
+                - version
+                - result
+                properties:
+                  generation:
+                    description: The generation of the spec that asks for it.
+                    type: integer
+                    format: int64
+                  since:
+                    description: When that was first seen.
+                    type: string
+                    format: date-time
+                  from:
+                    description: The committed version.
+                    type: string
+                  version:
+                    description: The version that is asked for.
+                    type: string
+                  contract:
+                    description: Its Cluster API contract.
+                    type: string
+                  result:
+                    description: Pending, Refused, Passed, or Pulled once the trial pull has passed too.
+                    type: string
+                  needsCommit:
+                    description: Whether it is a legal step only once the version that runs is committed.
+                    type: boolean
+              trialPull:
+                description: The trial pull of that version's new images.
+                type: object
+                required:
+                - digest
+                properties:
+                  digest:
+                    description: Identifies the images and how they are pulled.
+                    type: string
+                  startedAt:
+                    description: When its Pods were asked for. It is set for as long as one may exist.
+                    type: string
+                    format: date-time
+                  endedAt:
+                    description: When it last had a verdict.
+                    type: string
+                    format: date-time
+                  failure:
+                    description: Why an image could not be pulled.
+                    type: string
               applied:
                 description: What the last applied revision was made from.
                 type: object
@@ -1917,7 +2074,7 @@ spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
               rollbackDigest:
-                description: "Identifies the revision that is kept in a Secret for onFailure: Rollback."
+                description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
               withheldPrune:
                 description: While a prune is withheld, the value of the allow-prune annotation that confirms it.
@@ -2057,6 +2214,7 @@ kind: CustomResourceDefinition
 metadata:
   name: bootstrapproviders.operator.cluster.x-k8s.io
   annotations:
+    operator.cluster.x-k8s.io/schema-revision: "3"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -2087,6 +2245,12 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=='Ready')].status
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Ready')].reason
     schema:
       openAPIV3Schema:
         description: BootstrapProvider installs a Cluster API bootstrap provider, patched, and keeps it that way.
@@ -3709,9 +3873,10 @@ spec:
                     description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
                     type: boolean
                   onFailure:
-                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    description: RollbackIfDown (the default) holds a failed revision while the old pods serve, and otherwise restores the last good one. Hold never restores it, and Rollback always does.
                     type: string
                     enum:
+                    - RollbackIfDown
                     - Hold
                     - Rollback
                   timeout:
@@ -3822,6 +3987,14 @@ spec:
                 description: The generation of the spec that the conditions describe.
                 type: integer
                 format: int64
+              observedInputs:
+                description: The Secrets and ConfigMaps that they describe, each as KIND/NAMESPACE/NAME@RESOURCEVERSION.
+                type: array
+                items:
+                  type: string
+              phase:
+                description: "The state of the rollout: Pending, Waiting, Blocked, Rolling, Held, Switching, Stabilizing, Committing, Ready, Degraded, RollingBack, RolledBack, Suspended, Deleting."
+                type: string
               installedVersion:
                 description: The version whose workloads are applied. Ready says whether its pods are up.
                 type: string
@@ -3907,8 +4080,87 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: Identifies the revision.
+                    description: Identifies its render.
                     type: string
+                  current:
+                    description: The newest revision. It is looked after while the spec cannot be applied.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  previous:
+                    description: The revision whose pods it replaces, until they are gone.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  superseded:
+                    description: An unfinished revision before it, whose pods may yet turn ready.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  good:
+                    description: The revision that a rollback restores.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  replacesPods:
+                    description: Whether it replaces pods that were ready.
+                    type: boolean
                   changesVersion:
                     description: Whether it moves to another version, forward or back.
                     type: boolean
@@ -3935,12 +4187,23 @@ spec:
                   committing:
                     description: Whether the commit has begun, after which there is no way back.
                     type: boolean
+                  stableAt:
+                    description: When it was seen to be healthy after every member's window had passed.
+                    type: string
+                    format: date-time
+                  committedAt:
+                    description: When the Provider last began a commit.
+                    type: string
+                    format: date-time
                   rolledBack:
                     description: The failed revision that this one undoes.
                     type: object
                     properties:
+                      id:
+                        description: Identifies it. It is absent when another member of the upgrade failed.
+                        type: string
                       digest:
-                        description: Identifies it.
+                        description: Identifies its render, in format version 2.
                         type: string
                       version:
                         description: Its version.
@@ -3955,6 +4218,57 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              check:
+                description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
+                type: object
+                required:
+                - since
+                - version
+                - result
+                properties:
+                  generation:
+                    description: The generation of the spec that asks for it.
+                    type: integer
+                    format: int64
+                  since:
+                    description: When that was first seen.
+                    type: string
+                    format: date-time
+                  from:
+                    description: The committed version.
+                    type: string
+                  version:
+                    description: The version that is asked for.
+                    type: string
+                  contract:
+                    description: Its Cluster API contract.
+                    type: string
+                  result:
+                    description: Pending, Refused, Passed, or Pulled once the trial pull has passed too.
+                    type: string
+                  needsCommit:
+                    description: Whether it is a legal step only once the version that runs is committed.
+                    type: boolean
+              trialPull:
+                description: The trial pull of that version's new images.
+                type: object
+                required:
+                - digest
+                properties:
+                  digest:
+                    description: Identifies the images and how they are pulled.
+                    type: string
+                  startedAt:
+                    description: When its Pods were asked for. It is set for as long as one may exist.
+                    type: string
+                    format: date-time
+                  endedAt:
+                    description: When it last had a verdict.
+                    type: string
+                    format: date-time
+                  failure:
+                    description: Why an image could not be pulled.
+                    type: string
               applied:
                 description: What the last applied revision was made from.
                 type: object
@@ -3970,7 +4284,7 @@ spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
               rollbackDigest:
-                description: "Identifies the revision that is kept in a Secret for onFailure: Rollback."
+                description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
               withheldPrune:
                 description: While a prune is withheld, the value of the allow-prune annotation that confirms it.
@@ -4110,6 +4424,7 @@ kind: CustomResourceDefinition
 metadata:
   name: controlplaneproviders.operator.cluster.x-k8s.io
   annotations:
+    operator.cluster.x-k8s.io/schema-revision: "3"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -4140,6 +4455,12 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=='Ready')].status
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Ready')].reason
     schema:
       openAPIV3Schema:
         description: ControlPlaneProvider installs a Cluster API control-plane provider, patched, and keeps it that way.
@@ -5762,9 +6083,10 @@ spec:
                     description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
                     type: boolean
                   onFailure:
-                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    description: RollbackIfDown (the default) holds a failed revision while the old pods serve, and otherwise restores the last good one. Hold never restores it, and Rollback always does.
                     type: string
                     enum:
+                    - RollbackIfDown
                     - Hold
                     - Rollback
                   timeout:
@@ -5875,6 +6197,14 @@ spec:
                 description: The generation of the spec that the conditions describe.
                 type: integer
                 format: int64
+              observedInputs:
+                description: The Secrets and ConfigMaps that they describe, each as KIND/NAMESPACE/NAME@RESOURCEVERSION.
+                type: array
+                items:
+                  type: string
+              phase:
+                description: "The state of the rollout: Pending, Waiting, Blocked, Rolling, Held, Switching, Stabilizing, Committing, Ready, Degraded, RollingBack, RolledBack, Suspended, Deleting."
+                type: string
               installedVersion:
                 description: The version whose workloads are applied. Ready says whether its pods are up.
                 type: string
@@ -5960,8 +6290,87 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: Identifies the revision.
+                    description: Identifies its render.
                     type: string
+                  current:
+                    description: The newest revision. It is looked after while the spec cannot be applied.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  previous:
+                    description: The revision whose pods it replaces, until they are gone.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  superseded:
+                    description: An unfinished revision before it, whose pods may yet turn ready.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  good:
+                    description: The revision that a rollback restores.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  replacesPods:
+                    description: Whether it replaces pods that were ready.
+                    type: boolean
                   changesVersion:
                     description: Whether it moves to another version, forward or back.
                     type: boolean
@@ -5988,12 +6397,23 @@ spec:
                   committing:
                     description: Whether the commit has begun, after which there is no way back.
                     type: boolean
+                  stableAt:
+                    description: When it was seen to be healthy after every member's window had passed.
+                    type: string
+                    format: date-time
+                  committedAt:
+                    description: When the Provider last began a commit.
+                    type: string
+                    format: date-time
                   rolledBack:
                     description: The failed revision that this one undoes.
                     type: object
                     properties:
+                      id:
+                        description: Identifies it. It is absent when another member of the upgrade failed.
+                        type: string
                       digest:
-                        description: Identifies it.
+                        description: Identifies its render, in format version 2.
                         type: string
                       version:
                         description: Its version.
@@ -6008,6 +6428,57 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              check:
+                description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
+                type: object
+                required:
+                - since
+                - version
+                - result
+                properties:
+                  generation:
+                    description: The generation of the spec that asks for it.
+                    type: integer
+                    format: int64
+                  since:
+                    description: When that was first seen.
+                    type: string
+                    format: date-time
+                  from:
+                    description: The committed version.
+                    type: string
+                  version:
+                    description: The version that is asked for.
+                    type: string
+                  contract:
+                    description: Its Cluster API contract.
+                    type: string
+                  result:
+                    description: Pending, Refused, Passed, or Pulled once the trial pull has passed too.
+                    type: string
+                  needsCommit:
+                    description: Whether it is a legal step only once the version that runs is committed.
+                    type: boolean
+              trialPull:
+                description: The trial pull of that version's new images.
+                type: object
+                required:
+                - digest
+                properties:
+                  digest:
+                    description: Identifies the images and how they are pulled.
+                    type: string
+                  startedAt:
+                    description: When its Pods were asked for. It is set for as long as one may exist.
+                    type: string
+                    format: date-time
+                  endedAt:
+                    description: When it last had a verdict.
+                    type: string
+                    format: date-time
+                  failure:
+                    description: Why an image could not be pulled.
+                    type: string
               applied:
                 description: What the last applied revision was made from.
                 type: object
@@ -6023,7 +6494,7 @@ spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
               rollbackDigest:
-                description: "Identifies the revision that is kept in a Secret for onFailure: Rollback."
+                description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
               withheldPrune:
                 description: While a prune is withheld, the value of the allow-prune annotation that confirms it.
@@ -6163,6 +6634,7 @@ kind: CustomResourceDefinition
 metadata:
   name: infrastructureproviders.operator.cluster.x-k8s.io
   annotations:
+    operator.cluster.x-k8s.io/schema-revision: "3"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -6193,6 +6665,12 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=='Ready')].status
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Ready')].reason
     schema:
       openAPIV3Schema:
         description: InfrastructureProvider installs a Cluster API infrastructure provider, patched, and keeps it that way.
@@ -7815,9 +8293,10 @@ spec:
                     description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
                     type: boolean
                   onFailure:
-                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    description: RollbackIfDown (the default) holds a failed revision while the old pods serve, and otherwise restores the last good one. Hold never restores it, and Rollback always does.
                     type: string
                     enum:
+                    - RollbackIfDown
                     - Hold
                     - Rollback
                   timeout:
@@ -7928,6 +8407,14 @@ spec:
                 description: The generation of the spec that the conditions describe.
                 type: integer
                 format: int64
+              observedInputs:
+                description: The Secrets and ConfigMaps that they describe, each as KIND/NAMESPACE/NAME@RESOURCEVERSION.
+                type: array
+                items:
+                  type: string
+              phase:
+                description: "The state of the rollout: Pending, Waiting, Blocked, Rolling, Held, Switching, Stabilizing, Committing, Ready, Degraded, RollingBack, RolledBack, Suspended, Deleting."
+                type: string
               installedVersion:
                 description: The version whose workloads are applied. Ready says whether its pods are up.
                 type: string
@@ -8013,8 +8500,87 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: Identifies the revision.
+                    description: Identifies its render.
                     type: string
+                  current:
+                    description: The newest revision. It is looked after while the spec cannot be applied.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  previous:
+                    description: The revision whose pods it replaces, until they are gone.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  superseded:
+                    description: An unfinished revision before it, whose pods may yet turn ready.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  good:
+                    description: The revision that a rollback restores.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  replacesPods:
+                    description: Whether it replaces pods that were ready.
+                    type: boolean
                   changesVersion:
                     description: Whether it moves to another version, forward or back.
                     type: boolean
@@ -8041,12 +8607,23 @@ spec:
                   committing:
                     description: Whether the commit has begun, after which there is no way back.
                     type: boolean
+                  stableAt:
+                    description: When it was seen to be healthy after every member's window had passed.
+                    type: string
+                    format: date-time
+                  committedAt:
+                    description: When the Provider last began a commit.
+                    type: string
+                    format: date-time
                   rolledBack:
                     description: The failed revision that this one undoes.
                     type: object
                     properties:
+                      id:
+                        description: Identifies it. It is absent when another member of the upgrade failed.
+                        type: string
                       digest:
-                        description: Identifies it.
+                        description: Identifies its render, in format version 2.
                         type: string
                       version:
                         description: Its version.
@@ -8061,6 +8638,57 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              check:
+                description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
+                type: object
+                required:
+                - since
+                - version
+                - result
+                properties:
+                  generation:
+                    description: The generation of the spec that asks for it.
+                    type: integer
+                    format: int64
+                  since:
+                    description: When that was first seen.
+                    type: string
+                    format: date-time
+                  from:
+                    description: The committed version.
+                    type: string
+                  version:
+                    description: The version that is asked for.
+                    type: string
+                  contract:
+                    description: Its Cluster API contract.
+                    type: string
+                  result:
+                    description: Pending, Refused, Passed, or Pulled once the trial pull has passed too.
+                    type: string
+                  needsCommit:
+                    description: Whether it is a legal step only once the version that runs is committed.
+                    type: boolean
+              trialPull:
+                description: The trial pull of that version's new images.
+                type: object
+                required:
+                - digest
+                properties:
+                  digest:
+                    description: Identifies the images and how they are pulled.
+                    type: string
+                  startedAt:
+                    description: When its Pods were asked for. It is set for as long as one may exist.
+                    type: string
+                    format: date-time
+                  endedAt:
+                    description: When it last had a verdict.
+                    type: string
+                    format: date-time
+                  failure:
+                    description: Why an image could not be pulled.
+                    type: string
               applied:
                 description: What the last applied revision was made from.
                 type: object
@@ -8076,7 +8704,7 @@ spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
               rollbackDigest:
-                description: "Identifies the revision that is kept in a Secret for onFailure: Rollback."
+                description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
               withheldPrune:
                 description: While a prune is withheld, the value of the allow-prune annotation that confirms it.
@@ -8216,6 +8844,7 @@ kind: CustomResourceDefinition
 metadata:
   name: ipamproviders.operator.cluster.x-k8s.io
   annotations:
+    operator.cluster.x-k8s.io/schema-revision: "3"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -8246,6 +8875,12 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=='Ready')].status
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Ready')].reason
     schema:
       openAPIV3Schema:
         description: IPAMProvider installs a Cluster API ipam provider, patched, and keeps it that way.
@@ -9868,9 +10503,10 @@ spec:
                     description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
                     type: boolean
                   onFailure:
-                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    description: RollbackIfDown (the default) holds a failed revision while the old pods serve, and otherwise restores the last good one. Hold never restores it, and Rollback always does.
                     type: string
                     enum:
+                    - RollbackIfDown
                     - Hold
                     - Rollback
                   timeout:
@@ -9981,6 +10617,14 @@ spec:
                 description: The generation of the spec that the conditions describe.
                 type: integer
                 format: int64
+              observedInputs:
+                description: The Secrets and ConfigMaps that they describe, each as KIND/NAMESPACE/NAME@RESOURCEVERSION.
+                type: array
+                items:
+                  type: string
+              phase:
+                description: "The state of the rollout: Pending, Waiting, Blocked, Rolling, Held, Switching, Stabilizing, Committing, Ready, Degraded, RollingBack, RolledBack, Suspended, Deleting."
+                type: string
               installedVersion:
                 description: The version whose workloads are applied. Ready says whether its pods are up.
                 type: string
@@ -10066,8 +10710,87 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: Identifies the revision.
+                    description: Identifies its render.
                     type: string
+                  current:
+                    description: The newest revision. It is looked after while the spec cannot be applied.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  previous:
+                    description: The revision whose pods it replaces, until they are gone.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  superseded:
+                    description: An unfinished revision before it, whose pods may yet turn ready.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  good:
+                    description: The revision that a rollback restores.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  replacesPods:
+                    description: Whether it replaces pods that were ready.
+                    type: boolean
                   changesVersion:
                     description: Whether it moves to another version, forward or back.
                     type: boolean
@@ -10094,12 +10817,23 @@ spec:
                   committing:
                     description: Whether the commit has begun, after which there is no way back.
                     type: boolean
+                  stableAt:
+                    description: When it was seen to be healthy after every member's window had passed.
+                    type: string
+                    format: date-time
+                  committedAt:
+                    description: When the Provider last began a commit.
+                    type: string
+                    format: date-time
                   rolledBack:
                     description: The failed revision that this one undoes.
                     type: object
                     properties:
+                      id:
+                        description: Identifies it. It is absent when another member of the upgrade failed.
+                        type: string
                       digest:
-                        description: Identifies it.
+                        description: Identifies its render, in format version 2.
                         type: string
                       version:
                         description: Its version.
@@ -10114,6 +10848,57 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              check:
+                description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
+                type: object
+                required:
+                - since
+                - version
+                - result
+                properties:
+                  generation:
+                    description: The generation of the spec that asks for it.
+                    type: integer
+                    format: int64
+                  since:
+                    description: When that was first seen.
+                    type: string
+                    format: date-time
+                  from:
+                    description: The committed version.
+                    type: string
+                  version:
+                    description: The version that is asked for.
+                    type: string
+                  contract:
+                    description: Its Cluster API contract.
+                    type: string
+                  result:
+                    description: Pending, Refused, Passed, or Pulled once the trial pull has passed too.
+                    type: string
+                  needsCommit:
+                    description: Whether it is a legal step only once the version that runs is committed.
+                    type: boolean
+              trialPull:
+                description: The trial pull of that version's new images.
+                type: object
+                required:
+                - digest
+                properties:
+                  digest:
+                    description: Identifies the images and how they are pulled.
+                    type: string
+                  startedAt:
+                    description: When its Pods were asked for. It is set for as long as one may exist.
+                    type: string
+                    format: date-time
+                  endedAt:
+                    description: When it last had a verdict.
+                    type: string
+                    format: date-time
+                  failure:
+                    description: Why an image could not be pulled.
+                    type: string
               applied:
                 description: What the last applied revision was made from.
                 type: object
@@ -10129,7 +10914,7 @@ spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
               rollbackDigest:
-                description: "Identifies the revision that is kept in a Secret for onFailure: Rollback."
+                description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
               withheldPrune:
                 description: While a prune is withheld, the value of the allow-prune annotation that confirms it.
@@ -10269,6 +11054,7 @@ kind: CustomResourceDefinition
 metadata:
   name: runtimeextensionproviders.operator.cluster.x-k8s.io
   annotations:
+    operator.cluster.x-k8s.io/schema-revision: "3"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -10299,6 +11085,12 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=='Ready')].status
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Ready')].reason
     schema:
       openAPIV3Schema:
         description: RuntimeExtensionProvider installs a Cluster API runtimeextension provider, patched, and keeps it that way.
@@ -11921,9 +12713,10 @@ spec:
                     description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
                     type: boolean
                   onFailure:
-                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    description: RollbackIfDown (the default) holds a failed revision while the old pods serve, and otherwise restores the last good one. Hold never restores it, and Rollback always does.
                     type: string
                     enum:
+                    - RollbackIfDown
                     - Hold
                     - Rollback
                   timeout:
@@ -12034,6 +12827,14 @@ spec:
                 description: The generation of the spec that the conditions describe.
                 type: integer
                 format: int64
+              observedInputs:
+                description: The Secrets and ConfigMaps that they describe, each as KIND/NAMESPACE/NAME@RESOURCEVERSION.
+                type: array
+                items:
+                  type: string
+              phase:
+                description: "The state of the rollout: Pending, Waiting, Blocked, Rolling, Held, Switching, Stabilizing, Committing, Ready, Degraded, RollingBack, RolledBack, Suspended, Deleting."
+                type: string
               installedVersion:
                 description: The version whose workloads are applied. Ready says whether its pods are up.
                 type: string
@@ -12119,8 +12920,87 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: Identifies the revision.
+                    description: Identifies its render.
                     type: string
+                  current:
+                    description: The newest revision. It is looked after while the spec cannot be applied.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  previous:
+                    description: The revision whose pods it replaces, until they are gone.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  superseded:
+                    description: An unfinished revision before it, whose pods may yet turn ready.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  good:
+                    description: The revision that a rollback restores.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  replacesPods:
+                    description: Whether it replaces pods that were ready.
+                    type: boolean
                   changesVersion:
                     description: Whether it moves to another version, forward or back.
                     type: boolean
@@ -12147,12 +13027,23 @@ spec:
                   committing:
                     description: Whether the commit has begun, after which there is no way back.
                     type: boolean
+                  stableAt:
+                    description: When it was seen to be healthy after every member's window had passed.
+                    type: string
+                    format: date-time
+                  committedAt:
+                    description: When the Provider last began a commit.
+                    type: string
+                    format: date-time
                   rolledBack:
                     description: The failed revision that this one undoes.
                     type: object
                     properties:
+                      id:
+                        description: Identifies it. It is absent when another member of the upgrade failed.
+                        type: string
                       digest:
-                        description: Identifies it.
+                        description: Identifies its render, in format version 2.
                         type: string
                       version:
                         description: Its version.
@@ -12167,6 +13058,57 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              check:
+                description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
+                type: object
+                required:
+                - since
+                - version
+                - result
+                properties:
+                  generation:
+                    description: The generation of the spec that asks for it.
+                    type: integer
+                    format: int64
+                  since:
+                    description: When that was first seen.
+                    type: string
+                    format: date-time
+                  from:
+                    description: The committed version.
+                    type: string
+                  version:
+                    description: The version that is asked for.
+                    type: string
+                  contract:
+                    description: Its Cluster API contract.
+                    type: string
+                  result:
+                    description: Pending, Refused, Passed, or Pulled once the trial pull has passed too.
+                    type: string
+                  needsCommit:
+                    description: Whether it is a legal step only once the version that runs is committed.
+                    type: boolean
+              trialPull:
+                description: The trial pull of that version's new images.
+                type: object
+                required:
+                - digest
+                properties:
+                  digest:
+                    description: Identifies the images and how they are pulled.
+                    type: string
+                  startedAt:
+                    description: When its Pods were asked for. It is set for as long as one may exist.
+                    type: string
+                    format: date-time
+                  endedAt:
+                    description: When it last had a verdict.
+                    type: string
+                    format: date-time
+                  failure:
+                    description: Why an image could not be pulled.
+                    type: string
               applied:
                 description: What the last applied revision was made from.
                 type: object
@@ -12182,7 +13124,7 @@ spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
               rollbackDigest:
-                description: "Identifies the revision that is kept in a Secret for onFailure: Rollback."
+                description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
               withheldPrune:
                 description: While a prune is withheld, the value of the allow-prune annotation that confirms it.
@@ -12322,6 +13264,7 @@ kind: CustomResourceDefinition
 metadata:
   name: addonproviders.operator.cluster.x-k8s.io
   annotations:
+    operator.cluster.x-k8s.io/schema-revision: "3"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -12352,6 +13295,12 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=='Ready')].status
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=='Ready')].reason
     schema:
       openAPIV3Schema:
         description: AddonProvider installs a Cluster API addon provider, patched, and keeps it that way.
@@ -13974,9 +14923,10 @@ spec:
                     description: By default nothing that the old pods cannot live with is written before the new ones are ready. False writes the whole revision at once.
                     type: boolean
                   onFailure:
-                    description: Hold (the default) leaves a failed revision in place, and goes on if its pods recover. Rollback restores the last good one.
+                    description: RollbackIfDown (the default) holds a failed revision while the old pods serve, and otherwise restores the last good one. Hold never restores it, and Rollback always does.
                     type: string
                     enum:
+                    - RollbackIfDown
                     - Hold
                     - Rollback
                   timeout:
@@ -14087,6 +15037,14 @@ spec:
                 description: The generation of the spec that the conditions describe.
                 type: integer
                 format: int64
+              observedInputs:
+                description: The Secrets and ConfigMaps that they describe, each as KIND/NAMESPACE/NAME@RESOURCEVERSION.
+                type: array
+                items:
+                  type: string
+              phase:
+                description: "The state of the rollout: Pending, Waiting, Blocked, Rolling, Held, Switching, Stabilizing, Committing, Ready, Degraded, RollingBack, RolledBack, Suspended, Deleting."
+                type: string
               installedVersion:
                 description: The version whose workloads are applied. Ready says whether its pods are up.
                 type: string
@@ -14172,8 +15130,87 @@ spec:
                 type: object
                 properties:
                   digest:
-                    description: Identifies the revision.
+                    description: Identifies its render.
                     type: string
+                  current:
+                    description: The newest revision. It is looked after while the spec cannot be applied.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  previous:
+                    description: The revision whose pods it replaces, until they are gone.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  superseded:
+                    description: An unfinished revision before it, whose pods may yet turn ready.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  good:
+                    description: The revision that a rollback restores.
+                    type: object
+                    required:
+                    - id
+                    - version
+                    properties:
+                      id:
+                        description: Identifies its spec and its inputs, but not the config Secret's values.
+                        type: string
+                      version:
+                        description: Its version.
+                        type: string
+                      contract:
+                        description: Its Cluster API contract.
+                        type: string
+                      spec:
+                        description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
+                        type: string
+                  replacesPods:
+                    description: Whether it replaces pods that were ready.
+                    type: boolean
                   changesVersion:
                     description: Whether it moves to another version, forward or back.
                     type: boolean
@@ -14200,12 +15237,23 @@ spec:
                   committing:
                     description: Whether the commit has begun, after which there is no way back.
                     type: boolean
+                  stableAt:
+                    description: When it was seen to be healthy after every member's window had passed.
+                    type: string
+                    format: date-time
+                  committedAt:
+                    description: When the Provider last began a commit.
+                    type: string
+                    format: date-time
                   rolledBack:
                     description: The failed revision that this one undoes.
                     type: object
                     properties:
+                      id:
+                        description: Identifies it. It is absent when another member of the upgrade failed.
+                        type: string
                       digest:
-                        description: Identifies it.
+                        description: Identifies its render, in format version 2.
                         type: string
                       version:
                         description: Its version.
@@ -14220,6 +15268,57 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              check:
+                description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
+                type: object
+                required:
+                - since
+                - version
+                - result
+                properties:
+                  generation:
+                    description: The generation of the spec that asks for it.
+                    type: integer
+                    format: int64
+                  since:
+                    description: When that was first seen.
+                    type: string
+                    format: date-time
+                  from:
+                    description: The committed version.
+                    type: string
+                  version:
+                    description: The version that is asked for.
+                    type: string
+                  contract:
+                    description: Its Cluster API contract.
+                    type: string
+                  result:
+                    description: Pending, Refused, Passed, or Pulled once the trial pull has passed too.
+                    type: string
+                  needsCommit:
+                    description: Whether it is a legal step only once the version that runs is committed.
+                    type: boolean
+              trialPull:
+                description: The trial pull of that version's new images.
+                type: object
+                required:
+                - digest
+                properties:
+                  digest:
+                    description: Identifies the images and how they are pulled.
+                    type: string
+                  startedAt:
+                    description: When its Pods were asked for. It is set for as long as one may exist.
+                    type: string
+                    format: date-time
+                  endedAt:
+                    description: When it last had a verdict.
+                    type: string
+                    format: date-time
+                  failure:
+                    description: Why an image could not be pulled.
+                    type: string
               applied:
                 description: What the last applied revision was made from.
                 type: object
@@ -14235,7 +15334,7 @@ spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
               rollbackDigest:
-                description: "Identifies the revision that is kept in a Secret for onFailure: Rollback."
+                description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
               withheldPrune:
                 description: While a prune is withheld, the value of the allow-prune annotation that confirms it.

@@ -5,9 +5,9 @@ import { getAt, type Path } from "../../manifest/path.js";
 import { isCrd } from "../../manifest/schema/schema.js";
 import { containersOf, repeatedEnvNames } from "../../manifest/workload.js";
 import { hasChildren } from "../../manifest/yaml/write.js";
-import { covers, names, partition, setOf, union, valuesIn, withoutFields, type FieldSet } from "./field-sets.js";
 import { hashOf } from "../hash.js";
 import { PRUNE_ANNOTATION } from "../prune.js";
+import { covers, names, partition, setOf, union, valuesIn, withoutFields, type FieldSet } from "./field-sets.js";
 
 /** Whose fields become ours, so that the next apply removes those that it does not send. */
 export interface Takeover {
@@ -146,4 +146,17 @@ export function appliedHashOf(live: KubeObject): string {
 export function otherWriters(live: KubeObject, paths: readonly Path[]): string[] {
   const names = paths.flatMap((path) => holdersOf(live, path)).map(({ manager }) => asText(manager));
   return [...new Set(names)].filter((name) => name !== FIELD_MANAGER);
+}
+
+/** Whether the field is as an installer wrote it, and so neither a person's edit nor another controller's data. */
+export function isInstalledField(live: KubeObject, path: Path): boolean {
+  const installers = [FIELD_MANAGER, ...formerInstallers(live)];
+  const holders = holdersOf(live, path).map(({ manager }) => asText(manager));
+  return entriesOf(live).length === 0 || holders.some((name) => installers.includes(name));
+}
+
+/** Whether anyone else has written more to the object than its metadata and status. */
+export function holdsOthersData(live: KubeObject): boolean {
+  const isData = (field: string): boolean => field !== "f:metadata" && field !== "f:status";
+  return entriesOf(live).some((entry) => entry.manager !== FIELD_MANAGER && Object.keys(fieldsOf(entry)).some(isData));
 }

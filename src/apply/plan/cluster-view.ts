@@ -3,12 +3,16 @@ import { hasCode } from "../../kube/errors.js";
 import { asMap } from "../../manifest/json.js";
 import { keyOf, nameOf, namespaceOf, objectKey, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
+import type { CrdState } from "../observed.js";
+import { mayHaveObjects } from "../write/stored-objects.js";
 
 /** What the planner compares a render with: a cluster or, offline, an earlier render. */
 export interface ClusterView {
   read: (ref: ObjectRef) => Promise<KubeObject | undefined>;
   /** Whether a HorizontalPodAutoscaler targets the workload. Undefined when that cannot be found out. */
   isAutoscaled: (workload: KubeObject) => Promise<boolean | undefined>;
+  /** Whether the kind of a CRD has objects, or may have. */
+  hasObjects: (crd: CrdState) => Promise<boolean>;
   /** For dry runs. */
   client?: KubeClient;
 }
@@ -30,13 +34,14 @@ export function viewOfCluster(client: KubeClient): ClusterView {
       throw error;
     }
   }
-  return { client, read: (ref) => client.get(ref), isAutoscaled };
+  return { client, read: (ref) => client.get(ref), isAutoscaled, hasObjects: (crd) => mayHaveObjects(client, crd) };
 }
 
 export function viewOfObjects(objects: readonly KubeObject[]): ClusterView {
   const byKey = new Map(objects.map((object) => [objectKey(object), object]));
   return {
     read: (ref) => Promise.resolve(byKey.get(keyOf(ref))),
+    hasObjects: () => Promise.resolve(true),
     isAutoscaled: (workload) =>
       Promise.resolve(objects.some((object) => object.kind === AUTOSCALERS.kind && targets(object, workload))),
   };

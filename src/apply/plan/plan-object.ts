@@ -10,7 +10,7 @@ import type { Observed } from "../observed.js";
 import { ApplyError, pathsRefusedAs, problemOf } from "../problems.js";
 import type { ClusterView } from "./cluster-view.js";
 import { liveConfigDigest } from "./config-rollout.js";
-import { crdProblems } from "./crd-checks.js";
+import { scopeProblems } from "./crd-checks.js";
 import { decideWrite, type LiveFacts } from "./decide.js";
 import { asDrift } from "./drift.js";
 import { classifyDryRunError, type OwnCrd } from "./dry-run-errors.js";
@@ -23,13 +23,17 @@ export interface Planning {
   spec: ApplySpec;
   liveState: LiveStateCache;
   /** Set when the object has changed during each earlier attempt to plan it. */
-  isRestless?: boolean;
+  keepsChanging?: boolean;
 }
 
 export interface ObjectPlan {
   /** Absent when the object needs no write. */
   change?: Change;
   observed: Observed;
+  /** The server's warnings about the object as we send it. */
+  warnings?: string[];
+  /** Why the server could not compare it with the render. */
+  unverified?: string;
   /** For an adopted workload, the digest of the configuration that its pods were started with. */
   runningConfig?: string;
 }
@@ -40,7 +44,7 @@ const MOST_UNKNOWN_FIELDS = 100;
 /** Reads one object, decides what to write, and has the server check it. Throws ApplyError if it cannot be written. */
 export function planObject(planned: PlannedObject, planning: Planning, crd?: OwnCrd): Promise<ObjectPlan> {
   return retry(
-    (attempt) => readAndPlan(planned, { ...planning, isRestless: attempt === ON_CONFLICT.attempts }, crd),
+    (attempt) => readAndPlan(planned, { ...planning, keepsChanging: attempt === ON_CONFLICT.attempts }, crd),
     ON_CONFLICT,
   );
 }
@@ -52,9 +56,10 @@ async function readAndPlan(planned: PlannedObject, planning: Planning, crd?: Own
   const classify = (change: Change | undefined): Change | undefined =>
     change && (isSameRender ? asDrift({ ...change, entry }, recorded) : { ...change, entry });
 
+  const isOfThisRender = (comparison: Comparison): boolean => comparison.planCacheKey === planCacheKey;
   const known = liveState.trusted(entry);
-  if (known?.comparison?.planCacheKey === planCacheKey)
-    return { change: classify(known.comparison.change), observed: known.observed };
+  const cached = known?.comparisons.find(isOfThisRender);
+  if (known && cached) return { change: classify(cached.change), observed: known.observed, warnings: cached.warnings };
 
   const mode = isSameRender ? spec.driftMode(object) : "Repair";
   let live: KubeObject | undefined;
@@ -80,30 +85,32 @@ async function readAndPlan(planned: PlannedObject, planning: Planning, crd?: Own
       mode === "Repair" ? planning : withoutDryRuns(planning),
       crd,
     );
-    return { change: classify(change), observed };
+    return { change: classify(change), observed, warnings: change?.warnings, unverified: change?.unverified };
   }
   if (mode === "Off") return { observed: liveState.record(live, { planCacheKey }) };
 
-  const earlier = liveState.comparisonOf(live);
-  if (earlier?.planCacheKey === planCacheKey)
-    return { change: classify(earlier.change && { ...earlier.change, live }), observed: liveState.refresh(live) };
+  const earlier = liveState.comparisonsOf(live).find(isOfThisRender);
+  if (earlier) {
+    const change = classify(earlier.change && { ...earlier.change, live });
+    return { change, observed: liveState.record(live), warnings: earlier.warnings };
+  }
   const facts = await gatherFacts(planned, live, view);
   const comparison = await compareWithLive(planned, facts, planning, crd);
   const change = classify(comparison.change);
   // What stopped a dry run may go away without any event for this object, so that comparison is not kept.
   const kept = comparison.unverified ? undefined : { ...comparison, change: change && comparison.change };
-  const observed = { ...liveState.record(live, kept), unverified: comparison.unverified };
-  return { change, observed, runningConfig: facts.runningConfig };
+  const { warnings, unverified } = comparison;
+  return { change, observed: liveState.record(live, kept), warnings, unverified, runningConfig: facts.runningConfig };
 }
 
 /** The change is only a placeholder. The writer plans the object again once what it needs has been written. */
 function planUnreadable(planned: PlannedObject, { spec }: Planning, unverified: string, crd?: OwnCrd): ObjectPlan {
   const { object, entry, recorded, planCacheKey } = planned;
-  const observed = { health: inProgress(`cannot be read: ${unverified}`), unverified };
+  const observed = { health: inProgress(`cannot be read: ${unverified}`) };
   const isSameRender = recorded?.digest === entry.digest;
-  if (isSameRender && !(crd?.isChanging && spec.driftMode(object) === "Repair")) return { observed };
+  if (isSameRender && !(crd?.isChanging && spec.driftMode(object) === "Repair")) return { observed, unverified };
   const action = recorded?.digest ? "update" : "create";
-  return { change: { action, object, entry, planCacheKey, fields: [], unverified }, observed };
+  return { change: { action, object, entry, planCacheKey, fields: [], unverified }, observed, unverified };
 }
 
 function withoutDryRuns(planning: Planning): Planning {
@@ -112,7 +119,7 @@ function withoutDryRuns(planning: Planning): Planning {
 
 async function gatherFacts(planned: PlannedObject, live: KubeObject, view: ClusterView): Promise<LiveFacts> {
   const { object, recorded, configs } = planned;
-  const fields = isCrd(live) ? crdProblems(object, live) : [];
+  const fields = isCrd(live) ? scopeProblems(object, live) : [];
   if (fields.length > 0) throw new ApplyError([{ type: "invalid", object, fields }]);
   return {
     live,
@@ -139,7 +146,7 @@ async function compareWithLive(
       : undefined;
     const verdict = await verify(view.client, draft, {
       replacement: replacement?.object,
-      isRestless: planning.isRestless,
+      keepsChanging: planning.keepsChanging,
     });
     const dropped = facts.unknownFields.map(
       (path) => `${formatPath(path)} is left out, as the server does not know it`,

@@ -1,4 +1,4 @@
-import { groupKindOf, keyOf, objectKey } from "../../manifest/object.js";
+import { displayName, groupKindOf, keyOf, objectKey } from "../../manifest/object.js";
 import { definedKind, isCrd } from "../../manifest/schema/schema.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import type { ApplySpec, Change, Plan } from "../change.js";
@@ -6,16 +6,22 @@ import { mergeInventories, type InventoryEntry } from "../inventory.js";
 import { LiveStateCache } from "../live-state.js";
 import { ApplyError, type ApplyProblem } from "../problems.js";
 import type { ClusterView } from "./cluster-view.js";
+import { checkStorageVersion } from "./crd-checks.js";
 import { planObject, type ObjectPlan, type Planning } from "./plan-object.js";
 import { plannedObjectsOf, type PlannedObject } from "./planned-object.js";
 
-/** Works out every write, and has the server check each, without making any. Throws ApplyError with all that is wrong. */
-export async function planChanges(view: ClusterView, spec: ApplySpec, liveState = new LiveStateCache()): Promise<Plan> {
-  const planned = plannedObjectsOf(spec).filter(
-    ({ entry, recorded }) => !spec.onlyDrift || recorded?.digest === entry.digest,
-  );
-  const plans = await planEach(planned, { view, spec, liveState });
-  const all = planned.flatMap(({ entry }) => plans.get(keyOf(entry))?.change ?? []);
+/** Works out every write, and has the server check each, without making any. */
+export async function planChanges(
+  view: ClusterView,
+  spec: ApplySpec,
+  liveState = new LiveStateCache(),
+  rendered = plannedObjectsOf(spec),
+): Promise<Plan> {
+  const planned = rendered.filter(({ entry }) => !spec.leavesAlone?.has(keyOf(entry)));
+  const { plans, problems } = await planEach(planned, { view, spec, liveState });
+  const renderedKeys = new Set(rendered.map(({ entry }) => keyOf(entry)));
+  const results = planned.map(({ entry }) => ({ entry, ...plans.get(keyOf(entry)) }));
+  const all = results.flatMap(({ change }) => change ?? []);
   const isTolerated = ({ driftedBy, object }: Change): boolean =>
     driftedBy !== undefined && spec.driftMode(object) !== "Repair";
   return {
@@ -27,12 +33,18 @@ export async function planChanges(view: ClusterView, spec: ApplySpec, liveState 
       planned.map((one) => entryBeforeWriting(one, plans.get(keyOf(one.entry)))),
     ),
     inventoryAfter: planned.map(({ entry }) => entry),
-    stale: spec.inventory.filter((entry) => !plans.has(keyOf(entry))),
+    stale: spec.inventory.filter((entry) => !renderedKeys.has(keyOf(entry))),
     observed: new Map([...plans].map(([key, { observed }]) => [key, observed])),
+    warnings: results.flatMap(({ entry, warnings = [] }) => warnings.map((text) => `${displayName(entry)}: ${text}`)),
+    unverified: results.flatMap(({ entry, unverified: reason }) => (reason ? [{ entry, reason }] : [])),
+    problems,
   };
 }
 
-async function planEach(planned: readonly PlannedObject[], planning: Planning): Promise<Map<string, ObjectPlan>> {
+async function planEach(
+  planned: readonly PlannedObject[],
+  planning: Planning,
+): Promise<{ plans: Map<string, ObjectPlan>; problems: ApplyProblem[] }> {
   const crds = new Map(
     planned.filter(({ object }) => isCrd(object)).map(({ object }) => [definedKind(object), object]),
   );
@@ -43,7 +55,9 @@ async function planEach(planned: readonly PlannedObject[], planning: Planning): 
     const object = crds.get(groupKindOf(one.entry));
     const crd = object && { object, isChanging: plans.get(objectKey(object))?.change !== undefined };
     try {
-      plans.set(keyOf(one.entry), await planObject(one, planning, crd));
+      const result = await planObject(one, planning, crd);
+      if (result.change) await checkStorageVersion(result.change, planning.view, planning.spec);
+      plans.set(keyOf(one.entry), result);
     } catch (error) {
       if (!(error instanceof ApplyError)) throw error;
       problems.push(...error.problems);
@@ -55,9 +69,7 @@ async function planEach(planned: readonly PlannedObject[], planning: Planning): 
     plan,
   );
   await mapSeveral(planned.filter(isCustom), plan);
-  if (problems.length > 0)
-    throw new ApplyError(problems.sort((a, b) => objectKey(a.object).localeCompare(objectKey(b.object))));
-  return plans;
+  return { plans, problems: problems.sort((a, b) => objectKey(a.object).localeCompare(objectKey(b.object))) };
 }
 
 /** An object that has no entry yet gets one without a hash, since no render of it is known to be applied. */

@@ -15,6 +15,7 @@ import {
   type Takeover,
 } from "../managed-fields/managed-fields.js";
 import { problemOf } from "../problems.js";
+import { withVersionsOf } from "../rollout/additions.js";
 import type { Draft } from "./decide.js";
 import { withoutServerFields } from "./normalize.js";
 
@@ -39,8 +40,7 @@ export async function predictUpdate(
   // A takeover or a migration will clear the way for these parts. Until then the server refuses a CRD without them.
   const isMigrated = ({ name }: KubeObject): boolean => migrateFrom.includes(asText(name));
   let body = takeover?.inTheWay ? setAt(object, CONVERSION, getAt(live, CONVERSION)) : object;
-  if (migrateFrom.length > 0)
-    body = updateAt(body, VERSIONS, (kept) => [...mapsIn(kept), ...mapsIn(getAt(live, VERSIONS)).filter(isMigrated)]);
+  if (migrateFrom.length > 0) body = withVersionsOf(live, migrateFrom, body);
 
   const prediction = await predictApply(client, body, live, takeover?.managers ?? [], { ...options, dryRun: true });
   let { result } = prediction;

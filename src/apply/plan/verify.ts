@@ -22,14 +22,14 @@ export interface VerifyOptions {
   /** The body, if the object may be recreated. */
   replacement?: KubeObject;
   /** Compares with the live object even if that has changed again, so that the fields may include another's edits. */
-  isRestless?: boolean;
+  keepsChanging?: boolean;
 }
 
 /** Has the server check a write, and say what it changes. */
 export async function verify(
   client: KubeClient,
   draft: Draft,
-  { replacement, isRestless }: VerifyOptions = {},
+  { replacement, keepsChanging }: VerifyOptions = {},
 ): Promise<Verdict> {
   const { object, live } = draft;
   const warnings: string[] = [];
@@ -40,7 +40,7 @@ export async function verify(
   }
   try {
     const { result, takeover } = await predictUpdate(client, draft, live, { onWarning });
-    if (!isRestless && resourceVersionOf(result) !== resourceVersionOf(live))
+    if (!keepsChanging && resourceVersionOf(result) !== resourceVersionOf(live))
       throw new ConflictError(`${displayName(live)} keeps changing while it is being compared`);
     const fields = compare(withoutServerFields(live), withoutServerFields(result), schemaOf(live));
     return { change: asUpdate({ ...draft, takeover, warnings }, live, fields), warnings };

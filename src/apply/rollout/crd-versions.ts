@@ -3,7 +3,7 @@ import { isCrd } from "../../manifest/schema/schema.js";
 import type { Plan } from "../change.js";
 import type { InventoryEntry } from "../inventory.js";
 import { crdStateOf, type CrdState } from "../observed.js";
-import { backendsOf } from "./backends.js";
+import { backendsOf } from "./pods.js";
 
 /** The fields of a CRD's inventory entry that last until the rollout ends. */
 export type VersionNotes = Pick<InventoryEntry, "addedVersions" | "withdrawnVersions" | "converters">;
@@ -47,19 +47,36 @@ export function versionNotesOf(plan: Plan, isDowngrade: boolean): Map<string, Ve
   return new Map(notes);
 }
 
+/** Some API versions of one CRD. */
+export interface CrdVersions {
+  entry: InventoryEntry;
+  crd: CrdState;
+  versions: string[];
+}
+
+/** What a workload's pods need of the API versions that a rollout adds or withdraws. */
+export interface Converter {
+  /** Whether a pod of the new revision is ready or may soon be. */
+  canStart: boolean;
+  hasOldReadyPod: boolean;
+}
+
 /**
- * The versions whose `served` must change, with the new value. Discovery prefers an added version, and the old pods
- * cannot convert to it. While no new pod can start, serving it would break `kubectl get` and garbage collection.
+ * The versions whose `served` must change, with the new value. Discovery prefers the newest version, so one that no pod
+ * converts to would break `kubectl get` and garbage collection. It is served only while a pod works at it or is about to.
  */
 export function servedFlagChanges(
-  { addedVersions = [], withdrawnVersions = [], converters = [] }: VersionNotes,
+  { addedVersions = [], withdrawnVersions = [] }: VersionNotes,
   crd: CrdState,
-  canStart: (workloadKey: string) => boolean,
+  converters: readonly Converter[],
+  isKnownToOldPods: (version: string) => boolean,
 ): Map<string, boolean> {
-  const mayServe = !crd.hasConversionWebhook || converters.length === 0 || converters.some(canStart);
+  const hasOldPod = converters.some(({ hasOldReadyPod }) => hasOldReadyPod);
+  const isUsed = (version: string): boolean => hasOldPod && isKnownToOldPods(version);
+  const mayStart = !crd.hasConversionWebhook || converters.length === 0 || converters.some(({ canStart }) => canStart);
   const wanted = [
-    ...addedVersions.map((version) => [version, mayServe] as const),
-    ...withdrawnVersions.map((version) => [version, false] as const),
+    ...addedVersions.map((version) => [version, mayStart || isUsed(version)] as const),
+    ...withdrawnVersions.map((version) => [version, isUsed(version)] as const),
   ];
   const canChange = (version: string): boolean => crd.versions.includes(version) && version !== crd.storage;
   return new Map(wanted.filter(([version, served]) => canChange(version) && crd.served.includes(version) !== served));

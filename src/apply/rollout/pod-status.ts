@@ -36,7 +36,7 @@ const restartsOf = (container: JsonMap): number => Number(container.restartCount
 const runningSinceOf = (container: JsonMap): number =>
   timeOf(asMap(getAt(container, ["state", "running"])), "startedAt");
 
-function containerStatuses(pod: KubeObject): JsonMap[] {
+export function containerStatuses(pod: KubeObject): JsonMap[] {
   return ["initContainerStatuses", "containerStatuses"].flatMap((field) => mapsIn(getAt(pod, ["status", field])));
 }
 
@@ -50,34 +50,37 @@ function lastCrash(container: JsonMap): JsonMap | undefined {
   return container.ready === true || !ended ? undefined : asMap(ended);
 }
 
-export function problemOfPod(pod: KubeObject): PodProblem | undefined {
+/** `redact` is applied before anything is cut or joined, since a part of a secret is harder to find than the whole. */
+export function problemOfPod(pod: KubeObject, redact = (text: string): string => text): PodProblem | undefined {
   const unscheduled = conditionIn(asMap(pod.status), "PodScheduled", "False");
   const subject = `pod ${nameOf(pod)}`;
   if (unscheduled) {
     const why = asText(unscheduled.message) || asText(unscheduled.reason);
-    return { type: "unschedulable", message: `${subject} cannot be scheduled: ${why}` };
+    return { type: "unschedulable", message: `${subject} cannot be scheduled: ${redact(why)}` };
   }
-  const problem = containerStatuses(pod).map(problemOfContainer).find(Boolean);
+  const problem = containerStatuses(pod)
+    .map((container) => problemOfContainer(container, redact))
+    .find(Boolean);
   return problem && { ...problem, message: truncate(`${subject} ${problem.message}`, LONGEST_MESSAGE) };
 }
 
-function problemOfContainer(container: JsonMap): PodProblem | undefined {
+function problemOfContainer(container: JsonMap, redact: (text: string) => string): PodProblem | undefined {
   const waiting = asMap(getAt(container, ["state", "waiting"]));
   const [name, reason] = [asText(container.name), asText(waiting.reason)];
   const detail = (text: string): string => (text ? `: ${text}` : "");
   if (PULL_REASONS.includes(reason)) {
     // The kubelet alternates between two reasons. Without its prefix, the message stays the same through both.
-    const why = asText(waiting.message).replace(/^Back-off pulling image "[^"]*": \w+: /, "");
-    return { type: "image", message: `cannot pull image ${asText(container.image)}${detail(why)}` };
+    const why = redact(asText(waiting.message)).replace(/^Back-off pulling image "[^"]*": \w+: /, "");
+    return { type: "image", message: `cannot pull image ${redact(asText(container.image))}${detail(why)}` };
   }
   if (!STARTING_REASONS.includes(reason)) {
-    const message = `cannot start container ${name} (${reason})${detail(asText(waiting.message))}`;
+    const message = `cannot start container ${name} (${reason})${detail(redact(asText(waiting.message)))}`;
     return { type: "cannot-start", message };
   }
   const crash = lastCrash(container);
   if (!crash) return undefined;
   const how = `${asText(crash.reason) || "Error"}, exit code ${Number(crash.exitCode ?? 0)}`;
-  const lastWords = lastLinesOf(asText(crash.message));
+  const lastWords = lastLinesOf(redact(asText(crash.message)));
   const crashes = restartsOf(container) + (Number.isFinite(runningSinceOf(container)) ? 0 : 1);
   return { type: "crash", message: `has a crashing container ${name} (${how})${detail(lastWords)}`, crashes };
 }

@@ -5,7 +5,7 @@ import { mapSeveral } from "../../util/concurrency.js";
 import { retry } from "../../util/retry.js";
 import type { InventoryEntry } from "../inventory.js";
 import type { Ownership } from "../ownership.js";
-import { decidePrune, type PruneDecision } from "../prune.js";
+import { decidePrune, holdsData, type PruneDecision } from "../prune.js";
 import { ADMISSION_KINDS, inStages, isCustomResource } from "../stages.js";
 import { disown } from "./metadata.js";
 
@@ -18,6 +18,8 @@ export interface PruneOptions extends Ownership {
   ownerUid: string | undefined;
   /** Deletes all at once: the workloads too, although a custom resource or an admission configuration is still there. */
   ignoreOrder?: boolean;
+  /** Leaves the objects that hold data for a later prune. */
+  sparesData?: boolean;
 }
 
 /** An entry that the API server has not confirmed gone. Without an error, it is terminating or its turn has not come. */
@@ -30,6 +32,13 @@ export interface PruneResult {
   /** What was deleted, and what was kept on purpose. */
   decisions: PruneDecision[];
   survivors: Survivor[];
+  /** What `sparesData` left. */
+  spared: InventoryEntry[];
+}
+
+/** A finalizer needs its controller, and a webhook its backend. */
+export function needsWorkloads(ref: ObjectRef): boolean {
+  return isCustomResource(ref) || ADMISSION_KINDS.includes(ref.kind);
 }
 
 /** Deletes in the reverse order of writing. One entry's failure does not stop the others. Never rejects. */
@@ -38,15 +47,12 @@ export async function prune(
   entries: readonly InventoryEntry[],
   options: PruneOptions,
 ): Promise<PruneResult> {
-  const result: PruneResult = { decisions: [], survivors: [] };
-  // A finalizer needs its controller, and a webhook its backend.
-  const needsWorkloads = (entry: InventoryEntry): boolean =>
-    isCustomResource(entry) || ADMISSION_KINDS.includes(entry.kind);
+  const result: PruneResult = { decisions: [], survivors: [], spared: [] };
   for (const stage of options.ignoreOrder ? [entries] : inStages(entries, (entry) => entry).reverse()) {
     const mustWait = result.survivors.some(({ entry }) => needsWorkloads(entry)) && !stage.every(needsWorkloads);
     const survivors = mustWait
       ? stage.map((entry) => ({ entry }))
-      : await tryEach(client, stage, (bounded, entry) => remove(bounded, entry, options, result.decisions));
+      : await tryEach(client, stage, (bounded, entry) => remove(bounded, entry, options, result));
     result.survivors.push(...survivors);
   }
   return result;
@@ -88,12 +94,12 @@ async function tryEach(
   return (await Promise.all([...new Set(entries.map(groupKindOf))].map(tryKind))).flat();
 }
 
-/** Resolves to whether the entry may leave the inventory. Adds to `decisions` what it has deleted or kept. */
+/** Resolves to whether there is nothing more to do for the entry. Notes what it has deleted, kept or spared. */
 function remove(
   client: KubeClient,
   entry: InventoryEntry,
   options: PruneOptions,
-  decisions: PruneDecision[],
+  { decisions, spared }: PruneResult,
 ): Promise<boolean> {
   return retry(async () => {
     const decision = await decidePrune(client, entry, options, options.rendered);
@@ -102,6 +108,10 @@ function remove(
       // With its owner reference, the garbage collector would delete it later.
       if (live) await disown(client, entry, options.ownerUid);
       decisions.push(decision);
+      return true;
+    }
+    if (live && options.sparesData && holdsData(entry, live)) {
+      spared.push(entry);
       return true;
     }
     if (live && !isTerminating(live)) {

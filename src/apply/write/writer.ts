@@ -17,33 +17,32 @@ import { isCrd } from "../../manifest/schema/schema.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { retry, waitUntil } from "../../util/retry.js";
-import type { Change, Plan } from "../change.js";
+import type { ApplySpec, Change, Plan } from "../change.js";
 import type { InventoryEntry } from "../inventory.js";
 import { liveHashOf, type LiveStateCache } from "../live-state.js";
 import { appliedHashOf, managedFieldsAfter } from "../managed-fields/managed-fields.js";
-import type { Observed } from "../observed.js";
+import { viewOfCluster } from "../plan/cluster-view.js";
+import { planObject } from "../plan/plan-object.js";
+import { plannedObjectsOf, type PlannedObject } from "../plan/planned-object.js";
 import { ApplyError, throwProblem } from "../problems.js";
-import type { Write } from "../rollout/schedule.js";
 import { inStages, isInGroupOf } from "../stages.js";
 import { isStillThere } from "./delete.js";
 import { editMetadata } from "./metadata.js";
 
-/** A write that the server has confirmed. */
-export interface Written extends Write {
-  /** The object's inventory entry, where the write completed its change. */
-  entry?: InventoryEntry;
-}
+/** Against a writer that comes in between again and again. Each attempt is two small requests. */
+const MOST_ATTEMPTS = 100;
 
 /** Plans an object again, once what it needs has been written. */
 export type Replan = (change: Change) => Promise<Change | undefined>;
 
-/** Applies the writes of one plan, and keeps count of what has landed, so that a failure still leaves an exact account. */
+/** Applies changes, and keeps count of what has landed, so that a failure still leaves an exact account. */
 export class Writer {
-  readonly written: Written[] = [];
-  readonly needless: InventoryEntry[] = [];
-  /** By key, the state of each rendered object as last seen. */
-  readonly observed: Map<string, Observed>;
+  /** Each has the inventory entry that its object has now. */
+  readonly written: Change[] = [];
+  /** The objects that turned out to need no write once the server could check them. */
+  readonly unchanged: InventoryEntry[] = [];
   private readonly crds: InventoryEntry[];
+  private readonly unestablished: Set<InventoryEntry>;
 
   constructor(
     private readonly client: KubeClient,
@@ -51,75 +50,64 @@ export class Writer {
     private readonly liveState: LiveStateCache,
     private readonly replan: Replan,
   ) {
-    this.observed = new Map(plan.observed);
     this.crds = plan.inventoryAfter.filter(({ kind }) => kind === CRD_KIND);
+    const isPending = (entry: InventoryEntry): boolean => {
+      const observed = plan.observed.get(keyOf(entry));
+      return observed?.crd !== undefined && observed.health.status !== "Current";
+    };
+    this.unestablished = new Set(this.crds.filter(isPending));
   }
 
-  async apply(batch: readonly Write[]): Promise<void> {
-    for (const stage of inStages(batch, ({ change }) => change.entry, this.crds)) {
-      if (stage.some(({ change }) => this.needsCrds(change))) await this.awaitEstablished(this.crds);
-      const verified = await mapSeveral(stage, (write) => this.verifyLate(write));
-      await mapSeveral(verified.flat(), (write) => this.write(write));
-      // A CRD's reply has no status, and for one that was established already no event will bring one.
-      const updatedCrds = stage.filter(({ change }) => change.live && isCrd(change.live));
-      await this.awaitEstablished(updatedCrds.map(({ change }) => change.entry));
+  async apply(batch: readonly Change[]): Promise<void> {
+    for (const stage of inStages(batch, ({ entry }) => entry, this.crds)) {
+      if (stage.some((change) => this.needsCrds(change))) await this.awaitEstablished();
+      const verified = await mapSeveral(stage, (change) => this.verifyLate(change));
+      await mapSeveral(verified.flat(), (change) => this.write(change));
     }
+    // The reply to the write of a CRD has no spec and no status, and the next plan needs both.
+    if (batch.some(({ object }) => isCrd(object))) await this.awaitEstablished();
   }
 
-  /**
-   * New CRDs take the server longer to establish than a whole release takes to apply. Only their custom resources and a
-   * new render of a running workload wait for that. Otherwise it is left to the health check.
-   */
-  private needsCrds({ object, entry, live, driftedBy }: Change): boolean {
-    if (rollsOut(object)) return live !== undefined && !driftedBy;
-    return isInGroupOf(this.crds, entry);
+  /** A manager that starts before its CRDs are established crashes. A repair of one that ran before need not wait. */
+  private needsCrds({ object, entry, driftedBy }: Change): boolean {
+    return rollsOut(object) ? !driftedBy : isInGroupOf(this.crds, entry);
   }
 
-  private async verifyLate(write: Write): Promise<Write[]> {
-    const { entry, unverified } = write.change;
-    if (!unverified || !write.isLast) return [write];
+  private async verifyLate(change: Change): Promise<Change[]> {
+    const { entry, unverified } = change;
+    if (!unverified) return [change];
     const isServed = async (): Promise<boolean> => Boolean(await this.client.discovery.find(entry));
     await waitUntil(`the cluster serves ${entry.kind}`, isServed, { signal: this.client.signal });
-    return this.planAgain(write.change);
+    return this.planAgain(change);
   }
 
-  /** Resolves to no write if the object turns out to need none. */
-  private async planAgain(earlier: Change): Promise<Write[]> {
-    const { entry } = earlier;
+  /** Resolves to no change if the object turns out to need none. */
+  private async planAgain(earlier: Change): Promise<Change[]> {
     const change = await this.replan(earlier).catch((error: unknown) => {
       throw error instanceof ApplyError ? new ApplyError(error.problems, false) : error;
     });
-    if (change) return [{ change, object: change.object, isLast: true }];
-    this.needless.push(entry);
-    const observed = await this.liveState.read(this.client, entry);
-    if (observed) this.observed.set(keyOf(entry), observed);
-    return [];
+    if (!change) this.unchanged.push(earlier.entry);
+    return change ? [change] : [];
   }
 
-  private async write(write: Write, isRepeat = false): Promise<void> {
-    const { change, object, isLast } = write;
-    const { entry, planCacheKey, warnings } = change;
+  private async write(change: Change, isRepeat = false): Promise<void> {
+    const { entry, object, planCacheKey, warnings } = change;
     // Whatever comes of the write, what was known of the object no longer holds.
     this.liveState.forget(entry);
-    const live = await this.send(change, object, isRepeat).catch((error: unknown) => {
-      const mayRepeat = isConflict(error) && !isRepeat && change.live && object === change.object;
-      return mayRepeat ? undefined : throwProblem(error, object);
-    });
+    const live = await this.send(change, isRepeat).catch((error: unknown) =>
+      isConflict(error) && !isRepeat && change.live ? undefined : throwProblem(error, object),
+    );
     if (!live) {
       // An object that changes faster than a whole plan is made could otherwise never be written.
       for (const again of await this.planAgain(change)) await this.write(again, true);
       return;
     }
-    const observed = this.liveState.record(live, isLast ? { planCacheKey, warnings } : undefined);
-    this.observed.set(keyOf(entry), observed);
-    this.written.push({ ...write, ...(isLast && { entry: { ...entry, appliedDigest: appliedHashOf(live) } }) });
+    this.liveState.record(live, { planCacheKey, warnings });
+    if (isCrd(object)) this.unestablished.add(entry);
+    this.written.push({ ...change, entry: { ...entry, appliedDigest: appliedHashOf(live) } });
   }
 
-  private async send(
-    { action, entry, live, takeover }: Change,
-    object: KubeObject,
-    isRepeat: boolean,
-  ): Promise<KubeObject> {
+  private async send({ action, entry, object, live, takeover }: Change, isRepeat: boolean): Promise<KubeObject> {
     const { client } = this;
     // A CRD is too large to read back for nothing.
     const options = { metadataOnly: isCrd(object) };
@@ -131,12 +119,10 @@ export class Writer {
     if (!live || action === "recreate")
       return client.apply(setAt(object, ["metadata", "resourceVersion"], ONLY_IF_ABSENT), options);
 
-    // A part of a change still sends what is in the way of the whole.
-    const inTheWay = takeover?.inTheWay?.filter((path) => getAt(object, path) === undefined);
     let current = takeover
       ? await editMetadata(client, entry, (now) => ({
           // `now` holds only metadata, and which fields stay with their manager depends on the rest too.
-          managedFields: managedFieldsAfter({ ...live, ...now }, { ...takeover, inTheWay }),
+          managedFields: managedFieldsAfter({ ...live, ...now }, takeover),
         }))
       : live;
     // The precondition makes a write that arrives late fail, rather than overwrite a later one.
@@ -145,35 +131,49 @@ export class Writer {
         if (attempt > 1) current = await client.get(entry, { metadataOnly: true });
         if (!current || (attempt > 1 && !takeover && !isRepeat && liveHashOf(current) !== liveHashOf(live)))
           throw new ConflictError(`${displayName(entry)} changed while it was being applied`);
-        // Only against a writer that has come in between every time is the precondition given up.
-        const isLastResort = isRepeat && attempt === ON_CONFLICT.attempts;
-        const version = isLastResort ? undefined : { resourceVersion: resourceVersionOf(current) };
-        const metadata = { ...metadataOf(object), uid: uidOf(live), ...version };
+        const metadata = { ...metadataOf(object), uid: uidOf(live), resourceVersion: resourceVersionOf(current) };
         return client.apply({ ...object, metadata }, options);
       },
-      { attempts: ON_CONFLICT.attempts, delayMs: (error) => (hasCode(error, 409) ? 0 : undefined) },
+      {
+        attempts: isRepeat ? MOST_ATTEMPTS : ON_CONFLICT.attempts,
+        delayMs: (error) => (hasCode(error, 409) ? 0 : undefined),
+      },
     );
   }
 
-  private async awaitEstablished(entries: readonly ObjectRef[]): Promise<void> {
-    const pending = entries.filter((entry) => this.observed.get(keyOf(entry))?.health.status !== "Current");
-    await mapSeveral(pending, (entry) =>
-      waitUntil(`${displayName(entry)} is established`, () => this.isEstablished(entry), {
-        signal: this.client.signal,
-      }),
+  private async awaitEstablished(): Promise<void> {
+    const { signal } = this.client;
+    await mapSeveral([...this.unestablished], (entry) =>
+      waitUntil(`${displayName(entry)} is established`, () => this.isEstablished(entry), { signal }),
     );
+    this.unestablished.clear();
   }
 
   private async isEstablished(entry: ObjectRef): Promise<boolean> {
     const live = await this.client.get(entry);
     if (!live) return false;
-    const observed = this.liveState.refresh(live);
-    this.observed.set(keyOf(entry), observed);
-    const { status, message } = observed.health;
+    const { status, message } = this.liveState.record(live).health;
     if (status === "Failed") throw new ApplyError([{ type: "denied", object: live, message }], false);
     // A CRD that is being deleted may be waiting for the very workload that is about to be mended.
     return status === "Current" || isTerminating(live);
   }
+}
+
+/** The server may not have caught up with a CRD that was just written, so no field is dropped as unknown here. */
+export function replanner(
+  client: KubeClient,
+  spec: ApplySpec,
+  liveState: LiveStateCache,
+  interim: readonly PlannedObject[] = [],
+): Replan {
+  const planning = { view: viewOfCluster(client), spec: { ...spec, mayDropUnknown: undefined }, liveState };
+  let whole: PlannedObject[] | undefined;
+  return async ({ planCacheKey, entry }) => {
+    const isIt = (one: PlannedObject): boolean =>
+      one.planCacheKey === planCacheKey && keyOf(one.entry) === keyOf(entry);
+    const planned = interim.find(isIt) ?? (whole ??= plannedObjectsOf(spec)).find(isIt);
+    return planned && (await planObject(planned, planning)).change;
+  };
 }
 
 /** Sets the `served` flag of some of a CRD's versions, and nothing else. */

@@ -1,11 +1,14 @@
 import { providerTitle, type Provider } from "../../api/provider.js";
-import { coreFirst, summaryOf, type Summary } from "../../engine/install/summary.js";
+import { coreFirst, describeUpgrade, doubtAbout, summaryOf, type Summary } from "../../engine/install/summary.js";
 import { newerVersions } from "../../engine/load/newer-versions.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
+import { goalsOf } from "../../engine/upgrade/goals.js";
+import { standingOf } from "../../engine/upgrade/member.js";
 import type { KubeClient } from "../../kube/client.js";
 import { clusterReader } from "../../source/config-reader.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { InputError, messageOf } from "../../util/errors.js";
+import { timestamp } from "../../util/time.js";
 import { listProviders, withCluster } from "../cluster.js";
 import type { GlobalFlags } from "../flags/common.js";
 import { paint, printable, printLines, printObjects, printTable, warn } from "../output/terminal.js";
@@ -24,6 +27,8 @@ interface StatusFlags extends GlobalFlags {
 type Row = Summary & {
   /** Newest first; null where the source was not asked, or has no listing. */
   newerVersions: string[] | null;
+  /** Null unless it is a member of an upgrade. */
+  upgrade: { stage: string; heldUpBy: string | null; revertibleUntil: string | null } | null;
 };
 
 export default async function status(flags: StatusFlags): Promise<number> {
@@ -50,22 +55,38 @@ export default async function status(flags: StatusFlags): Promise<number> {
 }
 
 async function print(providers: readonly Provider[], client: KubeClient, flags: StatusFlags): Promise<void> {
-  const rows = await mapSeveral(coreFirst(providers), async (provider) => ({
-    ...summaryOf(provider),
-    newerVersions: await findNewer(provider, client, flags),
-  }));
+  const { upgrade } = goalsOf(providers, Date.now());
+  const ofUpgrade = upgrade && {
+    stage: upgrade.stage,
+    heldUpBy: upgrade.holdUp ?? null,
+    revertibleUntil: upgrade.commitAt ? timestamp(upgrade.commitAt) : null,
+  };
+  const rows = await mapSeveral(coreFirst(providers), async (provider) => {
+    const doubt = await doubtAbout(client, provider);
+    return {
+      ...summaryOf(provider),
+      ...(doubt && { ...doubt, ready: false }),
+      newerVersions: await findNewer(provider, providers, client, flags),
+      upgrade: (standingOf(provider).isMember && ofUpgrade) || null,
+    };
+  });
   if (flags.output === "json") return printObjects(rows, "json");
   if (rows.length === 0)
     return warn([`no Providers found${flags.namespace ? ` in namespace ${flags.namespace}` : ""}`]);
   printTable([["NAMESPACE", "KIND", "NAME", "VERSION", "READY", "PATCHES", "WARNINGS", "NEWER"], ...rows.map(cells)]);
-  printLines(rows.flatMap(remarks));
+  printLines([...(upgrade ? ["", ...describeUpgrade(upgrade).map(printable)] : []), ...rows.flatMap(remarks)]);
 }
 
-async function findNewer(provider: Provider, client: KubeClient, flags: StatusFlags): Promise<string[] | null> {
+async function findNewer(
+  provider: Provider,
+  peers: readonly Provider[],
+  client: KubeClient,
+  flags: StatusFlags,
+): Promise<string[] | null> {
   const current = provider.status?.installedVersion ?? provider.spec?.version;
   if (!current || (flags.offline && !provider.spec?.fetchConfig?.selector)) return null;
   try {
-    return (await newerVersions(provider, current, clusterReader(client), flags)) ?? null;
+    return await newerVersions(provider, current, clusterReader(client), flags, peers);
   } catch (error) {
     warn([`${providerTitle(provider)}: cannot look for newer versions: ${messageOf(error)}`]);
     return null;

@@ -4,6 +4,7 @@ import { asJson, asProvider, providerKey, providerTitle, type Provider } from ".
 import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
 import { CERT_MANAGER, installCertManager, whyCertManagerRefuses } from "../../engine/install/cert-manager.js";
 import { applyUnowned, giveUpProviders } from "../../engine/install/field-ownership.js";
+import { upgradeOwnCrds } from "../../engine/install/own-crds.js";
 import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import type { KubeClient } from "../../kube/client.js";
@@ -22,7 +23,6 @@ import { poll } from "../wait/poll.js";
 import type { Progress } from "../wait/progress.js";
 import { reconcilerFor, untilReady, type Waiting } from "../wait/providers.js";
 import type { InitFlags } from "./flags.js";
-import { findOutdated } from "./outdated.js";
 import type { InitPlan } from "./plan.js";
 import { operatorSettings, type Prepared } from "./prepare.js";
 
@@ -62,7 +62,8 @@ async function applyProvider(
 ): Promise<void> {
   if (!staysAsItIs)
     await applyUnowned(client, [asJson(provider)], (due) => mapSeveral(due, (one) => client.apply(one)));
-  const stored = unstored && !flags.releases && (await client.get(refOf(asJson(provider))));
+  const isPreloaded = flags.releases || provider.spec?.fetchConfig?.selector;
+  const stored = unstored && !isPreloaded && (await client.get(refOf(asJson(provider))));
   if (!stored) return;
   const live = asProvider(stored);
   // An operator that comes later then has nothing to download. One that runs may be storing the same release now.
@@ -80,7 +81,6 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
   const { certManager, operator, providers, kept } = plan;
   const waiting = { client, progress };
   const reconciler = operator || plan.isOperatorRunning ? undefined : reconcilerFor(client, operatorSettings(flags));
-  const isOutdated = reconciler ? undefined : await findOutdated(client, providers, flags);
   const applyForGit = (objects: KubeObject[]): Promise<void> =>
     applyUnowned(client, objects, (due) => applyObjects(client, due));
   await mapSeveral(plan.namespaces, (namespace) => applyForGit([namespace]));
@@ -91,6 +91,7 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
   const crds = await applyObjects(client, plan.crds);
   if (crds.length > 0) progress.say("operator", `applied ${count(crds.length, "Provider CRD")}`);
   await applyForGit(plan.inputs);
+  if (reconciler) await upgradeOwnCrds(client);
   await untilCertManagerWorks(waiting, plan);
   await untilProvidersAreServed(waiting);
   // The core goes last. Once it exists the defaults are no longer added, so they must be there by then.
@@ -107,6 +108,6 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
   const applied = providers.map(({ provider }) => providerKey(provider));
   const keys = [...applied, ...kept.map(providerKey)];
   const wanted = (index: ProviderIndex): Provider[] => keys.map((key) => stillThere(index, key));
-  await untilReady({ ...waiting, reconciler }, wanted, { recheck: applied, isOutdated });
+  await untilReady({ ...waiting, reconciler }, wanted, applied);
   if (reconciler) await refreshPolicies(client, await indexProviders(client));
 }

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeClient } from "../../kube/client.js";
 import { ApiError, ConnectionError } from "../../kube/errors.js";
-import { backoffMs } from "../../util/retry.js";
 import type { Progress } from "./progress.js";
 
-const INTERVAL = { firstMs: 100, longestMs: 1000 };
+/** Most waits end within half a minute, and there each moment counts. */
+const intervalMs = (round: number): number => (round < 150 ? 200 : 1000);
 const SERVER = "the API server";
 
 const isPassing = (error: unknown): error is Error =>
@@ -23,6 +23,6 @@ export async function poll(client: KubeClient, progress: Progress, isDone: () =>
       progress.waiting(SERVER, error.message);
       wasAway = true;
     }
-    await sleep(backoffMs(round, INTERVAL), undefined, { signal: client.signal });
+    await sleep(intervalMs(round), undefined, { signal: client.signal });
   }
 }

@@ -4,6 +4,8 @@ import { printable } from "../output/terminal.js";
 
 /** Tells standard error how each subject is getting on, whenever that changes. */
 export class Progress {
+  /** When the time is up. */
+  deadline = Infinity;
   private readonly said = new Map<string, string>();
   private readonly pending = new Set<string>();
 
@@ -20,6 +22,7 @@ export class Progress {
 
   /** Runs `action` with a client whose requests end when the time is up. The error then says what was still awaited. */
   async within<T>(timeoutMs: number, client: KubeClient, action: (client: KubeClient) => Promise<T>): Promise<T> {
+    this.deadline = Date.now() + timeoutMs;
     const bounded = client.within(timeoutMs);
     try {
       return await action(bounded);

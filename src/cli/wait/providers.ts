@@ -2,14 +2,17 @@
 import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { Reconciler } from "../../engine/install/reconciler.js";
 import { findRunningOperator } from "../../engine/install/running-operator.js";
-import { coreFirst, isStuck, summaryOf } from "../../engine/install/summary.js";
+import { coreFirst, doubtAbout, isStuck, summaryOf } from "../../engine/install/summary.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import type { Result } from "../../engine/result.js";
 import { isReady } from "../../engine/status/conditions.js";
+import { goalsOf } from "../../engine/upgrade/goals.js";
+import { standingOf } from "../../engine/upgrade/member.js";
 import type { KubeClient } from "../../kube/client.js";
 import { clusterReader } from "../../source/config-reader.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { InputError } from "../../util/errors.js";
+import { timestamp } from "../../util/time.js";
 import { indexProviders } from "../cluster.js";
 import type { ProviderFlags } from "../flags/common.js";
 import { releaseFor } from "../input/releases.js";
@@ -19,6 +22,8 @@ import type { Progress } from "./progress.js";
 
 /** A stall must last this long, since the operator may not yet have seen the Secret or ConfigMap that mends it. */
 const STALL_MS = 3000;
+/** Time enough for the writes of a commit. */
+const COMMIT_MS = 10_000;
 
 export interface Waiting {
   client: KubeClient;
@@ -45,53 +50,76 @@ export async function isOperatorRunning(client: KubeClient, progress: Progress):
   return namespace !== undefined;
 }
 
-function show(provider: Provider, progress: Progress, isOutdated: boolean): void {
-  const { ready, version, reason, message } = summaryOf(provider);
-  if (ready && isOutdated)
-    progress.waiting(providerTitle(provider), "Pending: the operator has not applied the changed inputs yet");
-  else if (ready) progress.say(providerTitle(provider), `Ready at ${version}`);
-  else progress.waiting(providerTitle(provider), `${reason}: ${message}`);
-}
-
 function warningsOf(provider: Provider, result: Result | undefined): string[] {
   const warnings = result?.notices?.filter(({ type }) => type === "Warning") ?? [];
   return warnings.map(({ message }) => `${providerTitle(provider)}: ${message}`);
 }
 
-/** When a Ready condition is not enough. */
-interface Doubts {
-  /** A Reconciler makes one pass over the Providers with these keys, even if they are Ready. */
-  recheck?: readonly string[];
-  /** Whether the status describes inputs that have since changed. */
-  isOutdated?: (provider: Provider) => boolean;
-}
-
-/** Returns once `wanted` picks some Providers and all of them are Ready. Throws when one is stuck. */
+/**
+ * Returns once `wanted` picks some Providers and all of them are Ready with their current inputs. Throws when one is
+ * stuck. A Reconciler makes one pass over the Providers in `recheck` even if they are Ready, and sees an upgrade through
+ * to its commit if there is time, since nobody else will.
+ */
 export async function untilReady(
   { client, progress, reconciler, namespace }: Waiting,
   wanted: (index: ProviderIndex) => Provider[],
-  { recheck = [], isOutdated = () => false }: Doubts = {},
+  recheck: readonly string[] = [],
 ): Promise<void> {
   const unchecked = new Set(recheck);
   let stuckSince: number | undefined;
   await poll(client, progress, async () => {
     const index = await indexProviders(client, namespace);
-    const due = wanted(index).filter((one) => !isReady(one) || unchecked.has(providerKey(one)));
-    await mapSeveral(coreFirst(due), async (provider) => {
+    const isMember = (one: Provider): boolean => standingOf(one).isMember;
+    const isDue = (one: Provider): boolean => !isReady(one) || unchecked.has(providerKey(one));
+    const due = new Set([...wanted(index).filter(isDue), ...index.all().filter(isMember)]);
+    await mapSeveral(coreFirst([...due]), async (provider) => {
       const result = await reconciler?.pass(provider, index);
       warn(warningsOf(provider, result));
       if (result || !reconciler) unchecked.delete(providerKey(provider));
     });
     const providers = coreFirst(wanted(index));
-    for (const provider of providers) show(provider, progress, isOutdated(provider));
+    const readiness = await mapSeveral(providers, async (provider) => {
+      const doubt = await doubtAbout(client, provider);
+      const { ready, version, reason, message } = { ...summaryOf(provider), ...(doubt && { ...doubt, ready: false }) };
+      if (ready) progress.say(providerTitle(provider), `Ready at ${version}`);
+      else progress.waiting(providerTitle(provider), `${reason}: ${message}`);
+      if (doubt && reconciler) {
+        reconciler.forget(provider);
+        unchecked.add(providerKey(provider));
+      }
+      return ready;
+    });
+    // A way back and a trial pull are seen through first.
+    const isBusy = ({ status }: Provider): boolean =>
+      status?.phase === "RollingBack" || Boolean(status?.trialPull?.startedAt);
     const stuck = providers.find(isStuck);
     stuckSince = stuck && (stuckSince ?? performance.now());
-    if (stuck && performance.now() - (stuckSince ?? 0) >= STALL_MS) {
+    if (stuck && performance.now() - (stuckSince ?? 0) >= STALL_MS && !(reconciler && index.all().some(isBusy))) {
       const { reason, message } = summaryOf(stuck);
       throw new InputError(printable(`${providerTitle(stuck)} will not become Ready as it is: ${reason}: ${message}`));
     }
-    return providers.length > 0 && providers.every(isReady) && !providers.some(isOutdated) && unchecked.size === 0;
+    const areReady = providers.length > 0 && readiness.every(Boolean) && unchecked.size === 0;
+    return areReady && (!reconciler || isUpgradeOver(index, progress));
   });
+}
+
+/** Whether there is no commit to wait for, or none that comes in time. */
+function isUpgradeOver(index: ProviderIndex, progress: Progress): boolean {
+  const { upgrade } = goalsOf(index.all(), Date.now());
+  if (!upgrade) return true;
+  const { commitAt, holdUp } = upgrade;
+  if (commitAt !== undefined && commitAt + COMMIT_MS < progress.deadline) {
+    if (commitAt > Date.now())
+      progress.waiting("upgrade", `it is committed at ${timestamp(commitAt)}, if the pods stay ready`);
+    return false;
+  }
+  const cause =
+    commitAt === undefined ? `it waits for ${holdUp}` : `its stabilization window lasts until ${timestamp(commitAt)}`;
+  warn([
+    `the upgrade is not committed, since ${cause}. Until it is, clusterctl of the new version may refuse the cluster. ` +
+      "To commit it, run this command again then, or now with a longer --timeout",
+  ]);
+  return true;
 }
 
 /** Waits until these deleted Providers are gone. Resolves to whether the Reconciler, if any, left nothing behind. */

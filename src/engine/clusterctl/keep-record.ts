@@ -1,10 +1,12 @@
 import { CLUSTERCTL_LABEL } from "../../api/kinds.js";
+import type { Provider } from "../../api/provider.js";
 import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
 import { hasCode } from "../../kube/errors.js";
 import { CRD_KIND, resourceVersionOf, type KubeObject } from "../../manifest/object.js";
 import { setAt } from "../../manifest/path.js";
 import { waitUntil } from "../../util/retry.js";
 import type { ReconcileContext } from "../context.js";
+import { ProviderCache } from "../context.js";
 import { CLUSTERCTL_INVENTORY, recordOf, recordRefOf } from "./inventory.js";
 
 const TEXT = { type: "string" };
@@ -54,8 +56,12 @@ export async function ensureInventoryCrd(client: KubeClient): Promise<void> {
 }
 
 /** The Provider's record, from the server only if its watch has seen a change. */
-export async function readRecord({ client, store, cache }: ReconcileContext): Promise<KubeObject | undefined> {
-  const ref = recordRefOf(store.provider);
+export async function readRecord(
+  client: KubeClient,
+  provider: Provider,
+  cache: ProviderCache,
+): Promise<KubeObject | undefined> {
+  const ref = recordRefOf(provider);
   if (cache.liveState.trusted(ref)) return cache.clusterctlRecord;
   const record = (await client.discovery.recall(ref)) && (await client.get(ref));
   if (record) cache.liveState.record(record);
@@ -69,8 +75,6 @@ export async function keepRecord(
   version: string,
 ): Promise<void> {
   const { client, store, cache } = context;
-  if (record?.version === version) return;
-  await store.confirm();
   await ensureInventoryCrd(client);
   // With this precondition, a write that arrives late cannot put an older version back.
   const precondition = record ? resourceVersionOf(record) : ONLY_IF_ABSENT;

@@ -1,5 +1,7 @@
 import { ProviderError } from "../../api/errors.js";
-import { asJson, type Provider } from "../../api/provider.js";
+import { asJson, providerTitle, type Provider } from "../../api/provider.js";
+import type { Plan } from "../../apply/change.js";
+import type { InventoryEntry } from "../../apply/inventory.js";
 import {
   displayName,
   keyOf,
@@ -12,19 +14,36 @@ import {
 import { formatSelector, parseSelector, type LabelSelector } from "../../manifest/selector.js";
 import { downloadLabels, versionOf } from "../../source/store/release-configmap.js";
 import { parseVersion } from "../../util/version.js";
+import { ProviderIndex } from "../provider-index.js";
 
-/** By key, the Secrets and ConfigMaps that a Provider names, each with the field that names it. */
-export function namedInputs({ metadata, spec = {} }: Provider): Map<string, string> {
-  const named = (field: string, kind: string, ref?: { name: string; namespace?: string }): [string, string][] =>
-    ref
-      ? [[keyOf({ apiVersion: "v1", kind, name: ref.name, namespace: ref.namespace || metadata.namespace }), field]]
-      : [];
-  return new Map([
+/** The Secrets and ConfigMaps that a Provider names, each with the field that names it. */
+export function inputRefsOf({ metadata, spec = {} }: Provider): [ObjectRef, string][] {
+  const named = (field: string, kind: string, ref?: { name: string; namespace?: string }): [ObjectRef, string][] =>
+    ref ? [[{ apiVersion: "v1", kind, name: ref.name, namespace: ref.namespace || metadata.namespace }, field]] : [];
+  return [
     ...named("spec.configSecret", "Secret", spec.configSecret),
     ...named("spec.fetchConfig.caSecret", "Secret", spec.fetchConfig?.caSecret),
     ...named("spec.additionalManifests", "ConfigMap", spec.additionalManifests),
     ...(spec.patchesFrom ?? []).flatMap(({ configMap }, i) => named(`spec.patchesFrom[${i}]`, "ConfigMap", configMap)),
-  ]);
+  ];
+}
+
+/** The same, by key. */
+export function namedInputs(provider: Provider): Map<string, string> {
+  return new Map(inputRefsOf(provider).map(([ref, field]) => [keyOf(ref), field]));
+}
+
+/** Refuses to take over an object that another Provider reads. To create one for it to read is fine. */
+export function checkOthersInputs(
+  { changes }: Plan,
+  inventory: readonly InventoryEntry[],
+  providers: ProviderIndex,
+): void {
+  const ours = new Set(inventory.map(keyOf));
+  for (const { entry, live } of changes) {
+    const reader = live && !ours.has(keyOf(entry)) ? providers.readerOf(live) : undefined;
+    if (reader) throw inputIsRendered(entry, providerTitle(reader));
+  }
 }
 
 /** As `namedInputs`, with the ConfigMaps that hold the release. */

@@ -2,9 +2,10 @@ import { ProviderError } from "../../api/errors.js";
 import { ALLOW_PRUNE_ANNOTATION } from "../../api/kinds.js";
 import { asJson, conditionOf, type Provider } from "../../api/provider.js";
 import type { InventoryEntry } from "../../apply/inventory.js";
+import { hasApplied } from "../../apply/inventory.js";
 import { alwaysKeptReason } from "../../apply/prune.js";
-import { asMap, equal, without } from "../../manifest/json.js";
 import { parseJson } from "../../manifest/json-text.js";
+import { asMap, equal, without } from "../../manifest/json.js";
 import { displayName, keyOf, objectKey, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import type { LoadedReferences } from "../../source/references.js";
 import { shortHash } from "../../util/hash.js";
@@ -69,5 +70,5 @@ function hasOnlyReleaseChanged(provider: Provider, releaseHash: string): boolean
   const wasSettled =
     ready?.observedGeneration === metadata.generation &&
     (ready?.status === "True" || ready?.reason === "PruneWithheld");
-  return wasSettled && status.inventory !== undefined && !spec.additionalManifests && !spec.patchesFrom;
+  return wasSettled && hasApplied(status.inventory) && !spec.additionalManifests && !spec.patchesFrom;
 }

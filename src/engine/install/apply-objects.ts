@@ -1,20 +1,19 @@
 // For what no Provider owns: cert-manager, the operator, namespaces and inputs. Nothing here is ever pruned.
 import type { ApplySpec, Change } from "../../apply/change.js";
-import { observe, type Observed } from "../../apply/observed.js";
 import { LiveStateCache } from "../../apply/live-state.js";
+import { observe, type Observed } from "../../apply/observed.js";
 import { viewOfCluster } from "../../apply/plan/cluster-view.js";
 import { planChanges } from "../../apply/plan/plan.js";
 import { ApplyError } from "../../apply/problems.js";
-import { inspectPods } from "../../apply/rollout/inspect.js";
-import { rollOut } from "../../apply/rollout/roll-out.js";
-import { AT_ONCE, scheduleWrites } from "../../apply/rollout/schedule.js";
+import { readPods, type Pods } from "../../apply/rollout/pods.js";
+import { replanner, Writer } from "../../apply/write/writer.js";
 import { Mask } from "../../diff/mask.js";
 import { FIELD_MANAGER, type KubeClient } from "../../kube/client.js";
-import { objectKey, refOf, type KubeObject } from "../../manifest/object.js";
+import { keyOf, objectKey, refOf, type KubeObject } from "../../manifest/object.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { MANAGED_BY } from "../clusterctl/inventory.js";
 import { failure } from "../result.js";
-import { assess, type Assessment } from "../rollout/assess.js";
+import { assess, type Assessment } from "../rollout/facts.js";
 import { explainApplyError } from "../status/explain-problems.js";
 
 function specOf(objects: readonly KubeObject[], isPreview: boolean): ApplySpec {
@@ -41,9 +40,9 @@ export async function applyObjects(
   const spec = specOf(objects, dryRun);
   try {
     const plan = await planChanges(viewOfCluster(client), spec);
-    if (dryRun) return plan.changes;
-    const done = await rollOut(client, spec, plan, scheduleWrites(plan, AT_ONCE), new LiveStateCache());
-    if ("error" in done) throw done.error;
+    if (plan.problems.length > 0) throw new ApplyError(plan.problems);
+    const liveState = new LiveStateCache();
+    if (!dryRun) await new Writer(client, plan, liveState, replanner(client, spec, liveState)).apply(plan.changes);
     return plan.changes;
   } catch (error) {
     const mask = new Mask();
@@ -59,6 +58,10 @@ export async function healthOfObjects(client: KubeClient, objects: readonly Kube
   const observed = new Map<string, Observed>();
   for (const live of await mapSeveral(refs, (ref) => client.get(ref)))
     if (live) observed.set(objectKey(live), observe(live));
-  const pods = await inspectPods(client, refs, observed, { everyOne: false, isOverdue: false });
-  return assess(refs, observed, pods, {}, false);
+  const pods = new Map<string, Pods>();
+  await mapSeveral(refs, async (ref) => {
+    const { workload, health } = observed.get(keyOf(ref)) ?? {};
+    if (workload && health?.status !== "Current") pods.set(keyOf(ref), await readPods(client, ref, workload));
+  });
+  return assess(refs, observed, pods);
 }

@@ -1,7 +1,8 @@
 import { asProvider, providerKey, type Provider } from "../../api/provider.js";
 import type { KubeClient } from "../../kube/client.js";
 import { isConflict, isNotFound } from "../../kube/errors.js";
-import { ProviderCache } from "../context.js";
+import { keyOf } from "../../manifest/object.js";
+import { ProviderCache, type ReconcileContext } from "../context.js";
 import type { RenderSettings } from "../load/inputs.js";
 import type { Sources } from "../load/renderer.js";
 import type { ProviderIndex } from "../provider-index.js";
@@ -9,11 +10,12 @@ import { ProviderStore } from "../provider-store.js";
 import { reconcile } from "../reconcile.js";
 import type { Result } from "../result.js";
 import { recordResult } from "../status/next-status.js";
+import { goalsOf, NO_GOAL, type Goal } from "../upgrade/goals.js";
 
 /** The default of the operator's `--deletion-timeout`. */
 const DELETION_TIMEOUT_MS = 300_000;
 
-/** Reconciles for a command, where no operator does. It watches nothing, so each pass reads the cluster afresh. */
+/** Reconciles for a command, where no operator does. It watches nothing, so each pass reads again what may have moved. */
 export class Reconciler {
   private readonly caches = new Map<string | undefined, ProviderCache>();
 
@@ -23,17 +25,25 @@ export class Reconciler {
     private readonly sources: Sources,
   ) {}
 
+  /** Makes the next pass read the Provider's inputs and objects afresh. */
+  forget(provider: Provider): void {
+    this.caches.get(provider.metadata.uid)?.invalidate();
+  }
+
   /** One pass, recorded in the status and in `providers`. Undefined when another writer came in between. */
   async pass(provider: Provider, providers: ProviderIndex): Promise<Result | undefined> {
     const { client, sources } = this;
     const key = providerKey(provider);
     const cache = this.caches.get(provider.metadata.uid) ?? new ProviderCache(this.settings);
     this.caches.set(provider.metadata.uid, cache);
-    const store = new ProviderStore(provider, client, cache, { onSaved: (one) => providers.set(key, asProvider(one)) });
-    const watch = (): Promise<Set<string>> => Promise.resolve(new Set());
-    const context = { client, store, providers, cache, sources, watch, deletionTimeoutMs: DELETION_TIMEOUT_MS };
+    const store = new ProviderStore(provider, client, { onSaved: (one) => providers.set(key, asProvider(one)) });
+    cache.liveState.forgetChanging();
+    const watch: ReconcileContext["watch"] = (...refs) => Promise.resolve(new Set(refs.flat().map(keyOf)));
+    const goal = (): Goal => goalsOf(providers.all(), Date.now()).byKey.get(key) ?? NO_GOAL;
+    const context = { client, store, providers, cache, sources, watch, goal, deletionTimeoutMs: DELETION_TIMEOUT_MS };
     const result = await reconcile(context);
     const { outcome, writes = [] } = result;
+    if (outcome.state === "failed" || provider.metadata.deletionTimestamp) cache.liveState.invalidate();
     if (outcome.state === "failed" && isConflict(outcome.error.cause) && writes.length === 0) return undefined;
     try {
       if (outcome.state === "gone") providers.set(key, undefined);

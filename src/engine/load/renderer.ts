@@ -1,10 +1,14 @@
+import { promisify } from "node:util";
+import { gzip } from "node:zlib";
+import { isExpectedError } from "../../api/errors.js";
 import { contractOf } from "../../api/metadata.js";
-import type { Provider } from "../../api/provider.js";
+import type { Provider, Variables } from "../../api/provider.js";
+import { LAST_APPLIED } from "../../diff/mask.js";
 import type { KubeClient } from "../../kube/client.js";
 import { printJson } from "../../manifest/json-text.js";
-import type { Limits } from "../../manifest/limits.js";
-import { groupKindOf, refOf, type ObjectRef } from "../../manifest/object.js";
 import { own } from "../../manifest/json.js";
+import type { Limits } from "../../manifest/limits.js";
+import { groupKindOf, keyOf, refOf, resourceVersionOf, type ObjectRef } from "../../manifest/object.js";
 import { builtin } from "../../manifest/schema/schema.js";
 import type { Components } from "../../render/components.js";
 import type { ConfigReader } from "../../source/config-reader.js";
@@ -36,6 +40,9 @@ export interface ParsedRelease {
   /** The ConfigMaps that hold the release. */
   sources: ObjectRef[];
   components: Components;
+  metadata: string;
+  /** The components file, compressed and in base64, from a Renderer that was asked for it. */
+  packed?: string;
 }
 
 /** One render of a Provider, with all that it was made from. */
@@ -66,10 +73,37 @@ export class Renderer {
     inputs: new Memo<Inputs>(),
     release: new Memo<ParsedRelease>(),
     components: new Memo<Components>(),
+    packed: new Memo<string>(),
     revision: new Memo<Revision>(),
   };
+  /** The reader of the last attempt to read the inputs, and the resourceVersion of each object that it has read. */
+  private reading: { reader: ConfigReader; versions: Map<string, string> } | undefined;
 
-  constructor(private readonly settings: RenderSettings) {}
+  /** With `packsRelease`, each revision has its release in a form that can be kept. */
+  constructor(
+    readonly settings: RenderSettings,
+    private readonly packsRelease = false,
+  ) {}
+
+  /** The resourceVersion at which an input was last read. It is empty for one that was absent. */
+  versionRead(ref: ObjectRef): string | undefined {
+    return this.reading?.versions.get(keyOf(ref));
+  }
+
+  /** The values of a Provider's config Secret, even while its other inputs fail. Undefined if there is no such Secret. */
+  async secretValues(provider: Provider, sources: Sources): Promise<Variables | undefined> {
+    const { configSecret } = provider.spec ?? {};
+    const { reader } = (this.reading ??= recording(sources.openReader()));
+    try {
+      return (
+        configSecret &&
+        (await loadInputs({ ...provider, spec: { configSecret } }, reader, this.settings)).references.variables
+      );
+    } catch (error) {
+      if (isExpectedError(error)) return undefined;
+      throw error;
+    }
+  }
 
   /** Every value that the Provider's config Secret is known to hold or to have held. */
   get knownSecrets(): string[] {
@@ -82,8 +116,13 @@ export class Renderer {
   }
 
   /** All three steps, for sources that do not download in the background. */
-  async load(provider: Provider, sources: Sources, version = provider.spec?.version || undefined): Promise<Revision> {
-    const inputs = await this.inputs(provider, sources);
+  async load(
+    provider: Provider,
+    sources: Sources,
+    version = provider.spec?.version || undefined,
+    given?: Inputs,
+  ): Promise<Revision> {
+    const inputs = given ?? (await this.inputs(provider, sources));
     const release = await this.release(provider, inputs, version, sources);
     if (!release) throw new Error(`${version ?? "the latest release"} is still being downloaded`);
     return this.render(provider, inputs, release, sources);
@@ -93,7 +132,8 @@ export class Renderer {
     const { configSecret, variables, fetchConfig, additionalManifests, patchesFrom } = provider.spec ?? {};
     const named = [configSecret, variables, fetchConfig, additionalManifests, patchesFrom];
     return this.memos.inputs.get([this.edition, printJson([named, clusterctlConfigOf(this.settings)])], async () => {
-      const inputs = await loadInputs(provider, openReader(), this.settings);
+      this.reading = recording(openReader());
+      const inputs = await loadInputs(provider, this.reading.reader, this.settings);
       const current = [...inputs.references.variables.values()];
       if (printJson(current) !== printJson(this.secrets.current))
         this.secrets = { current, former: this.secrets.current };
@@ -117,7 +157,11 @@ export class Renderer {
       const components = await this.memos.components.get(from, () =>
         finishInSlices(parseComponents(release.components, inputs.references, limits), client?.signal),
       );
-      return { version: release.version, contract, releaseHash, sources: release.sources ?? [], components };
+      const pack = async (): Promise<string> =>
+        (await promisify(gzip)(release.components, { level: 1 })).toString("base64");
+      const packed = this.packsRelease ? await this.memos.packed.get([releaseHash], pack) : undefined;
+      const { metadata, sources = [] } = release;
+      return { version: release.version, contract, releaseHash, sources, components, metadata, packed };
     });
   }
 
@@ -136,13 +180,27 @@ export class Renderer {
       clusterScoped,
       limits,
     };
-    return this.memos.revision.get([inputs, release, provider.metadata.generation, clusterScoped.join()], async () => {
+    // A null that client-side apply removed from a patch shows only in that annotation.
+    const { generation, annotations: { [LAST_APPLIED]: lastApplied } = {} } = provider.metadata;
+    return this.memos.revision.get([inputs, release, generation, lastApplied, clusterScoped.join()], async () => {
       const work = renderMasked(provider, release.components, context, this.secrets.former);
       const rendered = await finishInSlices(work, client?.signal);
       if (limits) checkRenderSize(rendered.objects, limits);
       return { ...rendered, ...release, provider, inputs };
     });
   }
+}
+
+function recording(reader: ConfigReader): { reader: ConfigReader; versions: Map<string, string> } {
+  const versions = new Map<string, string>();
+  const get: ConfigReader["get"] = async (kind, namespace, name) => {
+    const object = await reader.get(kind, namespace, name);
+    const key = keyOf({ apiVersion: "v1", kind, namespace, name });
+    // A later read is not the one that the render was made from.
+    if (!versions.has(key)) versions.set(key, object ? resourceVersionOf(object) : "");
+    return object;
+  };
+  return { reader: { ...reader, get }, versions };
 }
 
 async function discoverClusterScoped({ items }: Components, client: KubeClient): Promise<string[]> {

@@ -64,5 +64,5 @@ function checkPrune(before: Revision, after: Revision, { removals }: Preview): D
   };
   const stale = removals.map(({ entry }) => entry);
   const withheld = suspectPrune(installed, after, stale)?.error;
-  return withheld ? [atField(["spec"], "warning", "prune-withheld", withheld.message)] : [];
+  return withheld ? [atField(["spec"], "warning", "plan", withheld.message)] : [];
 }

@@ -4,7 +4,7 @@ import { truncate } from "../../util/text.js";
 import { timestamp } from "../../util/time.js";
 import { sameVersion } from "../../util/version.js";
 import type { Outcome, Result } from "../result.js";
-import { commitTimeOf, isUnderWay, phaseOf } from "../rollout/state.js";
+import { isUnderWay, outcomeOf } from "../rollout/notes.js";
 
 type ConditionUpdate = [holds: boolean, reason: string, message?: string];
 /** A null removes the condition, and one that is absent stays as it was. */
@@ -44,7 +44,11 @@ function readiness(outcome: Outcome, provider: Provider): ConditionUpdates {
 }
 
 /** The three conditions that cluster-api-operator has too. */
-function installation({ outcome, isApplied }: Result, provider: Provider, status: ProviderStatus): ConditionUpdates {
+function installation(
+  { outcome, isApplied, openUntil }: Result,
+  provider: Provider,
+  status: ProviderStatus,
+): ConditionUpdates {
   if (outcome.state === "suspended") return {};
   const cause = causeOf(outcome);
   if (provider.metadata.deletionTimestamp) return outcome.state === "failed" ? { ProviderInstalled: cause } : {};
@@ -52,11 +56,11 @@ function installation({ outcome, isApplied }: Result, provider: Provider, status
   return {
     PreflightCheckPassed: failsPreflight ? cause : [true, "PreflightChecksPassed"],
     ProviderInstalled: isApplied ? [true, "ProviderInstalled"] : cause,
-    ProviderUpgraded: upgrade(outcome, provider, status),
+    ProviderUpgraded: upgrade(outcome, provider, status, openUntil),
   };
 }
 
-function upgrade(outcome: Outcome, provider: Provider, status: ProviderStatus): ConditionUpdate | null {
+function upgrade(outcome: Outcome, provider: Provider, status: ProviderStatus, until = ""): ConditionUpdate | null {
   const { spec = {} } = provider;
   const { installedVersion = "", stableVersion = "", rollout = {} } = status;
   const isFault = outcome.state === "failed" && outcome.error.recovery !== "wait" && !rollout.rolledBack;
@@ -70,9 +74,7 @@ function upgrade(outcome: Outcome, provider: Provider, status: ProviderStatus): 
   }
   const done = `upgraded to ${installedVersion}`;
   if (!isUnderWay(status) || rollout.committing) return [true, "ProviderUpgraded", done];
-  if (phaseOf(status) !== "Stabilizing" || outcome.state !== "ready") return notYet;
-  const commitTime = commitTimeOf(status, spec);
-  const until = commitTime === undefined ? "a pod has run for the stabilization window" : timestamp(commitTime);
+  if (outcomeOf(status) !== "Stabilizing" || outcome.state !== "ready") return notYet;
   return [true, "ProviderUpgraded", `${done}; the way back to ${rollout.from} is open until ${until}`];
 }
 

@@ -1,20 +1,18 @@
 import { ProviderError, type Reason, type Recovery } from "../../api/errors.js";
+import type { ApplyError, ApplyProblem } from "../../apply/problems.js";
 import { alwaysKeptReason } from "../../apply/prune.js";
-import type { ApplyProblem, ApplyError } from "../../apply/problems.js";
 import { formatChanges } from "../../diff/format.js";
 import { HIDDEN, isSecretData, type Mask } from "../../diff/mask.js";
 import { replaceQuotedValue, withoutQuotedStructure, type FieldProblem } from "../../kube/server-wording.js";
 import { asText } from "../../manifest/json.js";
 import { displayName, groupOf, kindOf, nameOf, objectKey, refOf, type KubeObject } from "../../manifest/object.js";
 import { formatPath, type Path } from "../../manifest/path.js";
-import { schemaOf } from "../../manifest/schema/schema.js";
 import { checkSchema } from "../../manifest/schema/check.js";
-import { listSome, truncate } from "../../util/text.js";
+import { schemaOf } from "../../manifest/schema/schema.js";
 import type { History } from "../../patch/history.js";
+import { listSome, truncate } from "../../util/text.js";
 import { blame } from "../checks/blame.js";
 import { PERMISSION_REMEDY } from "../result.js";
-
-const MIGRATION_REMEDY = "install the optional ClusterRole provider-operator-migration, or migrate them yourself";
 
 /** From the gravest down: the first that occurs gives the reason. */
 const OUTCOMES: Record<ApplyProblem["type"], [Reason, Recovery]> = {
@@ -22,7 +20,6 @@ const OUTCOMES: Record<ApplyProblem["type"], [Reason, Recovery]> = {
   invalid: ["InvalidObject", "stall"],
   immutable: ["ImmutableField", "stall"],
   "no-permission": ["MissingPermission", "retry"],
-  "cannot-migrate": ["MissingPermission", "retry"],
   denied: ["InstallFailed", "retry"],
   "unknown-kind": ["WaitingForKinds", "wait"],
 };
@@ -73,8 +70,6 @@ function explain(problem: ApplyProblem, history: History | undefined, mask: Mask
       return [() => `${name} belongs to ${problem.owner}; remove it from one of the two with a "$patch: delete" patch`];
     case "no-permission":
       return [() => `${name}: ${truncate(mask.redact(problem.message), 1000)}; ${PERMISSION_REMEDY}`];
-    case "cannot-migrate":
-      return [() => `${name}: ${truncate(mask.redact(problem.message), 1000)}; ${MIGRATION_REMEDY}`];
     case "denied":
       return [() => `${name}: ${truncate(mask.redact(problem.message), 1000)}${changedBy(history)}`];
     case "invalid":

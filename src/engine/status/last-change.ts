@@ -1,8 +1,8 @@
 import type { ProviderStatus } from "../../api/provider.js";
+import type { Change } from "../../apply/change.js";
 import { causesRollout, diffLines, headline } from "../../apply/describe.js";
+import type { InventoryEntry } from "../../apply/inventory.js";
 import type { PruneDecision } from "../../apply/prune.js";
-import type { ServedChange } from "../../apply/rollout/serve-versions.js";
-import type { Written } from "../../apply/write/writer.js";
 import type { Mask } from "../../diff/mask.js";
 import { CRD_KIND, displayName } from "../../manifest/object.js";
 import { listSome, truncate } from "../../util/text.js";
@@ -12,27 +12,20 @@ import type { Result, WriteNote } from "../result.js";
 export const LINES_PER_OBJECT = 20;
 const LONGEST_DIFF = 8000;
 
-export function noteOfWrite({ change, isLast, step }: Written, mask: Mask): WriteNote {
+export function noteOfWrite(change: Change, isPart: boolean, mask: Mask): WriteNote {
   const type = change.entry.kind === CRD_KIND ? "crd" : causesRollout(change) ? "rollout" : "other";
   const isDrift = change.driftedBy !== undefined;
-  if (!isLast) {
-    const part = step === "expand" ? "only its additions" : "all but its storage version";
-    return { headline: mask.redact(`update ${displayName(change.entry)} (${part})`), lines: [], type, isDrift };
-  }
+  if (isPart && !isDrift)
+    return { headline: mask.redact(`update ${displayName(change.entry)} (in part)`), lines: [], type, isDrift };
   const lines = diffLines(change, { mask, maxLines: LINES_PER_OBJECT }).map(mask.redact);
   return { headline: mask.redact(headline(change)), lines, type, isDrift };
 }
 
-export function noteOfServed({ entry, flags }: ServedChange): WriteNote {
+export function noteOfServed(entry: InventoryEntry, flags: ReadonlyMap<string, boolean>): WriteNote {
   const changes = [...flags].map(
     ([version, served]) => `${version} is ${served ? "served again" : "no longer served"}`,
   );
   return { headline: `update ${displayName(entry)} (${changes.join(", ")})`, lines: [], type: "crd", isDrift: false };
-}
-
-export function noteOfExemption({ change }: Written): WriteNote {
-  const headline = `update ${displayName(change.entry)} (it skips the operator's requests until a pod is ready)`;
-  return { headline, lines: [], type: "other", isDrift: false };
 }
 
 export function notesOfPrune(decisions: readonly PruneDecision[], redact: (text: string) => string): Partial<Result> {

@@ -1,9 +1,8 @@
 import type { Provider, ProviderStatus } from "../../api/provider.js";
-import { truncate } from "../../util/text.js";
 import { formatDiagnostic } from "../../patch/diagnostic.js";
+import { truncate } from "../../util/text.js";
 import { compareIndexUses, indexUses } from "../checks/index-uses.js";
 import type { Revision } from "../load/renderer.js";
-import type { Target } from "../rollout/target.js";
 
 const MOST_NAMES = 30;
 const MOST_WARNINGS = 10;
@@ -32,7 +31,7 @@ export function reportStatus(
 ): Pick<ProviderStatus, "patches" | "warnings" | "movedIndexes"> {
   const [names, messages] = [allowance(mask.redact), allowance()];
   const patches = report.map((entry) => ({
-    name: truncate(entry.name, 100),
+    name: truncate(mask.redact(entry.name), 100),
     ...(entry.skipped && { skipped: true }),
     matchedCount: entry.matched.length,
     changedCount: entry.changed.length,
@@ -61,11 +60,10 @@ export function limitWarnings(warnings: readonly string[]): string[] | undefined
 export function movedIndexWarnings(
   { metadata, status = {} }: Provider,
   after: Revision,
-  before?: Target,
+  before?: Revision,
 ): string[] | undefined {
-  if (!before?.applications)
-    return status.applied?.generation === metadata.generation ? status.movedIndexes : undefined;
-  const redact = (text: string): string => after.mask.redact(before.mask?.redact(text) ?? text);
+  if (!before) return status.applied?.generation === metadata.generation ? status.movedIndexes : undefined;
+  const redact = (text: string): string => after.mask.redact(before.mask.redact(text));
   const moved = compareIndexUses(
     indexUses(before.applications, redact),
     indexUses(after.applications, redact),

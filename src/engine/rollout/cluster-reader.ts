@@ -1,0 +1,337 @@
+// The reads of one reconcile, or of one preview, from a real cluster.
+import { isExpectedError } from "../../api/errors.js";
+import type { Provider, ProviderSpec, ProviderStatus, Variables } from "../../api/provider.js";
+import type { ApplySpec, Plan } from "../../apply/change.js";
+import type { InventoryEntry } from "../../apply/inventory.js";
+import { hasApplied } from "../../apply/inventory.js";
+import { otherWriters } from "../../apply/managed-fields/managed-fields.js";
+import type { WorkloadState } from "../../apply/observed.js";
+import { viewOfCluster } from "../../apply/plan/cluster-view.js";
+import { planChanges } from "../../apply/plan/plan.js";
+import { ApplyError } from "../../apply/problems.js";
+import { readPods, type Pods } from "../../apply/rollout/pods.js";
+import { checkMigration } from "../../apply/write/stored-objects.js";
+import { isTransient } from "../../kube/errors.js";
+import { isMissingPermission } from "../../kube/server-wording.js";
+import { parseJson } from "../../manifest/json-text.js";
+import { asText, equal } from "../../manifest/json.js";
+import { keyOf, objectKey, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
+import { rollsOut } from "../../manifest/workload.js";
+import { mapSeveral } from "../../util/concurrency.js";
+import { sameVersion } from "../../util/version.js";
+import { applySpecOf, externalConfigRefs, inventoryOf, readExternalConfigs } from "../apply-spec.js";
+import { findInstalled } from "../clusterctl/adoption.js";
+import { checkNotUpgradedByClusterctl, recordRefOf } from "../clusterctl/inventory.js";
+import { readRecord } from "../clusterctl/keep-record.js";
+import type { ReconcileContext } from "../context.js";
+import { chooseRelease, renderChoice, resolvedEarlier, type ReleaseChoice } from "../desired.js";
+import { checkOthersInputs, inputRefsOf, namedInputs } from "../guards/inputs.js";
+import { checkManifestsKey, suspectPrune } from "../guards/prune.js";
+import { allowsDowngradeTo, checkNoBlindUpgrade } from "../guards/versions.js";
+import { Renderer } from "../load/renderer.js";
+import { storedSources } from "../load/stored-sources.js";
+import { failure, progressing, type Failure } from "../result.js";
+import { explainApplyError } from "../status/explain-problems.js";
+import { movedIndexWarnings, reportStatus } from "../status/patch-status.js";
+import type { Goal } from "../upgrade/goals.js";
+import { readTrial, type TrialState } from "../upgrade/trial-pull.js";
+import { begunVersionOf, isUnderWay, stableVersionOf, withNotes, type Evidence, type RevisionRef } from "./notes.js";
+import type { Reader } from "./observe.js";
+import {
+  maskOf,
+  renderAgain,
+  renderedOf,
+  withCurrentValues,
+  withVariableNames,
+  type KeptRevision,
+  type RenderedRevision,
+} from "./revision.js";
+import type { Desired, Planned, Run } from "./snapshot.js";
+
+const UNWATCHED_RECHECK_MS = 5000;
+
+export type ReadContext = Omit<ReconcileContext, "store" | "deletionTimeoutMs"> & {
+  /** A preview may be made with few rights, and does without what it may not read. */
+  isPreview?: boolean;
+};
+
+export class ClusterReader implements Reader {
+  /** The release that the spec asks for, and its render. */
+  private asked: { choice: ReleaseChoice; revision: RenderedRevision } | undefined;
+  private recorded: Promise<Evidence["recorded"]> | undefined;
+  readonly now = Date.now;
+  readonly goal: () => Goal;
+  readonly swept: Run["swept"];
+
+  constructor(private readonly context: ReadContext) {
+    this.goal = context.goal;
+    this.swept = context.cache.swept;
+  }
+
+  failure(error: unknown): Failure {
+    return failure(error, "InstallFailed", this.context.cache.redactor());
+  }
+
+  async evidence(provider: Provider): Promise<Evidence> {
+    const { client, cache } = this.context;
+    const recorded = await (this.recorded ??= this.record(provider).then(
+      (record) =>
+        record && { version: asText(record.version), isOurs: otherWriters(record, [["version"]]).length === 0 },
+    ));
+    if (recorded ?? provider.status?.history) await cache.kept.load(client, provider).catch(this.unlessForbidden);
+    return { recorded, kept: cache.kept.roles, revisions: cache.kept.refs };
+  }
+
+  labelled(provider: Provider): Promise<InventoryEntry[]> {
+    return findInstalled(this.context.client, provider);
+  }
+
+  async render(provider: Provider): Promise<Desired> {
+    const { cache } = this.context;
+    const loading = { ...this.context, renderer: cache.renderer };
+    const { spec = {}, status = {} } = provider;
+    let resolvedVersion = spec.version ? undefined : resolvedEarlier(provider);
+    const report = (more?: ProviderStatus): ProviderStatus => ({
+      resolvedVersion,
+      observedInputs: this.inputsRead(provider),
+      ...more,
+    });
+    this.asked = undefined;
+    try {
+      const choice = await chooseRelease(provider, loading);
+      const { release, running, inputs, wanted = "the latest release" } = choice;
+      if (!release) return { running, report: report(), obstacle: progressing("Downloading", `downloading ${wanted}`) };
+      if (!spec.version) resolvedVersion = release.version;
+      const source = await renderChoice(provider, inputs, release, loading);
+      this.asked = { choice, revision: renderedOf(source) };
+      const { current, previous } = status.rollout ?? {};
+      const isUpgrade = source.applications.length > 0 && !sameVersion(running ?? source.version, source.version);
+      const ref = isUpgrade ? [current, previous].find((one) => one?.version === running) : undefined;
+      const moved = movedIndexWarnings(provider, source, ref && (await this.renderKept(provider, ref))?.source);
+      return { running, revision: this.asked.revision, report: report(reportStatus(source, moved)) };
+    } catch (error) {
+      return {
+        running: (await this.recorded)?.version,
+        report: isTransient(error) ? {} : report(),
+        obstacle: this.failure(error),
+      };
+    }
+  }
+
+  async completed(provider: Provider, desired: RenderedRevision | undefined): Promise<ProviderStatus> {
+    const { kept } = this.context.cache;
+    const { status = {} } = provider;
+    const { history, rollout, applied, installedVersion = "" } = status;
+    if (!history || rollout?.current) return status;
+    const { good: stored } = kept.roles;
+    const frozen = stored && kept.get(stored.id);
+    const recover = async (
+      spec: ProviderSpec,
+      version: string,
+      digest = "",
+      releaseHash = "",
+    ): Promise<RevisionRef | undefined> => {
+      const revision = desired?.digest === digest ? desired : await this.renderFromInputs(provider, spec, version);
+      // With other objects it is still the same revision, as long as only the config Secret can have changed them.
+      const isSame = revision?.releaseHash === releaseHash && !spec.patchesFrom && !spec.additionalManifests;
+      if (!revision || !(isSame || revision.digest === digest)) return undefined;
+      kept.remember(revision);
+      return revision.ref;
+    };
+    const good =
+      (frozen && !frozen.inputs && (await recover(frozen.spec, frozen.version, frozen.id, frozen.releaseHash))) ||
+      stored;
+    if (frozen && !frozen.inputs) kept.set(await withVariableNames(frozen, (await this.values(provider)) ?? new Map()));
+    const spec = applied?.spec ? (parseJson(applied.spec) as ProviderSpec) : (provider.spec ?? {});
+    const version = begunVersionOf(status) ?? installedVersion;
+    const isKept = stored !== undefined && stored.id === rollout?.digest;
+    const current =
+      kept.roles.current ?? (isKept ? good : await recover(spec, version, rollout?.digest, applied?.releaseDigest));
+    const previous = isUnderWay(status) && !rollout?.wasReady && !isKept ? good : undefined;
+    return withNotes(
+      { ...status, rollbackDigest: undefined },
+      { current, good: isUnderWay(status) ? good : undefined, previous },
+    );
+  }
+
+  isKept({ id, spec }: RevisionRef): boolean {
+    return this.context.cache.kept.get(id) !== undefined || spec !== undefined;
+  }
+
+  async renderKept(provider: Provider, ref: RevisionRef): Promise<RenderedRevision | undefined> {
+    const { cache, sources } = this.context;
+    if (this.asked?.revision.ref.id === ref.id && !cache.kept.get(ref.id)) return this.asked.revision;
+    const last = cache.kept.get(ref.id) ?? (await this.recover(provider, ref));
+    if (!last) return undefined;
+    const render = async (kept: KeptRevision): Promise<RenderedRevision> => {
+      const asked = this.asked?.revision;
+      const isAsked = asked?.ref.id === kept.id && equal(asked.kept.variables, kept.variables);
+      const rendered = isAsked
+        ? asked
+        : (cache.kept.renderOf(kept) ?? (await renderAgain(kept, provider, cache.settings, sources)));
+      cache.kept.remember(rendered);
+      return rendered;
+    };
+    const values =
+      (await this.values(provider)) ?? (await cache.renderer.secretValues({ ...provider, spec: last.spec }, sources));
+    // A value that does not render is reported for the spec. What runs is looked after with the values that it has.
+    return render(withCurrentValues(last, values ?? new Map())).catch((error: unknown) => {
+      if (!isExpectedError(error)) throw error;
+      return render(last);
+    });
+  }
+
+  /** Watches the objects and then plans, so that no change falls in between. */
+  async plan(provider: Provider, revision: RenderedRevision, committedFirst?: RenderedRevision): Promise<Planned> {
+    const { client, providers, cache, isPreview } = this.context;
+    const { status = {} } = provider;
+    const asked = this.asked?.revision === revision ? this.asked.choice : undefined;
+    const inventory = await inventoryOf(provider, client, asked?.running ?? status.stableVersion);
+    const external = externalConfigRefs(provider, revision.objects);
+    const optional = [...inventory, ...(external ?? []), recordRefOf(provider), ...cache.kept.refsOf(provider)];
+    const watched = await this.context.watch(revision.objects.map(refOf), optional);
+    cache.liveState.retainWatched(watched);
+
+    const base = applySpecOf(provider, revision, inventory, providers, asked?.records);
+    const contested = cache.driftBackoff.contested();
+    const spec: ApplySpec = {
+      ...{ ...base, isPreview, committedFirst: committedFirst?.objects },
+      // A rival's object is left as it is until its next repair is due.
+      driftMode: (object) =>
+        base.driftMode(object) === "Repair" && contested.get(objectKey(object))?.holdMs
+          ? "Report"
+          : base.driftMode(object),
+      externalConfigs: external && (await readExternalConfigs(client, external)),
+      // A newer spec may name an object of an earlier revision as an input, and it is then the user's.
+      leavesAlone: namedInputs(provider),
+      isFirstInstall: !stableVersionOf(status) && (status.history !== undefined || !asked?.running),
+    };
+    const [whole, record] = await Promise.all([
+      planChanges(viewOfCluster(client), spec, cache.liveState),
+      this.record(provider),
+    ]);
+    const observed = new Map(whole.observed);
+    await mapSeveral(
+      whole.stale.filter(({ kind }) => rollsOut({ kind })),
+      async (entry) => {
+        const state = await cache.liveState.read(client, entry).catch(this.unlessForbidden);
+        if (state) observed.set(keyOf(entry), state);
+      },
+    );
+    const isWatched = (object: KubeObject): boolean =>
+      watched.has(objectKey(object)) || spec.driftMode(object) === "Off";
+    const planned = {
+      ...{ revision, spec, record, plan: { ...whole, observed } },
+      mask: maskOf(revision, inventory, [...cache.renderer.knownSecrets, ...cache.kept.values]),
+      recheckMs: isPreview || spec.objects.every(isWatched) ? undefined : UNWATCHED_RECHECK_MS,
+    };
+    return this.guard(provider, planned, asked).then(
+      (withheldPrune) => ({ ...planned, ...withheldPrune }),
+      (error: unknown) => ({ ...planned, refusal: failureOf(error, status, planned) }),
+    );
+  }
+
+  pods(ref: ObjectRef, workload: WorkloadState): Promise<Pods> {
+    return readPods(this.context.client, ref, workload);
+  }
+
+  trial(provider: Provider, plan: Plan | undefined): Promise<TrialState> {
+    return this.context.isPreview ? Promise.resolve({ live: [] }) : readTrial(this.context.client, provider, plan);
+  }
+
+  /** Throws what refuses a plan. A prune that is withheld is returned, since the status says how to confirm it. */
+  private async guard(
+    provider: Provider,
+    planned: Planned,
+    asked: ReleaseChoice | undefined,
+  ): Promise<Partial<Planned>> {
+    const { client, providers, isPreview } = this.context;
+    const { plan, spec, revision, record } = planned;
+    const { installedVersion = "", inventory } = provider.status ?? {};
+    if (
+      hasApplied(inventory) &&
+      sameVersion(installedVersion, revision.version) &&
+      !allowsDowngradeTo(provider, revision.version)
+    )
+      checkNotUpgradedByClusterctl(provider, record, plan.changes);
+    if (plan.problems.length > 0) throw new ApplyError(plan.problems);
+    checkOthersInputs(plan, spec.inventory, providers);
+    // The caller of a preview has other rights than the operator.
+    if (!isPreview) await mapSeveral(plan.changes, (change) => checkMigration(client, change));
+    if (!asked) return {};
+    checkManifestsKey(asked.inputs.references, spec.inventory, revision.objects);
+    if (asked.isGuess) checkNoBlindUpgrade(revision.version, plan.changes);
+    const suspect = suspectPrune(provider, revision, plan.stale);
+    return suspect
+      ? { refusal: failure(suspect.error, "PruneWithheld", planned.mask.redact), withheldPrune: suspect.digest }
+      : {};
+  }
+
+  private record(provider: Provider): Promise<KubeObject | undefined> {
+    return readRecord(this.context.client, provider, this.context.cache).catch(this.unlessForbidden);
+  }
+
+  private readonly unlessForbidden = (error: unknown): undefined => {
+    if (!this.context.isPreview || !isMissingPermission(error)) throw error;
+  };
+
+  private async values(provider: Provider): Promise<Variables | undefined> {
+    const { cache, sources } = this.context;
+    const read = provider.spec?.configSecret && this.asked?.choice.inputs.references.variables;
+    return read ?? cache.renderer.secretValues(provider, sources);
+  }
+
+  /** A revision that the rollback Secret has lost, from the spec that the status keeps. */
+  private async recover(provider: Provider, ref: RevisionRef): Promise<KeptRevision | undefined> {
+    const spec = ref.spec ?? provider.status?.applied?.spec;
+    const revision = spec
+      ? await this.renderFromInputs(provider, parseJson(spec) as ProviderSpec, ref.version)
+      : undefined;
+    if (revision?.ref.id !== ref.id) return undefined;
+    this.context.cache.kept.remember(revision);
+    return revision.kept;
+  }
+
+  private renderFromInputs(
+    provider: Provider,
+    spec: ProviderSpec,
+    version: string,
+  ): Promise<RenderedRevision | undefined> {
+    const { client, cache, sources } = this.context;
+    const loading = new Renderer(cache.settings, true).load(
+      { ...provider, spec },
+      storedSources(client, sources.limits),
+      version,
+    );
+    // Its inputs may be the very ones that fail now. A server that does not answer says nothing about them, though.
+    return loading.then(renderedOf, (error: unknown) => {
+      if (isTransient(error)) throw error;
+      return undefined;
+    });
+  }
+
+  /** A resourceVersion says that an input has changed, and nothing about a value in it. */
+  private inputsRead(provider: Provider): string[] | undefined {
+    const release = provider.spec?.fetchConfig?.selector ? (this.asked?.revision.source?.sources ?? []) : [];
+    const read = [...inputRefsOf(provider).map(([ref]) => ref), ...release].flatMap((ref) => {
+      const version = this.context.cache.renderer.versionRead(ref);
+      return version === undefined ? [] : [`${ref.kind}/${ref.namespace}/${ref.name}@${version}`];
+    });
+    return read.length > 0 ? [...new Set(read)] : undefined;
+  }
+}
+
+/** Says which object, which field and which patch, and whether anything of the revision was written before. */
+export function failureOf(
+  error: unknown,
+  status: ProviderStatus,
+  { revision, mask }: Pick<Planned, "revision" | "mask">,
+): Failure {
+  // An entry without a hash is left by any attempt that stopped part of the way, also one for an earlier spec.
+  const isPartlyWritten =
+    (status.rollout?.digest === revision.digest && isUnderWay(status)) ||
+    status.inventory?.some(({ digest }) => !digest);
+  const histories = revision.source?.histories ?? [];
+  const explained = error instanceof ApplyError ? explainApplyError(error, histories, mask, !isPartlyWritten) : error;
+  return failure(explained, "InstallFailed", mask.redact);
+}
