@@ -26,6 +26,7 @@ export const CLUSTERCTL_LABEL = "clusterctl.cluster.x-k8s.io";
 /** Annotations by which a user tells the operator to go on. */
 export const RETRY_ANNOTATION = `${GROUP}/retry`;
 export const ALLOW_DOWNGRADE_ANNOTATION = `${GROUP}/allow-downgrade`;
+export const ALLOW_RESET_ANNOTATION = `${GROUP}/allow-reset`;
 export const ALLOW_PRUNE_ANNOTATION = `${GROUP}/allow-prune`;
 
 export function isProviderKind(kind: unknown): kind is ProviderKind {

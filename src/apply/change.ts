@@ -1,5 +1,6 @@
 import type { FieldChange } from "../diff/compare.js";
 import type { KubeObject } from "../manifest/object.js";
+import type { ObjectRef } from "../manifest/object.js";
 import type { Path } from "../manifest/path.js";
 import type { InventoryEntry } from "./inventory.js";
 import type { Takeover } from "./managed-fields/managed-fields.js";
@@ -26,6 +27,8 @@ export interface ApplySpec extends Ownership {
   omitsOwner?: boolean;
   /** By key, rendered objects that are neither written nor pruned. */
   leavesAlone?: Pick<ReadonlySet<string>, "has">;
+  /** Whether a CRD that another owner has may be used although it differs from the render. */
+  mayShareUnlike?: (ref: ObjectRef) => boolean;
   /** The objects of a revision that is committed before this one is written. */
   committedFirst?: readonly KubeObject[];
   /** Whether no pod of any revision has run. */

@@ -2,13 +2,16 @@ import { refOf } from "../../src/manifest/object.js";
 import { resourcePath } from "../../src/kube/discovery.js";
 import {
   configMap,
+  crd,
   deployment,
+  inSpace,
   manager,
   namespace,
   objectWrites,
   releaseConfigMap,
   sampleObjects,
   sampleProvider,
+  secret,
   useCluster,
 } from "../support/cluster.js";
 
@@ -206,4 +209,41 @@ describe("over clusterctl init", () => {
       .filter((query) => query.get("limit") !== "1");
     expect(new Set(lists.map((query) => query.get("resourceVersion")))).toEqual(new Set(["0"]));
   });
+});
+
+test("a takeover that would reset a variable stops, and names the variable but not its value", async () => {
+  const objects = (key, pool, fresh) => [
+    secret("login", { key }),
+    deployment("reset", { args: [`--feature-gates=${fresh}Pool=${pool},Same=true`] }),
+  ];
+  await bed.put(namespace("reset"));
+  await bed.cluster.put(
+    objects("live-credential", true, "").map((one) => inSpace(one, "reset")),
+    "clusterctl",
+  );
+  const provider = await bed.create("reset", {}, objects("${KEY:=}", "${POOL:=false}", "New=${NEW:=true},"));
+  const { message } = await bed.outcome(provider, "ComponentsFetchError");
+  expect(message).toMatch(/^the Provider has no value for KEY, POOL, so taking over Secret\/login, Deployment\/reset /);
+  expect(message).not.toContain("live-credential");
+
+  const mended = sampleProvider("reset", { variables: { KEY: "live-credential" } });
+  mended.metadata.annotations = { "operator.cluster.x-k8s.io/allow-reset": "POOL" };
+  await bed.put(mended);
+  await bed.until(provider);
+  expect(atob((await bed.get("Secret", "login", "reset")).data.key)).toBe("live-credential");
+});
+
+test("sibling providers share a CRD that is the same in both, and no other", async () => {
+  const [same, other] = [crd("siblings.example.com"), crd("siblings.example.com", ["v1", "v2"])];
+  const siblings = await Promise.all(
+    ["brother", "sister"].map((name) => bed.create(name, {}, [same, configMap(name, {})])),
+  );
+  const statuses = await Promise.all(siblings.map(async (one) => (await bed.until(one)).status));
+  expect(statuses.map(({ inventory }) => inventory.length).sort()).toEqual([1, 2]);
+  await bed.outcome(await bed.create("stranger", {}, [other]), "OwnedByAnotherProvider");
+
+  for (const name of ["brother", "sister"]) await bed.put(releaseConfigMap(name, [other], "v1.1.0"));
+  await bed.put(...["brother", "sister"].map((name) => sampleProvider(name, { version: "v1.1.0" })));
+  for (const one of siblings) await bed.until(one);
+  expect((await bed.read(other)).spec.versions).toHaveLength(2);
 });

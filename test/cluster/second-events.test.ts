@@ -242,7 +242,7 @@ test("status takes neither a changed Secret nor a lost workload for Ready while 
     ...sampleObjects(CORE).slice(0, 3),
     deployment(CORE, { image: "${IMAGE}" }),
   ]);
-  const row = async () => JSON.parse((await command("status", "--offline", "-o=json")).stdout)[0];
+  const row = async () => JSON.parse((await command("status", "--offline", "--output=json")).stdout)[0];
   await restartAfter(async () => {
     expect(await row()).toMatchObject({ ready: true, phase: "Ready" });
     await bed.kubectl(`delete deployment ${CORE} -n ${CORE}`);

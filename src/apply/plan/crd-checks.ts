@@ -1,5 +1,5 @@
 import type { FieldProblem } from "../../kube/server-wording.js";
-import { asList, asText } from "../../manifest/json.js";
+import { asList, asMap, asText, without } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { objectKey } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
@@ -7,6 +7,7 @@ import type { ApplySpec, Change } from "../change.js";
 import { crdStateOf } from "../observed.js";
 import { ApplyError } from "../problems.js";
 import type { ClusterView } from "./cluster-view.js";
+import { differsOnlyByDefaults } from "./predict.js";
 
 /** The versions that `desired` drops although objects may still be stored in them. */
 export function versionsToMigrate(desired: KubeObject, live: KubeObject): string[] {
@@ -40,4 +41,9 @@ export async function checkStorageVersion(change: Change, view: ClusterView, spe
   if (isKnown && !(await view.hasObjects(crd))) return;
   const message = `drops the stored version ${migrateFrom.join(" and ")}, in which objects are written now, so they would not open; choose a release that still has ${storage}`;
   throw new ApplyError([{ type: "invalid", object, fields: [{ path: ["spec", "versions"], message }] }]);
+}
+
+/** Whether two CRDs define one API. Where each is converted does not count, since that follows its provider's namespace. */
+export function definesSameApi(rendered: KubeObject, other: KubeObject): boolean {
+  return differsOnlyByDefaults(without(asMap(rendered.spec), "conversion"), other.spec);
 }

@@ -7,10 +7,11 @@ import type { ApplySpec, Change } from "../change.js";
 import { CURRENT, expires, healthWhenLeftMissing, inProgress } from "../health.js";
 import type { Comparison, LiveStateCache } from "../live-state.js";
 import type { Observed } from "../observed.js";
+import { observe } from "../observed.js";
 import { ApplyError, pathsRefusedAs, problemOf } from "../problems.js";
 import type { ClusterView } from "./cluster-view.js";
 import { liveConfigDigest } from "./config-rollout.js";
-import { scopeProblems } from "./crd-checks.js";
+import { definesSameApi, scopeProblems } from "./crd-checks.js";
 import { decideWrite, type LiveFacts } from "./decide.js";
 import { asDrift } from "./drift.js";
 import { classifyDryRunError, type OwnCrd } from "./dry-run-errors.js";
@@ -34,6 +35,8 @@ export interface ObjectPlan {
   warnings?: string[];
   /** Why the server could not compare it with the render. */
   unverified?: string;
+  /** Whether it is another owner's, and only used. */
+  isShared?: boolean;
   /** For an adopted workload, the digest of the configuration that its pods were started with. */
   runningConfig?: string;
 }
@@ -71,7 +74,7 @@ async function readAndPlan(planned: PlannedObject, planning: Planning, crd?: Own
     if (!isLeftMissing) return planUnreadable(planned, planning, classifyDryRunError(error, object, spec, crd), crd);
   }
   const owner = spec.otherOwner(entry, live);
-  if (owner) throw new ApplyError([{ type: "foreign", object, owner }]);
+  if (owner) return planShared(planned, live, owner, spec);
   if (!live) {
     liveState.forget(entry);
     if (isSameRender && expires(object) && !liveState.wasDeletedUnfinished(entry))
@@ -101,6 +104,25 @@ async function readAndPlan(planned: PlannedObject, planning: Planning, crd?: Own
   const kept = comparison.unverified ? undefined : { ...comparison, change: change && comparison.change };
   const { warnings, unverified } = comparison;
   return { change, observed: liveState.record(live, kept), warnings, unverified, runningConfig: facts.runningConfig };
+}
+
+/** A CRD is never deleted, so sibling providers can share one. It stays with its first owner, who alone writes it. */
+function planShared(
+  { object, entry }: PlannedObject,
+  live: KubeObject | undefined,
+  owner: string,
+  spec: ApplySpec,
+): ObjectPlan {
+  if (isCrd(object) && !live)
+    throw new ApplyError([{ type: "denied", object, message: `${owner} has yet to create it` }]);
+  const isSame = live && isCrd(object) && definesSameApi(object, live);
+  if (!live || !(isSame || (isCrd(object) && spec.mayShareUnlike?.(entry))))
+    throw new ApplyError([{ type: "foreign", object, owner }]);
+  return {
+    observed: observe(live),
+    isShared: true,
+    warnings: isSame ? [] : [`it is left as ${owner} has it, which differs from this release's`],
+  };
 }
 
 /** The change is only a placeholder. The writer plans the object again once what it needs has been written. */

@@ -17,10 +17,11 @@ export async function planChanges(
   liveState = new LiveStateCache(),
   rendered = plannedObjectsOf(spec),
 ): Promise<Plan> {
-  const planned = rendered.filter(({ entry }) => !spec.leavesAlone?.has(keyOf(entry)));
-  const { plans, problems } = await planEach(planned, { view, spec, liveState });
+  const wanted = rendered.filter(({ entry }) => !spec.leavesAlone?.has(keyOf(entry)));
+  const { plans, problems } = await planEach(wanted, { view, spec, liveState });
   const renderedKeys = new Set(rendered.map(({ entry }) => keyOf(entry)));
-  const results = planned.map(({ entry }) => ({ entry, ...plans.get(keyOf(entry)) }));
+  const planned = wanted.filter(({ entry }) => !plans.get(keyOf(entry))?.isShared);
+  const results = wanted.map(({ entry }) => ({ entry, ...plans.get(keyOf(entry)) }));
   const all = results.flatMap(({ change }) => change ?? []);
   const isTolerated = ({ driftedBy, object }: Change): boolean =>
     driftedBy !== undefined && spec.driftMode(object) !== "Repair";

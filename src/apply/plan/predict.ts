@@ -136,7 +136,7 @@ export function estimateChanges({ object, takeover }: Draft, live: KubeObject, i
   });
 }
 
-function differsOnlyByDefaults(sent: Json, stored: Json | undefined): boolean {
+export function differsOnlyByDefaults(sent: Json, stored: Json | undefined): boolean {
   if (isMap(sent)) {
     const map = stored ?? {};
     return isMap(map) && Object.entries(sent).every(([key, value]) => differsOnlyByDefaults(value, own(map, key)));

@@ -1,8 +1,18 @@
 import { ProviderError } from "../../api/errors.js";
 import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
+import { definesSameApi } from "../../apply/plan/crd-checks.js";
 import { asText } from "../../manifest/json.js";
-import { displayName, groupKindOf, namespaceOf, refOf, type KubeObject } from "../../manifest/object.js";
+import {
+  displayName,
+  groupKindOf,
+  keyOf,
+  namespaceOf,
+  objectKey,
+  refOf,
+  type KubeObject,
+} from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
+import { isCrd } from "../../manifest/schema/schema.js";
 import type { Diagnostic } from "../../patch/diagnostic.js";
 import { hasPlaceholder } from "../../render/variables/placeholders.js";
 import { listSome } from "../../util/text.js";
@@ -69,7 +79,9 @@ export function checkAcrossProviders(
     admitted.push(member);
   }
   for (const member of admitted) {
-    found.push(...sharedObjects(member, peers).map((diagnostic) => ({ ...diagnostic, provider: member.provider })));
+    found.push(
+      ...sharedObjects(member, peers, admitted).map((diagnostic) => ({ ...diagnostic, provider: member.provider })),
+    );
     peers.claim(member.provider, (member.objects ?? []).map(refOf));
   }
   return [...found, ...checkVersions(admitted, running, bystanders), ...sharedCertificateSecrets(admitted)];
@@ -101,11 +113,15 @@ function checkVersions(
   });
 }
 
-function sharedObjects({ provider, objects = [] }: Member, peers: ProviderIndex): Diagnostic[] {
+function sharedObjects({ provider, objects = [] }: Member, peers: ProviderIndex, all: readonly Member[]): Diagnostic[] {
   const namesByHolder = new Map<Provider, string[]>();
-  for (const ref of objects.map(refOf)) {
+  for (const object of objects) {
+    const ref = refOf(object);
     const holder = peers.otherHolder(provider, ref);
-    if (holder && !hasPlaceholder(ref.name))
+    const theirs = holder && all.find((one) => providerKey(one.provider) === providerKey(holder))?.objects;
+    const isShared =
+      isCrd(object) && theirs?.some((one) => objectKey(one) === keyOf(ref) && definesSameApi(object, one));
+    if (holder && !isShared && !hasPlaceholder(ref.name))
       namesByHolder.set(holder, [...(namesByHolder.get(holder) ?? []), displayName(ref)]);
   }
   return [...namesByHolder].map(([holder, names]) => {

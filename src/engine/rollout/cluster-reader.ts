@@ -27,6 +27,7 @@ import type { ReconcileContext } from "../context.js";
 import { chooseRelease, renderChoice, resolvedEarlier, type ReleaseChoice } from "../desired.js";
 import { checkOthersInputs, inputRefsOf, namedInputs } from "../guards/inputs.js";
 import { checkManifestsKey, suspectPrune } from "../guards/prune.js";
+import { checkNoVariableReset } from "../guards/takeover.js";
 import { allowsDowngradeTo, checkNoBlindUpgrade } from "../guards/versions.js";
 import { Renderer } from "../load/renderer.js";
 import { storedSources } from "../load/stored-sources.js";
@@ -34,6 +35,7 @@ import { failure, progressing, type Failure } from "../result.js";
 import { explainApplyError } from "../status/explain-problems.js";
 import { movedIndexWarnings, reportStatus } from "../status/patch-status.js";
 import type { Goal } from "../upgrade/goals.js";
+import { standingOf } from "../upgrade/member.js";
 import { readTrial, type TrialState } from "../upgrade/trial-pull.js";
 import { begunVersionOf, isUnderWay, stableVersionOf, withNotes, type Evidence, type RevisionRef } from "./notes.js";
 import type { Reader } from "./observe.js";
@@ -204,6 +206,11 @@ export class ClusterReader implements Reader {
       externalConfigs: external && (await readExternalConfigs(client, external)),
       // A newer spec may name an object of an earlier revision as an input, and it is then the user's.
       leavesAlone: namedInputs(provider),
+      // Siblings that are upgraded together differ until both are.
+      mayShareUnlike: (ref) => {
+        const holder = providers.otherHolder(provider, ref);
+        return status.rollout?.current?.id === revision.ref.id || (holder !== undefined && standingOf(holder).isMember);
+      },
       isFirstInstall: !stableVersionOf(status) && (status.history !== undefined || !asked?.running),
     };
     const [whole, record] = await Promise.all([
@@ -260,6 +267,7 @@ export class ClusterReader implements Reader {
     if (!isPreview) await mapSeveral(plan.changes, (change) => checkMigration(client, change));
     if (!asked) return {};
     checkManifestsKey(asked.inputs.references, spec.inventory, revision.objects);
+    if (revision.source) checkNoVariableReset(provider, revision.source, plan, spec.inventory);
     if (asked.isGuess) checkNoBlindUpgrade(revision.version, plan.changes);
     const suspect = suspectPrune(provider, revision, plan.stale);
     return suspect

@@ -19,7 +19,7 @@ import {
 } from "../../apply/write/stored-objects.js";
 import { replanner, setServed, Writer } from "../../apply/write/writer.js";
 import { KubeClient } from "../../kube/client.js";
-import { isConflict, isTransient } from "../../kube/errors.js";
+import { ConflictError, isConflict, isTransient } from "../../kube/errors.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
 import { printJson } from "../../manifest/json-text.js";
 import { asText, mapsIn, withSortedKeys, type JsonMap } from "../../manifest/json.js";
@@ -286,6 +286,7 @@ class Executor {
       const owner = spec.otherOwner(entry);
       return owner ? [{ type: "foreign", object, owner } as const] : [];
     });
+    if (taken.some(({ object }) => isCrd(object))) throw new ConflictError("another Provider has just claimed a CRD");
     if (taken.length > 0) throw new ApplyError(taken);
     providers.claim(this.context.store.provider, plan.inventoryBefore);
     this.inventory = withoutDigests(this.inventory ?? [], changes, spec, this.done.status);

@@ -1,5 +1,5 @@
-import type { Json } from "../../manifest/json.js";
 import type { Budget } from "../../manifest/budget.js";
+import type { Json } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { childOf, getAt, scalarText, type IndexPath } from "../../manifest/path.js";
 import { flagName } from "../../manifest/workload.js";
@@ -14,6 +14,8 @@ export interface VariableUse extends ValueOrigin {
   path: IndexPath;
   /** The `--name=` that the value starts with in the file itself. */
   flag: string | undefined;
+  /** The `name=` or `name: ` that stands right before the variable, inside the value. */
+  key: string | undefined;
 }
 
 /** The documents with their values in place. A syntax error names any variable that stands at its line. */
@@ -68,7 +70,11 @@ function variableUses({ path, scalar, spans }: FilledValue, text: string): Varia
   const lead = text.slice(scalar.start, spans[0]?.start);
   const name = flagName(lead);
   const flag = name && lead[name.length] === "=" ? detach(`${name}=`) : undefined;
-  return spans.map(({ origin }) => ({ ...origin, path, flag }));
+  return spans.map(({ origin, start }, index) => {
+    const before = text.slice(Math.max(spans[index - 1]?.end ?? scalar.start, start - 100), start);
+    const key = /[\w.-]+(?: ?= ?|: )$/.exec(before)?.[0];
+    return { ...origin, path, flag, key: key && detach(key) };
+  });
 }
 
 /** YAML unquotes, unescapes and splits a value that is meant as YAML, and a mask must know a secret in its new shape. */
