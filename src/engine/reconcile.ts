@@ -6,7 +6,7 @@ import { keyOf } from "../manifest/object.js";
 import { listSome } from "../util/text.js";
 import type { ReconcileContext } from "./context.js";
 import { disownIfAsked, remove, whyDeletionWaits } from "./remove.js";
-import { failure, soonest, type Notice, type Result, type WriteNote } from "./result.js";
+import { errorOf, failure, soonest, type Notice, type Result, type WriteNote } from "./result.js";
 import { ClusterReader } from "./rollout/cluster-reader.js";
 import { decide } from "./rollout/decide.js";
 import { endTrial, execute } from "./rollout/execute.js";
@@ -30,7 +30,15 @@ export async function reconcile(context: ReconcileContext): Promise<Result> {
     const waiting = await whyDeletionWaits(context);
     const result = waiting ? await manage(context) : await remove(context);
     const recheckMs = soonest([result.recheckMs, waiting?.recheckMs]);
-    return { ...result, ...waiting, recheckMs, status: { ...result.status, phase: "Deleting" } };
+    // What keeps the spec from being applied meanwhile must not hide behind the wait.
+    const hidden = waiting && result.status && errorOf(result)?.message;
+    const warnings = limitWarnings([...new Set([...(result.status?.warnings ?? []), ...(hidden ? [hidden] : [])])]);
+    return {
+      ...result,
+      ...waiting,
+      recheckMs,
+      status: { ...result.status, ...(hidden && { warnings }), phase: "Deleting" },
+    };
   } catch (error) {
     return { outcome: failure(error, "InstallFailed", cache.redactor()) };
   }

@@ -82,7 +82,9 @@ test("a flag does not change the version of an installed provider, but a file do
   const releases = { ...release("step"), ...release("step", [configMap("new", {})], "v1.1.0") };
   await succeeds(`${init(releases)} -i step:v1.0.0 -n step`);
   expect(await fails(`${init(releases)} -i step:v1.1.0`)).toContain("infrastructure-step is installed at v1.0.0");
-  const { stderr } = await succeeds(init(releases, provider("step", { version: "v1.1.0" })));
+  const { stderr } = await succeeds(
+    init(releases, provider("step", { version: "v1.1.0", rollout: { stabilizationWindow: "0s" } })),
+  );
   expect(stderr).toContain("step/step: Ready at v1.1.0");
   expect(await bed.get("ConfigMap", "new", "step")).toBeDefined();
 });
@@ -185,7 +187,7 @@ describe("beside a running operator", () => {
     await eventually(() => /late\/late: (Pending|Ready)/.test(run.output));
     const whileHeld = run.output;
     letThrough();
-    expect(whileHeld).toContain("late/late: Pending: the operator has not applied the changed inputs yet");
+    expect(whileHeld).toContain("late/late: Pending: Secret late/infrastructure-late-variables has changed");
     expect(await run.exited).toBe(0);
     expect((await bed.get("ConfigMap", "settings", "late")).data).toEqual({ token: "second" });
   });

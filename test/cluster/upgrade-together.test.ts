@@ -57,7 +57,7 @@ beforeAll(async () => {
 });
 
 test.each([
-  ["a misspelt version", { version: "v1.1.9" }, "ComponentsFetchError"],
+  ["a misspelt version", { version: "v1.1.9" }, "CAPIVersionIncompatibility"],
   ["a refused patch", { patches: [managerPatch({ imagePullPolicy: "No" })] }, "InvalidObject"],
 ])("%s in one member changes no provider, and only that member is Stalled", async (_, mistake, reason) => {
   const writes = await bed.writesDuring(async () => {

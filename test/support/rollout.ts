@@ -62,7 +62,7 @@ export function publishTwoReleases(bed, name, [first, second] = twoReleases(name
 /** All that differs between the two releases, as the cluster has it now. */
 export async function stateOf(bed, name) {
   const { spec, metadata } = await bed.read(crd(`${name}.example.com`));
-  const configMaps = await bed.list("ConfigMap", { labelSelector: `cluster.x-k8s.io/provider=infrastructure-${name}` });
+  const configMaps = await bed.list("ConfigMap", { namespace: name, labelSelector: "cluster.x-k8s.io/provider" });
   return {
     served: spec.versions.filter(({ served }) => served).map((version) => version.name),
     storage: spec.versions.find(({ storage }) => storage).name,
