@@ -2074,6 +2074,38 @@ spec:
                   spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
+              policies:
+                description: The ProviderPolicies that it has at present.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - spec
+                  properties:
+                    name:
+                      description: The policy's name.
+                      type: string
+                    spec:
+                      description: Its spec as JSON, as it was when it reached this Provider.
+                      type: string
+              policyCheck:
+                description: The verdict on policies that have yet to reach the Provider.
+                type: object
+                properties:
+                  digest:
+                    description: Identifies the policies.
+                    type: string
+                  generation:
+                    description: The generation of the spec that they were checked with.
+                    type: integer
+                    format: int64
+                  result:
+                    description: Whether they passed.
+                    type: string
+                  message:
+                    description: Why they did not.
+                    type: string
               rollbackDigest:
                 description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
@@ -2094,6 +2126,9 @@ spec:
                   properties:
                     name:
                       description: The entry's name, or its place, such as patches[0].
+                      type: string
+                    policy:
+                      description: The ProviderPolicy that it is from, if any.
                       type: string
                     skipped:
                       description: The entry's versions range leaves out this version.

@@ -1,8 +1,8 @@
 // Writes every file that is derived from the source. With --check, fails if one is stale.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { providerCrd } from "../src/api/crd.js";
-import { GROUP, pluralOf, PROVIDER_KINDS } from "../src/api/kinds.js";
+import { policyCrd, providerCrd } from "../src/api/crd.js";
+import { GROUP, pluralOf, POLICY_PLURAL, PROVIDER_KINDS } from "../src/api/kinds.js";
 import { printYaml, printYamlDocuments } from "../src/manifest/yaml/write.js";
 import { apiReference } from "./generate/api-reference.js";
 import { chartSchema } from "./generate/chart-schema.js";
@@ -20,8 +20,10 @@ const files = {
       `# ${NOTICE}\n---\n${printYaml(providerCrd(kind))}`,
     ]),
   ),
+  [`crds/${GROUP}_${POLICY_PLURAL}.yaml`]: `# ${NOTICE}\n---\n${printYaml(policyCrd())}`,
   // Helm and kustomize both refuse files from outside their folder.
   "config/chart/crds/providers.yaml": `# ${NOTICE}\n${printYamlDocuments(PROVIDER_KINDS.map(providerCrd))}`,
+  "config/chart/crds/policies.yaml": `# ${NOTICE}\n${printYamlDocuments([policyCrd()])}`,
   "config/provider.schema.json": `${JSON.stringify(jsonSchema(), undefined, 2)}\n`,
   "config/chart/values.schema.json": `${JSON.stringify(chartSchema(), undefined, 2)}\n`,
   "docs/api.md": markdown(apiReference()),

@@ -1,6 +1,7 @@
 export { ProviderError } from "./api/errors.js";
 export type { ImageOverrides } from "./api/images.js";
 export type { Provider, ProviderSpec, ProviderStatus, Release } from "./api/provider.js";
+export type { PolicySpec, ProviderPolicy } from "./api/provider-policy.js";
 export type { FieldChange } from "./diff/compare.js";
 export { diffObjects, type ObjectDiff } from "./diff/format.js";
 export { InputError } from "./util/errors.js";

@@ -1,4 +1,5 @@
 import { API_VERSION, KINDS, PROVIDER_KINDS } from "../../src/api/kinds.js";
+import { policySpecSchema, policyStatusSchema } from "../../src/api/schema-policy.js";
 import { specSchema } from "../../src/api/schema-spec.js";
 import { statusSchema } from "../../src/api/schema-status.js";
 import { scalarText } from "../../src/manifest/path.js";
@@ -34,8 +35,9 @@ function rows(schema: Schema, prefix: string, seen: Map<object, string>): string
 }
 
 export function apiReference(): string {
-  const table = (schema: Schema): string =>
-    ["| Field | Type | Meaning |", "| --- | --- | --- |", ...rows(schema, "", new Map())].join("\n");
+  const seen = new Map<object, string>();
+  const table = (schema: Schema, prefix = ""): string =>
+    ["| Field | Type | Meaning |", "| --- | --- | --- |", ...rows(schema, prefix, seen)].join("\n");
   return `# Provider API
 
 All seven kinds are namespaced, in \`${API_VERSION}\`, and share one schema. The provider's name is \`metadata.name\`.
@@ -53,5 +55,11 @@ ${table(specSchema.schema)}
 ## status
 
 ${table(statusSchema.schema)}
+
+## ProviderPolicy
+
+It is cluster-scoped, and in the same API version. [Policies](policies.md) explains it.
+
+${table({ properties: { spec: policySpecSchema.schema, status: policyStatusSchema.schema } })}
 `;
 }

@@ -1,5 +1,5 @@
-import { providerSchema } from "../../src/api/crd.js";
-import { API_VERSION, PROVIDER_KINDS } from "../../src/api/kinds.js";
+import { policySchema, providerSchema } from "../../src/api/crd.js";
+import { API_VERSION, POLICY_KIND, PROVIDER_KINDS } from "../../src/api/kinds.js";
 import { mapValues } from "../../src/manifest/json.js";
 import type { Schema } from "../../src/manifest/schema/schema.js";
 
@@ -23,7 +23,7 @@ function convert(schema: Schema, name = ""): object {
   };
 }
 
-/** One schema for all seven kinds, for editors. */
+/** One schema for the seven kinds of Provider and for ProviderPolicy, for editors. */
 export function jsonSchema(): object {
   const { spec = {} } = providerSchema("CoreProvider").properties ?? {};
   return {
@@ -34,10 +34,13 @@ export function jsonSchema(): object {
     additionalProperties: false,
     properties: {
       apiVersion: { const: API_VERSION },
-      kind: { enum: PROVIDER_KINDS },
+      kind: { enum: [...PROVIDER_KINDS, POLICY_KIND] },
       metadata: { type: "object", required: ["name"] },
-      spec: convert(spec),
+      spec: { type: "object" },
       status: { type: "object" },
     },
+    if: { properties: { kind: { const: POLICY_KIND } } },
+    then: { properties: { spec: convert(policySchema().properties?.spec ?? {}) } },
+    else: { properties: { spec: convert(spec) } },
   };
 }

@@ -1,8 +1,9 @@
 import { mapValues, type JsonMap } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
 import { resolveSchema, type Schema } from "../manifest/schema/schema.js";
-import { CATEGORY, GROUP, KINDS, pluralOf, VERSION, type ProviderKind } from "./kinds.js";
-import { struct, text } from "./schema-builder.js";
+import { CATEGORY, GROUP, KINDS, pluralOf, POLICY_KIND, POLICY_PLURAL, VERSION, type ProviderKind } from "./kinds.js";
+import { struct, text, type Field } from "./schema-builder.js";
+import { policySpecSchema, policyStatusSchema } from "./schema-policy.js";
 import { specSchema } from "./schema-spec.js";
 import { statusSchema } from "./schema-status.js";
 
@@ -22,40 +23,62 @@ function inlined(reference: Schema): Schema {
   };
 }
 
-export function providerSchema(kind: ProviderKind): Schema {
-  const root = struct(`${kind} installs a Cluster API ${KINDS[kind].type} provider, patched, and keeps it that way.`, {
+function rootSchema(kind: string, description: string, spec: Field<unknown>, status: Field<unknown>): Schema {
+  const root = struct(description, {
     apiVersion: text(`Always ${GROUP}/${VERSION}.`),
     kind: text(`Always ${kind}.`),
     metadata: { schema: { type: "object" } },
-    spec: specSchema,
-    status: statusSchema,
+    spec,
+    status,
   });
   return inlined(root.schema);
 }
 
+export function providerSchema(kind: ProviderKind): Schema {
+  const description = `${kind} installs a Cluster API ${KINDS[kind].type} provider, patched, and keeps it that way.`;
+  return rootSchema(kind, description, specSchema, statusSchema);
+}
+
+export function policySchema(): Schema {
+  const description = `${POLICY_KIND} holds settings, patches and manifests for all the Providers that it selects.`;
+  return rootSchema(POLICY_KIND, description, policySpecSchema, policyStatusSchema);
+}
+
+const column = (name: string, jsonPath: string): JsonMap => ({ name, type: "string", jsonPath });
+const READY = column("Ready", ".status.conditions[?(@.type=='Ready')].status");
+const REASON = column("Reason", ".status.conditions[?(@.type=='Ready')].reason");
+
 export function providerCrd(kind: ProviderKind): KubeObject {
-  const names = {
-    kind,
-    listKind: `${kind}List`,
-    plural: pluralOf(kind),
-    singular: kind.toLowerCase(),
-    shortNames: [KINDS[kind].shortName],
-    categories: [CATEGORY],
-  };
+  const names = { ...namesOf(kind, pluralOf(kind)), shortNames: [KINDS[kind].shortName], categories: [CATEGORY] };
+  const columns = [
+    column("InstalledVersion", ".status.installedVersion"),
+    READY,
+    column("Phase", ".status.phase"),
+    REASON,
+  ];
+  return crdOf(names, "Namespaced", columns, providerSchema(kind));
+}
+
+export function policyCrd(): KubeObject {
+  return crdOf(namesOf(POLICY_KIND, POLICY_PLURAL), "Cluster", [READY, REASON], policySchema());
+}
+
+type Names = JsonMap & { plural: string };
+
+function namesOf(kind: string, plural: string): Names {
+  return { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase() };
+}
+
+function crdOf(names: Names, scope: string, additionalPrinterColumns: JsonMap[], schema: Schema): KubeObject {
   const version = {
     name: VERSION,
     served: true,
     storage: true,
     subresources: { status: {} },
-    additionalPrinterColumns: [
-      { name: "InstalledVersion", type: "string", jsonPath: ".status.installedVersion" },
-      { name: "Ready", type: "string", jsonPath: ".status.conditions[?(@.type=='Ready')].status" },
-      { name: "Phase", type: "string", jsonPath: ".status.phase" },
-      { name: "Reason", type: "string", jsonPath: ".status.conditions[?(@.type=='Ready')].reason" },
-    ],
-    schema: { openAPIV3Schema: providerSchema(kind) as JsonMap },
+    additionalPrinterColumns,
+    schema: { openAPIV3Schema: schema as JsonMap },
   };
-  // Deleting a CRD would delete every Provider of its kind.
+  // Deleting a CRD would delete every object of its kind.
   const annotations = {
     [SCHEMA_REVISION_ANNOTATION]: String(SCHEMA_REVISION),
     "helm.sh/resource-policy": "keep",
@@ -69,6 +92,6 @@ export function providerCrd(kind: ProviderKind): KubeObject {
     apiVersion: "apiextensions.k8s.io/v1",
     kind: "CustomResourceDefinition",
     metadata: { name: `${names.plural}.${GROUP}`, annotations },
-    spec: { group: GROUP, scope: "Namespaced", names, versions: [version] },
+    spec: { group: GROUP, scope, names, versions: [version] },
   };
 }

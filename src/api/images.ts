@@ -5,6 +5,7 @@ import { formatPath } from "../manifest/path.js";
 import { checkSchema } from "../manifest/schema/check.js";
 import { inStep } from "../patch/blame.js";
 import { settingOrigin } from "../patch/origin.js";
+import type { Inherited } from "./provider.js";
 import { mapOf, struct, text, type Infer } from "./schema-builder.js";
 
 const imagesSchema = mapOf("", struct("", { repository: text(), name: text(), tag: text() }));
@@ -18,24 +19,24 @@ export function readImageOverrides(value: Json): ImageOverrides {
   return (value ?? {}) as ImageOverrides;
 }
 
-export interface ImageMirror {
-  from: string;
-  to: string;
-}
+export type ImageMirror = Inherited<{ from: string; to: string }>;
 
 const PREFIX = /^[\w[][\w.:@/[\]-]*$/;
 
 /** `spec.imageMirrors` without trailing slashes, and with a registry in each `from`. */
 export function readImageMirrors(mirrors: readonly ImageMirror[] = []): ImageMirror[] {
   return mirrors.flatMap((mirror, index) => {
-    const read = (field: keyof ImageMirror): string =>
-      inStep(settingOrigin(["spec", "imageMirrors", index, field]), () => readPrefix(mirror[field]));
+    const { policy } = mirror;
+    const read = (field: "from" | "to"): string =>
+      inStep(settingOrigin(["spec", "imageMirrors", policy?.index ?? index, field], policy?.name), () =>
+        readPrefix(mirror[field]),
+      );
     const [from, to] = [read("from").replace(/^index\.(?=docker\.io(?:\/|$))/, ""), read("to")];
     const qualified = hasRegistry(`${from}/`) ? from : `docker.io/${from}`;
     // On Docker Hub one word is either an account or an official image, whose full name is under library/.
     const word = /^docker\.io\/([^/]+)$/.exec(qualified)?.[1];
     const forms = word ? [qualified, `docker.io/library/${word}`] : [qualified];
-    return forms.map((form) => ({ from: form, to }));
+    return forms.map((form) => ({ ...mirror, from: form, to }));
   });
 }
 

@@ -16,6 +16,8 @@ export const KINDS = {
 export type ProviderKind = keyof typeof KINDS;
 
 export const PROVIDER_KINDS = Object.keys(KINDS) as ProviderKind[];
+export const POLICY_KIND = "ProviderPolicy";
+export const POLICY_PLURAL = "providerpolicies";
 /** `kubectl get capi-providers` lists all seven kinds. */
 export const CATEGORY = "capi-providers";
 export const CORE_PROVIDER_NAME = "cluster-api";

@@ -11,7 +11,7 @@ import { settingOrigin, type Origin } from "../patch/origin.js";
 import { pathReader } from "../patch/pointer.js";
 import { parseTarget, selects, type Target } from "../patch/target.js";
 import { limitingSteps } from "../util/work.js";
-import type { ProviderSpec } from "./provider.js";
+import type { Inherited, ProviderSpec } from "./provider.js";
 
 /** What `spec.drift` and `spec.recreate` say about one object. */
 export interface Policies {
@@ -26,10 +26,10 @@ interface Rule {
   paths: ReturnType<typeof pathReader>[];
 }
 
-function readRules(list: IndexPath, rules: readonly { target?: Json; paths?: string[] }[]): Rule[] {
+function readRules(list: IndexPath, rules: readonly Inherited<{ target?: Json; paths?: string[] }>[]): Rule[] {
   return limitingSteps(OPERATOR_LIMITS.stretchSteps / 4, () =>
-    rules.map(({ target = {}, paths = [] }, index) => {
-      const origin = settingOrigin([...list, index]);
+    rules.map(({ target = {}, paths = [], policy }, index) => {
+      const origin = settingOrigin([...list, policy?.index ?? index], policy?.name);
       return inStep(origin, () => ({ origin, target: parseTarget(target), paths: paths.map(pathReader) }));
     }),
   );
@@ -51,7 +51,8 @@ export function policyWarnings(spec: ProviderSpec, objects: readonly KubeObject[
     .flat()
     .flatMap(({ origin, target, paths }) => {
       const selected = objects.filter((object) => selects(target, object));
-      if (selected.length === 0) return [warning("setting", origin, explainNoMatch(target, objects).detail)];
+      if (selected.length === 0)
+        return origin.policy ? [] : [warning("setting", origin, explainNoMatch(target, objects).detail)];
       return paths.flatMap((pathIn): Diagnostic[] => {
         const problems = selected.map((object) => pathProblem(pathIn(object), schemaOf(object, objects)));
         const [detail] = problems;

@@ -6,7 +6,26 @@ import type { deploymentSchema, managerSchema } from "./schema-deployment.js";
 import type { specSchema } from "./schema-spec.js";
 import type { statusSchema } from "./schema-status.js";
 
-export type ProviderSpec = Infer<typeof specSchema>;
+type WrittenSpec = Infer<typeof specSchema>;
+type Drift = NonNullable<WrittenSpec["drift"]>;
+
+/** An element of a list in the spec. One that a ProviderPolicy added says where it is written. */
+export type Inherited<T> = T & { policy?: { name: string; index: number } };
+
+/** What a ProviderPolicy gives a Provider beyond the fields that both have. */
+export type PolicyPart = Pick<WrittenSpec, "patches"> & {
+  name: string;
+  manifests?: string;
+  /** The keys of `spec.variables` that have this policy's value. */
+  variables?: string[];
+};
+
+export type ProviderSpec = Omit<WrittenSpec, "imageMirrors" | "drift"> & {
+  imageMirrors?: Inherited<NonNullable<WrittenSpec["imageMirrors"]>[number]>[];
+  drift?: Omit<Drift, "ignore"> & { ignore?: Inherited<NonNullable<Drift["ignore"]>[number]>[] };
+  /** Set by `withPolicies`, in the order of application. It is not in the CRD. */
+  policies?: PolicyPart[];
+};
 export type ProviderStatus = Infer<typeof statusSchema>;
 export type DeploymentSettings = Infer<typeof deploymentSchema>;
 export type ManagerSettings = Infer<typeof managerSchema>;

@@ -2,7 +2,7 @@ import { anything, choice, flag, listOf, mapOf, struct, text, type Field } from 
 import { deploymentSchema, managerSchema } from "./schema-deployment.js";
 
 // The server would drop a misspelt key and so widen a patch to every object. Kept, it is refused by name.
-const KEEP_UNKNOWN = { "x-kubernetes-preserve-unknown-fields": true } as const;
+export const KEEP_UNKNOWN = { "x-kubernetes-preserve-unknown-fields": true } as const;
 
 function reference(description: string, kind: string): Field<{ name: string; namespace?: string }> {
   const fields = { name: text(`The ${kind}'s name.`), namespace: text("Its namespace; by default the Provider's.") };
@@ -52,7 +52,7 @@ const patchEntry = struct(
   KEEP_UNKNOWN,
 );
 
-const labelSelector = struct("Reads releases from the ConfigMaps with these labels, in the Provider's namespace.", {
+export const labelRequirements = {
   matchLabels: mapOf("Labels that must be equal.", text()),
   matchExpressions: listOf(
     "Requirements that must all hold.",
@@ -66,7 +66,12 @@ const labelSelector = struct("Reads releases from the ConfigMaps with these labe
       { required: ["key", "operator"] },
     ),
   ),
-});
+};
+
+const labelSelector = struct(
+  "Reads releases from the ConfigMaps with these labels, in the Provider's namespace.",
+  labelRequirements,
+);
 
 export const ONE_SOURCE = "set exactly one of url, oci and selector, or only caSecret and digest";
 

@@ -1,24 +1,39 @@
 import { choice, flag, listOf, struct, text, whole, type Field } from "./schema-builder.js";
 
-const condition = struct(
-  "",
-  {
-    type: text(
-      "Ready, Reconciling, Stalled, Drifted, Suspended, PreflightCheckPassed, ProviderInstalled or ProviderUpgraded.",
-    ),
-    status: choice("Whether the condition holds.", ["True", "False", "Unknown"]),
-    reason: text("The cause, as one stable word."),
-    message: text("The cause, for people.", { maxLength: 32768 }),
-    observedGeneration: whole("The generation of the spec that this describes.", { format: "int64", minimum: 0 }),
-    lastTransitionTime: text("When status last changed.", { format: "date-time" }),
-  },
-  { required: ["type", "status", "reason", "message", "lastTransitionTime"] },
-);
+const conditionFields = {
+  status: choice("Whether the condition holds.", ["True", "False", "Unknown"]),
+  reason: text("The cause, as one stable word."),
+  message: text("The cause, for people.", { maxLength: 32768 }),
+  observedGeneration: whole("The generation of the spec that this describes.", { format: "int64", minimum: 0 }),
+  lastTransitionTime: text("When status last changed.", { format: "date-time" }),
+};
+
+export interface Condition {
+  type: string;
+  status: "True" | "False" | "Unknown";
+  reason: string;
+  message: string;
+  observedGeneration?: number;
+  lastTransitionTime: string;
+}
+
+export function conditionsOf(types: string): Field<Condition[]> {
+  const condition = struct(
+    "",
+    { type: text(types), ...conditionFields },
+    { required: ["type", "status", "reason", "message", "lastTransitionTime"] },
+  );
+  return listOf("Ready, Reconciling and Stalled follow kstatus.", condition, {
+    "x-kubernetes-list-type": "map",
+    "x-kubernetes-list-map-keys": ["type"],
+  });
+}
 
 const patchResult = struct(
   "",
   {
     name: text("The entry's name, or its place, such as patches[0]."),
+    policy: text("The ProviderPolicy that it is from, if any."),
     skipped: flag("The entry's versions range leaves out this version."),
     matchedCount: whole("How many objects it selected."),
     changedCount: whole("How many of them it changed."),
@@ -155,6 +170,19 @@ const applied = struct("What the last applied revision was made from.", {
   spec: text("Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails."),
 });
 
+const appliedPolicy = struct(
+  "",
+  { name: text("The policy's name."), spec: text("Its spec as JSON, as it was when it reached this Provider.") },
+  { required: ["name", "spec"] },
+);
+
+const policyCheck = struct("The verdict on policies that have yet to reach the Provider.", {
+  digest: text("Identifies the policies."),
+  generation: whole("The generation of the spec that they were checked with.", { format: "int64" }),
+  result: text("Whether they passed."),
+  message: text("Why they did not."),
+});
+
 export const statusSchema = struct(
   "What the operator last did and saw.",
   {
@@ -168,15 +196,16 @@ export const statusSchema = struct(
     stableVersion: text("The last version that was committed. Until a newer one is, going back to it is allowed."),
     resolvedVersion: text("The version chosen for an empty spec.version."),
     contract: text("The Cluster API contract of the installed version."),
-    conditions: listOf("Ready, Reconciling and Stalled follow kstatus.", condition, {
-      "x-kubernetes-list-type": "map",
-      "x-kubernetes-list-map-keys": ["type"],
-    }),
+    conditions: conditionsOf(
+      "Ready, Reconciling, Stalled, Drifted, Suspended, PreflightCheckPassed, ProviderInstalled or ProviderUpgraded.",
+    ),
     history: listOf("The last ten revisions, newest first.", historyEntry),
     rollout,
     check,
     trialPull,
     applied,
+    policies: listOf("The ProviderPolicies that it has at present.", appliedPolicy),
+    policyCheck,
     rollbackDigest: text("Identifies the revision in a rollback Secret of format version 2."),
     withheldPrune: text("While a prune is withheld, the value of the allow-prune annotation that confirms it."),
     unusedSince: time("Under DeleteIfUnused, since when nothing has needed the deleted Provider."),

@@ -19,7 +19,7 @@ import { ONE_SOURCE, specSchema } from "./schema-spec.js";
 /** A diagnostic of the spec, with its text for those who only print it. */
 export type SpecProblem = Diagnostic & { message: string };
 
-function invalidSpec(message: string, place: Place): SpecProblem {
+export function invalidSpec(message: string, place: Place): SpecProblem {
   return { code: "invalid-spec", severity: "error", ...place, detail: message, form: "sentence", message };
 }
 
@@ -98,7 +98,7 @@ export function readProvider(object: KubeObject, defaultNamespace = "default"): 
 }
 
 /** The server drops null fields, except inside patches, where null means delete. */
-function withoutNulls(value: Json): Json {
+export function withoutNulls(value: Json): Json {
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.map(withoutNulls);
   const fields = Object.entries(value).filter(([, item]) => item !== null);

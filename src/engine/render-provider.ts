@@ -2,13 +2,15 @@ import { ProviderError } from "../api/errors.js";
 import type { ImageOverrides } from "../api/images.js";
 import { contractOf } from "../api/metadata.js";
 import { asJson, type Provider, type References, type Release } from "../api/provider.js";
+import { policiesFor, readPolicy, withPolicies, type ProviderPolicy } from "../api/provider-policy.js";
 import { readProvider } from "../api/validate.js";
-import { InputError } from "../util/errors.js";
+import { InputError, within } from "../util/errors.js";
 import { clone } from "../manifest/json.js";
-import type { KubeObject } from "../manifest/object.js";
+import { displayName, type KubeObject } from "../manifest/object.js";
 import { finish } from "../util/work.js";
 import type { MapPatchType } from "../patch/entries.js";
 import type { PatchReport } from "../patch/report.js";
+import { policyManifestsOf } from "../render/components.js";
 import { parseComponents, renderMasked, withoutUid } from "./load/revision.js";
 
 export interface RenderOptions {
@@ -18,6 +20,8 @@ export interface RenderOptions {
   additionalManifests?: string;
   /** The text of each list that `patchesFrom` names, in order. */
   patchesFrom?: readonly string[];
+  /** ProviderPolicies, of which those that select the Provider apply. */
+  policies?: readonly (KubeObject | ProviderPolicy)[];
   images?: ImageOverrides;
   defaultPatchType?: MapPatchType;
 }
@@ -34,8 +38,12 @@ export function renderProvider(
   release: Pick<Release, "components"> & Partial<Release>,
   options: RenderOptions = {},
 ): RenderResult {
-  const provider = readProvider(asJson(object));
+  const written = readProvider(asJson(object));
   const { variables = {}, additionalManifests, patchesFrom = [], images, defaultPatchType } = options;
+  const policies = ((options.policies ?? []) as KubeObject[]).map((one) =>
+    within(displayName(one), () => readPolicy(one, defaultPatchType)),
+  );
+  const provider = withPolicies(written, policiesFor(written, policies));
   const { spec = {} } = provider;
   if ((spec.patchesFrom?.length ?? 0) !== patchesFrom.length) {
     throw new InputError("options.patchesFrom must hold one text for each entry of spec.patchesFrom");
@@ -54,7 +62,7 @@ export function renderProvider(
     additionalManifests: additionalManifests ?? "",
     patchesFrom: patchesFrom.map((text, index) => ({ name: `patchesFrom[${index}]`, text })),
   };
-  const components = finish(parseComponents(release.components, references));
+  const components = finish(parseComponents(release.components, references, undefined, policyManifestsOf(provider)));
   const context = { version, references, images, defaultPatchType };
   const { objects, report, warnings } = finish(renderMasked(withoutUid(provider), components, context));
   return { objects: objects.map(clone), report, warnings };

@@ -13,12 +13,19 @@ export function allows(entry: Entry | undefined, code: Code): boolean {
   return entry !== undefined && (entry.allow.includes(code) || (entry.optional && SILENCED_BY_OPTIONAL.includes(code)));
 }
 
+/** A policy is written for many Providers, so it need not reach each, and what applies later may overrule it. */
+function isUsualForPolicy({ code, origin, undoneBy }: Diagnostic): boolean {
+  if (!origin?.policy) return false;
+  return undoneBy ? undoneBy.policy !== origin.policy : code === "no-match" || code === "no-change";
+}
+
 /** Drops what an entry says is meant. Where one step undoes another, either may say so. An error always stays. */
 export function withoutAllowed(diagnostics: readonly Diagnostic[]): Diagnostic[] {
-  return diagnostics.filter(
-    ({ severity, code, origin, undoneBy }) =>
-      severity === "error" || !(allows(origin?.entry, code) || allows(undoneBy?.entry, code)),
-  );
+  return diagnostics.filter((diagnostic) => {
+    const { severity, code, origin, undoneBy } = diagnostic;
+    const isMeant = allows(origin?.entry, code) || allows(undoneBy?.entry, code) || isUsualForPolicy(diagnostic);
+    return severity === "error" || !isMeant;
+  });
 }
 
 export function unknownCodeWarnings(entry: Entry): Diagnostic[] {

@@ -4,13 +4,15 @@ import { YamlError } from "../manifest/yaml/read.js";
 import { InputError, LimitError } from "../util/errors.js";
 import { blame } from "./blame.js";
 import type { Place } from "./diagnostic.js";
-import { parseEntry, parseManifestPatch, type Entry, type RawEntry } from "./entry.js";
+import { parseEntry, parseManifestPatch, type Entry, type EntryPlace, type RawEntry } from "./entry.js";
 import { KeyError } from "./fields.js";
-import { patchOrigin } from "./origin.js";
+import { ofPolicy, patchOrigin } from "./origin.js";
 import { patternsSize } from "./target.js";
 
 /** The patches of one Provider, with `patchesFrom` already read. */
 export interface PatchSpec {
+  /** The patches of each ProviderPolicy, applied first. */
+  policies?: readonly { name: string; patches?: readonly Json[] }[];
   manifestPatches?: readonly Json[];
   /** Lists like `patches`, applied before it. `name` says where each came from. */
   patchesFrom?: readonly { name: string; patches: readonly Json[] }[];
@@ -46,8 +48,13 @@ function placeWithin({ raw }: RawEntry, error: InputError): Place {
 }
 
 /** Every entry in the order of application, not yet checked. */
-export function listEntries({ manifestPatches, patchesFrom = [], patches }: PatchSpec): RawEntry[] {
-  const lists = [
+export function listEntries({ policies = [], manifestPatches, patchesFrom = [], patches }: PatchSpec): RawEntry[] {
+  const lists: { label: string; items?: readonly Json[]; place: Omit<EntryPlace, "index"> }[] = [
+    ...policies.map((one) => ({
+      label: "patches",
+      items: one.patches,
+      place: { list: "patches", policy: one.name } as const,
+    })),
     { label: "manifestPatches", items: manifestPatches, place: { list: "manifestPatches" } as const },
     ...patchesFrom.map((from, source) => ({
       label: from.name,
@@ -63,8 +70,8 @@ export function listEntries({ manifestPatches, patchesFrom = [], patches }: Patc
       const name = ownName || `${label}[${index}]`;
       const origin = place.list === "patchesFrom" ? ` of ${label}` : "";
       return {
-        name,
-        title: ownName ? `patch ${JSON.stringify(name)}${origin}` : name,
+        name: ofPolicy(name, place.policy),
+        title: ofPolicy(ownName ? `patch ${JSON.stringify(name)}${origin}` : name, place.policy),
         place: { ...place, index },
         raw,
       };

@@ -42,6 +42,8 @@ export interface EntryPlace {
   list: "manifestPatches" | "patchesFrom" | "patches";
   /** Which of the `patchesFrom` lists. */
   source?: number;
+  /** The ProviderPolicy whose `patches` hold it. */
+  policy?: string;
   index: number;
 }
 

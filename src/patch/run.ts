@@ -67,31 +67,41 @@ interface RunState extends PatchRun {
   limits: Limits;
 }
 
-/** Applies every entry to the objects that it selects, adding to their histories. */
+/**
+ * Applies every entry to the objects that it selects, adding to their histories. `afterPolicies` runs between the
+ * policies' entries and the Provider's own.
+ */
 export function* runPatches(
   histories: readonly History[],
   spec: PatchSpec,
   { version, defaultType, limits = COMMAND_LIMITS }: PatchOptions,
+  afterPolicies?: () => void,
 ): Work<PatchRun | FailedPatchRun> {
   const run: PatchRun = { outcomes: [], diagnostics: [], applications: [] };
   const state: RunState = { ...run, histories, extents: new WeakMap(), appliedValues: 0, copiedValues: 0, limits };
   try {
-    for (const entry of listEntries(spec).map((raw) => checkEntry(raw, defaultType))) {
-      const skipped = { entry, objects: [], skipped: true, matched: [], changed: [] };
-      const work = inEntry(entry, () => entry.appliesTo(version)) ? applyEntry(entry, state) : undefined;
-      let step;
-      do {
-        yield;
-        step = inEntry(entry, () => work?.next());
-      } while (step && !step.done);
-      run.outcomes.push(step?.value ?? skipped);
-    }
+    const entries = listEntries(spec).map((raw) => checkEntry(raw, defaultType));
+    for (const entry of entries.filter(({ place }) => place.policy)) yield* runEntry(entry, version, state);
+    yield;
+    afterPolicies?.();
+    for (const entry of entries.filter(({ place }) => !place.policy)) yield* runEntry(entry, version, state);
     const ofOutcome = yield* outcomeWarnings(histories, version);
     return { ...run, diagnostics: withoutAllowed([...run.diagnostics, ...ofOutcome]) };
   } catch (error) {
     if (error instanceof InputError) return { error, applications: run.applications };
     throw error;
   }
+}
+
+function* runEntry(entry: Entry, version: string | undefined, run: RunState): Work<void> {
+  const skipped = { entry, objects: [], skipped: true, matched: [], changed: [] };
+  const work = inEntry(entry, () => entry.appliesTo(version)) ? applyEntry(entry, run) : undefined;
+  let step;
+  do {
+    yield;
+    step = inEntry(entry, () => work?.next());
+  } while (step && !step.done);
+  run.outcomes.push(step?.value ?? skipped);
 }
 
 function* applyEntry(entry: Entry, run: RunState): Work<EntryOutcome> {

@@ -1,10 +1,13 @@
 import { withReason } from "../api/errors.js";
-import type { References } from "../api/provider.js";
+import { manifestLabel } from "../api/kinds.js";
+import type { Provider, References, Variables } from "../api/provider.js";
 import { InputError, within } from "../util/errors.js";
 import { asText } from "../manifest/json.js";
 import { Budget } from "../manifest/budget.js";
 import { COMMAND_LIMITS, type Limits } from "../manifest/limits.js";
 import { kindOf, nameOf, objectsInDocument, type KubeObject } from "../manifest/object.js";
+import { blaming } from "../patch/blame.js";
+import { ofPolicy, type Origin } from "../patch/origin.js";
 import type { Work } from "../util/work.js";
 import { documentsWithValues, traceVariables, usesByObject, type VariableUse } from "./variables/uses.js";
 import { protectValues } from "./variables/whole-values.js";
@@ -17,6 +20,8 @@ interface Component {
   object: KubeObject;
   /** The file that it came from, as messages name it. */
   source: string;
+  /** The ProviderPolicy in whose `manifests` it is. */
+  policy?: string;
   variables: VariableUse[];
 }
 
@@ -33,26 +38,59 @@ export interface Components {
 
 export const RELEASE = "the release";
 
+/** The `manifests` of a policy, with the variables that only they see. */
+export interface PolicyManifests {
+  policy: string;
+  text: string;
+  given: Variables;
+}
+
+export function policyManifestsOf(provider: Provider): PolicyManifests[] {
+  const given = new Map([
+    ["PROVIDER_NAME", provider.metadata.name],
+    ["PROVIDER_LABEL", manifestLabel(provider)],
+    ["PROVIDER_NAMESPACE", provider.metadata.namespace],
+  ]);
+  return (provider.spec?.policies ?? []).flatMap(({ name, manifests }) =>
+    manifests ? [{ policy: name, text: manifests, given }] : [],
+  );
+}
+
+export function originOfFile({ source, policy }: Pick<Component, "source" | "policy">): Origin {
+  return { type: source === RELEASE ? "release" : "additionalManifests", title: source, ...(policy && { policy }) };
+}
+
+function inFile<T>(file: Pick<Component, "source" | "policy">, action: () => T): T {
+  return blaming(file.policy ? { origin: originOfFile(file) } : {}, () => within(file.source, action));
+}
+
 export function* readComponents(
   release: string,
   references: Omit<References, "patchesFrom">,
   limits = COMMAND_LIMITS,
+  ofPolicies: readonly PolicyManifests[] = [],
 ): Work<Components> {
   try {
     const substitution = new Substitution(references.variables, references, limits);
-    const files = Object.entries({ [RELEASE]: release, additionalManifests: references.additionalManifests }).map(
-      ([source, raw]) => ({ source, pieces: within(source, () => substitution.applyInPieces(raw)) }),
-    );
+    const texts: (Partial<PolicyManifests> & { source: string; text: string })[] = [
+      { source: RELEASE, text: release },
+      ...ofPolicies.map((one) => ({ ...one, source: ofPolicy("spec.manifests", one.policy) })),
+      { source: "additionalManifests", text: references.additionalManifests },
+    ];
+    const files = texts.map(({ text, given, ...file }) => ({
+      file,
+      pieces: inFile(file, () => substitution.applyInPieces(text, given, file.policy && file.source)),
+    }));
     substitution.checkNoneMissing();
     yield;
     const reader = { budget: new Budget(limits), limits, secrets: substitution.derived };
     const items: Component[] = [];
-    for (const { source, pieces } of files) {
+    for (const { file, pieces } of files) {
       // Each piece is let go once it is read, since reading makes a copy of its text.
       for (let piece = pieces.shift(); piece; piece = pieces.shift()) {
-        const documents = componentsIn(piece, source, reader);
+        const documents = componentsIn(piece, file, reader);
         const step = (): IteratorResult<Component[]> => documents.next();
-        for (let next; !(next = within(source, () => inPiece(piece, step))).done; yield)
+        for (let next; !(next = inFile(file, () => inPiece(piece, step))).done; yield)
           next.value.forEach((item) => items.push(item));
       }
       if (items.length === 0) throw new InputError("the release holds no objects");
@@ -72,7 +110,11 @@ interface Reader {
 }
 
 /** The components of each document in turn. */
-function* componentsIn(piece: Piece, source: string, { budget, limits, secrets }: Reader): Generator<Component[]> {
+function* componentsIn(
+  piece: Piece,
+  from: Pick<Component, "source" | "policy">,
+  { budget, limits, secrets }: Reader,
+): Generator<Component[]> {
   const file = protectValues(piece, limits);
   for (const document of documentsWithValues(file, budget)) {
     const objects = objectsInDocument(document, file.text).map(checkIdentity);
@@ -82,7 +124,7 @@ function* componentsIn(piece: Piece, source: string, { budget, limits, secrets }
     const usesOf = usesByObject(objects, document, uses);
     yield objects.map((object) => {
       const variables = usesOf.get(object) ?? [];
-      return { object: fitPlaceholders(object, variables), source, variables };
+      return { object: fitPlaceholders(object, variables), ...from, variables };
     });
   }
 }

@@ -51,7 +51,7 @@ function isNotIn(object: History["current"] = {}): (image: string) => boolean {
   return (image) => hasPlaceholder(image) || !imagesIn(object).some((other) => other.image === image);
 }
 
-const MIRRORS: Origin = settingOrigin(["spec", "imageMirrors"]);
+const originOf = (policy: string | undefined): Origin => settingOrigin(["spec", "imageMirrors"], policy);
 
 /** A prefix ends at a boundary, so that `example.com/team` reaches neither `example.com/team-b` nor another port. */
 function startsWithPrefix(image: string, prefix: string): boolean {
@@ -67,22 +67,31 @@ function mirrorFor(image: string, mirrors: readonly ImageMirror[]): ImageMirror 
 /** Applies `spec.imageMirrors`. Returns a warning when it reaches nothing, and a note of what it leaves. */
 function mirrorImages(histories: readonly History[], spec: ProviderSpec): Diagnostic[] {
   const mirrors = readImageMirrors(spec.imageMirrors);
-  if (mirrors.length === 0) return [];
+  const [first] = mirrors;
+  if (!first) return [];
   const missed = new Set<string>();
   let mirrored = 0;
   for (const history of histories) {
-    let object = history.current;
-    for (const { path, image: written } of imagesIn(object)) {
+    const rewrites = imagesIn(history.current).flatMap(({ path, image: written }) => {
       const image = qualifyImage(written);
       const mirror = mirrorFor(image, mirrors);
-      if (mirror) object = setAt(object, path, mirror.to + image.slice(mirror.from.length));
       if (mirror || mirrors.some(({ to }) => startsWithPrefix(image, to))) mirrored++;
       else missed.add(image);
+      return mirror ? [{ path, image: mirror.to + image.slice(mirror.from.length), policy: mirror.policy?.name }] : [];
+    });
+    for (const policy of new Set(rewrites.map((one) => one.policy))) {
+      const own = rewrites.filter((one) => one.policy === policy);
+      history.revise(
+        originOf(policy),
+        own.reduce((object, { path, image }) => setAt(object, path, image), history.current),
+      );
     }
-    history.revise(MIRRORS, object);
   }
   if (missed.size === 0) return [];
   const images = listSome([...missed]);
-  if (mirrored === 0) return [warning("image-not-mirrored", MIRRORS, `reaches no image; the images are ${images}`)];
-  return [{ ...warning("image-not-mirrored", MIRRORS, `does not reach ${images}`), severity: "note" }];
+  const origin = originOf(first.policy?.name);
+  // A policy's mirrors are for many Providers, and need not fit each.
+  if (mirrored === 0 && !first.policy)
+    return [warning("image-not-mirrored", origin, `reaches no image; the images are ${images}`)];
+  return [{ ...warning("image-not-mirrored", origin, `does not reach ${images}`), severity: "note" }];
 }

@@ -20,13 +20,16 @@ function readList(text: string): Json[] {
 
 /** Counts the values by their marks, since parsing the texts is what would take the memory. */
 function checkSize(
-  { patches, manifestPatches = [] }: ProviderSpec,
+  { patches, manifestPatches = [], policies = [] }: ProviderSpec,
   patchesFrom: References["patchesFrom"],
   limits: Limits,
 ): void {
   const budget = new Budget({ ...limits, values: limits.patchValues });
   // JSON writes a line break as two characters, which would hide the marks at the ends of lines.
-  const own = printJson([patches ?? [], manifestPatches]).replaceAll("\\n", "\n");
+  const own = printJson([patches ?? [], manifestPatches, ...policies.map((one) => one.patches ?? [])]).replaceAll(
+    "\\n",
+    "\n",
+  );
   for (const text of [own, ...patchesFrom.map((list) => list.text)]) budget.spendOnText(text);
 }
 
@@ -36,5 +39,5 @@ export function allPatches(spec: ProviderSpec, patchesFrom: References["patchesF
     const origin = settingOrigin(["spec", "patchesFrom", index]);
     return { name, patches: blaming({ origin }, () => within(name, () => readList(text))) };
   });
-  return { ...patchSpecOf(spec), patchesFrom: lists };
+  return { ...patchSpecOf(spec), patchesFrom: lists, policies: spec.policies };
 }

@@ -6,7 +6,7 @@ import { applyMergePatch } from "../patch/dialects/merge-patch.js";
 import { History } from "../patch/history.js";
 import type { Origin } from "../patch/origin.js";
 import { InputError } from "../util/errors.js";
-import { RELEASE, type Components } from "./components.js";
+import { originOfFile, type Components } from "./components.js";
 import { moveToNamespace } from "./namespace.js";
 import { withLabels, withOwner, withoutOwner } from "./ownership.js";
 import type { VariableUse } from "./variables/uses.js";
@@ -20,12 +20,7 @@ export function startHistories({ items }: Components): Map<History, VariableUse[
     throw new InputError("the release and additionalManifests hold more than one Namespace");
   const isCertManagers = ({ object }: { object: KubeObject }): boolean => groupOf(object) === "cert-manager.io";
   const ordered = [...kept.filter(isCertManagers).reverse(), ...kept.filter((item) => !isCertManagers(item))];
-  return new Map(
-    ordered.map(({ object, source, variables }) => {
-      const type = source === RELEASE ? "release" : "additionalManifests";
-      return [new History(object, { type, title: source }), variables];
-    }),
-  );
+  return new Map(ordered.map((item) => [new History(item.object, originOfFile(item)), item.variables]));
 }
 
 /** Gives an object its namespace, labels and owner. */

@@ -96,15 +96,13 @@ export function* renderComponents(components: Components, provider: Provider, co
   for (const history of all)
     failingAs("ComponentsFetchError", () => place(history, provider, isClusterScoped(history.current), oldNamespace));
   yield;
-  const fromSettings = failingAs("ComponentsCustomizationError", () => customizeDeployments(all, spec));
-  yield;
 
   const patches = failingAs("ComponentsPatchError", () => allPatches(spec, references.patchesFrom, context.limits));
   yield;
-  const run = yield* runPatches(all, patches, {
-    version,
-    defaultType,
-    limits: context.limits,
+  let fromSettings: Diagnostic[] = [];
+  // The Provider's own settings win over a policy's patches, as its own patches do.
+  const run = yield* runPatches(all, patches, { version, defaultType, limits: context.limits }, () => {
+    fromSettings = failingAs("ComponentsCustomizationError", () => customizeDeployments(surviving(all), spec));
   });
   if ("error" in run) throw new FailedPatchError(run.error, run.applications);
   failingAs("ComponentsPatchError", () => checkPatched(surviving(all)));
@@ -121,7 +119,7 @@ export function* renderComponents(components: Components, provider: Provider, co
   failingAs("ComponentsCustomizationError", () => spendOnIgnoredFields(spec, objects));
   yield;
   const diagnostics = withoutAllowed([
-    ...variableClashes(references),
+    ...variableClashes(references, spec),
     ...unusedSecretKeys(components.variables, variables, references),
     ...fromSecretImages,
     ...fromSettings,

@@ -155,7 +155,7 @@ describeWith("helm")("the chart's values", () => {
   test("Argo CD takes an Application's health from the Providers, and not from their CRDs", async () => {
     const objects = await template({ core: { "cluster-api": {} } }, "--include-crds");
     const ignored = objects.filter(({ metadata }) => metadata.annotations?.["argocd.argoproj.io/ignore-healthcheck"]);
-    expect(ignored.map(({ kind }) => kind)).toEqual(Array(7).fill("CustomResourceDefinition"));
+    expect(ignored.map(({ kind }) => kind)).toEqual(Array(8).fill("CustomResourceDefinition"));
   });
 
   test.each([

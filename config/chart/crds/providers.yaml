@@ -2073,6 +2073,38 @@ spec:
                   spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
+              policies:
+                description: The ProviderPolicies that it has at present.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - spec
+                  properties:
+                    name:
+                      description: The policy's name.
+                      type: string
+                    spec:
+                      description: Its spec as JSON, as it was when it reached this Provider.
+                      type: string
+              policyCheck:
+                description: The verdict on policies that have yet to reach the Provider.
+                type: object
+                properties:
+                  digest:
+                    description: Identifies the policies.
+                    type: string
+                  generation:
+                    description: The generation of the spec that they were checked with.
+                    type: integer
+                    format: int64
+                  result:
+                    description: Whether they passed.
+                    type: string
+                  message:
+                    description: Why they did not.
+                    type: string
               rollbackDigest:
                 description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
@@ -2093,6 +2125,9 @@ spec:
                   properties:
                     name:
                       description: The entry's name, or its place, such as patches[0].
+                      type: string
+                    policy:
+                      description: The ProviderPolicy that it is from, if any.
                       type: string
                     skipped:
                       description: The entry's versions range leaves out this version.
@@ -4283,6 +4318,38 @@ spec:
                   spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
+              policies:
+                description: The ProviderPolicies that it has at present.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - spec
+                  properties:
+                    name:
+                      description: The policy's name.
+                      type: string
+                    spec:
+                      description: Its spec as JSON, as it was when it reached this Provider.
+                      type: string
+              policyCheck:
+                description: The verdict on policies that have yet to reach the Provider.
+                type: object
+                properties:
+                  digest:
+                    description: Identifies the policies.
+                    type: string
+                  generation:
+                    description: The generation of the spec that they were checked with.
+                    type: integer
+                    format: int64
+                  result:
+                    description: Whether they passed.
+                    type: string
+                  message:
+                    description: Why they did not.
+                    type: string
               rollbackDigest:
                 description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
@@ -4303,6 +4370,9 @@ spec:
                   properties:
                     name:
                       description: The entry's name, or its place, such as patches[0].
+                      type: string
+                    policy:
+                      description: The ProviderPolicy that it is from, if any.
                       type: string
                     skipped:
                       description: The entry's versions range leaves out this version.
@@ -6493,6 +6563,38 @@ spec:
                   spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
+              policies:
+                description: The ProviderPolicies that it has at present.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - spec
+                  properties:
+                    name:
+                      description: The policy's name.
+                      type: string
+                    spec:
+                      description: Its spec as JSON, as it was when it reached this Provider.
+                      type: string
+              policyCheck:
+                description: The verdict on policies that have yet to reach the Provider.
+                type: object
+                properties:
+                  digest:
+                    description: Identifies the policies.
+                    type: string
+                  generation:
+                    description: The generation of the spec that they were checked with.
+                    type: integer
+                    format: int64
+                  result:
+                    description: Whether they passed.
+                    type: string
+                  message:
+                    description: Why they did not.
+                    type: string
               rollbackDigest:
                 description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
@@ -6513,6 +6615,9 @@ spec:
                   properties:
                     name:
                       description: The entry's name, or its place, such as patches[0].
+                      type: string
+                    policy:
+                      description: The ProviderPolicy that it is from, if any.
                       type: string
                     skipped:
                       description: The entry's versions range leaves out this version.
@@ -8703,6 +8808,38 @@ spec:
                   spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
+              policies:
+                description: The ProviderPolicies that it has at present.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - spec
+                  properties:
+                    name:
+                      description: The policy's name.
+                      type: string
+                    spec:
+                      description: Its spec as JSON, as it was when it reached this Provider.
+                      type: string
+              policyCheck:
+                description: The verdict on policies that have yet to reach the Provider.
+                type: object
+                properties:
+                  digest:
+                    description: Identifies the policies.
+                    type: string
+                  generation:
+                    description: The generation of the spec that they were checked with.
+                    type: integer
+                    format: int64
+                  result:
+                    description: Whether they passed.
+                    type: string
+                  message:
+                    description: Why they did not.
+                    type: string
               rollbackDigest:
                 description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
@@ -8723,6 +8860,9 @@ spec:
                   properties:
                     name:
                       description: The entry's name, or its place, such as patches[0].
+                      type: string
+                    policy:
+                      description: The ProviderPolicy that it is from, if any.
                       type: string
                     skipped:
                       description: The entry's versions range leaves out this version.
@@ -10913,6 +11053,38 @@ spec:
                   spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
+              policies:
+                description: The ProviderPolicies that it has at present.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - spec
+                  properties:
+                    name:
+                      description: The policy's name.
+                      type: string
+                    spec:
+                      description: Its spec as JSON, as it was when it reached this Provider.
+                      type: string
+              policyCheck:
+                description: The verdict on policies that have yet to reach the Provider.
+                type: object
+                properties:
+                  digest:
+                    description: Identifies the policies.
+                    type: string
+                  generation:
+                    description: The generation of the spec that they were checked with.
+                    type: integer
+                    format: int64
+                  result:
+                    description: Whether they passed.
+                    type: string
+                  message:
+                    description: Why they did not.
+                    type: string
               rollbackDigest:
                 description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
@@ -10933,6 +11105,9 @@ spec:
                   properties:
                     name:
                       description: The entry's name, or its place, such as patches[0].
+                      type: string
+                    policy:
+                      description: The ProviderPolicy that it is from, if any.
                       type: string
                     skipped:
                       description: The entry's versions range leaves out this version.
@@ -13123,6 +13298,38 @@ spec:
                   spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
+              policies:
+                description: The ProviderPolicies that it has at present.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - spec
+                  properties:
+                    name:
+                      description: The policy's name.
+                      type: string
+                    spec:
+                      description: Its spec as JSON, as it was when it reached this Provider.
+                      type: string
+              policyCheck:
+                description: The verdict on policies that have yet to reach the Provider.
+                type: object
+                properties:
+                  digest:
+                    description: Identifies the policies.
+                    type: string
+                  generation:
+                    description: The generation of the spec that they were checked with.
+                    type: integer
+                    format: int64
+                  result:
+                    description: Whether they passed.
+                    type: string
+                  message:
+                    description: Why they did not.
+                    type: string
               rollbackDigest:
                 description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
@@ -13143,6 +13350,9 @@ spec:
                   properties:
                     name:
                       description: The entry's name, or its place, such as patches[0].
+                      type: string
+                    policy:
+                      description: The ProviderPolicy that it is from, if any.
                       type: string
                     skipped:
                       description: The entry's versions range leaves out this version.
@@ -15333,6 +15543,38 @@ spec:
                   spec:
                     description: Its spec as JSON, if that is small, so that it can be rendered again while a newer one fails.
                     type: string
+              policies:
+                description: The ProviderPolicies that it has at present.
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - spec
+                  properties:
+                    name:
+                      description: The policy's name.
+                      type: string
+                    spec:
+                      description: Its spec as JSON, as it was when it reached this Provider.
+                      type: string
+              policyCheck:
+                description: The verdict on policies that have yet to reach the Provider.
+                type: object
+                properties:
+                  digest:
+                    description: Identifies the policies.
+                    type: string
+                  generation:
+                    description: The generation of the spec that they were checked with.
+                    type: integer
+                    format: int64
+                  result:
+                    description: Whether they passed.
+                    type: string
+                  message:
+                    description: Why they did not.
+                    type: string
               rollbackDigest:
                 description: Identifies the revision in a rollback Secret of format version 2.
                 type: string
@@ -15353,6 +15595,9 @@ spec:
                   properties:
                     name:
                       description: The entry's name, or its place, such as patches[0].
+                      type: string
+                    policy:
+                      description: The ProviderPolicy that it is from, if any.
                       type: string
                     skipped:
                       description: The entry's versions range leaves out this version.

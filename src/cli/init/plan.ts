@@ -1,4 +1,4 @@
-import { providerCrd } from "../../api/crd.js";
+import { policyCrd, providerCrd } from "../../api/crd.js";
 import { manifestLabel, PROVIDER_KINDS } from "../../api/kinds.js";
 import { conditionOf, type Provider } from "../../api/provider.js";
 import { listAllRecords } from "../../engine/clusterctl/inventory.js";
@@ -107,7 +107,7 @@ export async function planInit(client: KubeClient, flags: InitFlags, progress: P
     ...[...prepared, certManager, operator].flatMap((one) => (one?.namespace ? [one.namespace] : [])),
     ...inputs.namespaces,
   ];
-  const crds = PROVIDER_KINDS.map(providerCrd);
+  const crds = [...PROVIDER_KINDS.map(providerCrd), policyCrd()];
   return {
     namespaces: await missing(client, [...new Map(namespaces.map((one) => [nameOf(one), one])).values()]),
     // CRDs that exist belong to whatever installed the operator, and may be newer than these.

@@ -2,7 +2,7 @@ import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { isExpectedError } from "../../api/errors.js";
 import { contractOf } from "../../api/metadata.js";
-import type { Provider, Variables } from "../../api/provider.js";
+import { asJson, type Provider, type Variables } from "../../api/provider.js";
 import { LAST_APPLIED } from "../../diff/mask.js";
 import type { KubeClient } from "../../kube/client.js";
 import { printJson } from "../../manifest/json-text.js";
@@ -10,7 +10,7 @@ import { own } from "../../manifest/json.js";
 import type { Limits } from "../../manifest/limits.js";
 import { groupKindOf, keyOf, refOf, resourceVersionOf, type ObjectRef } from "../../manifest/object.js";
 import { builtin } from "../../manifest/schema/schema.js";
-import type { Components } from "../../render/components.js";
+import { policyManifestsOf, type Components } from "../../render/components.js";
 import type { ConfigReader } from "../../source/config-reader.js";
 import type { LoadedRelease } from "../../source/release.js";
 import { shortHash } from "../../util/hash.js";
@@ -147,15 +147,21 @@ export class Renderer {
     version: string | undefined,
     { loadRelease, client, limits }: Sources,
   ): Promise<ParsedRelease | undefined> {
-    return this.memos.release.get([inputs, version], async () => {
+    const ofPolicies = policyManifestsOf(provider);
+    const policyHash = shortHash(printJson(ofPolicies.map(({ policy, text }) => [policy, text])));
+    return this.memos.release.get([inputs, version, policyHash], async () => {
       const release = await loadRelease(provider, inputs, version);
       if (!release) return undefined;
       const contract = contractOf(release);
       const { variables, publicVariables = [], additionalManifests } = inputs.references;
       const releaseHash = shortHash(release.components);
-      const from = [releaseHash, shortHash(printJson([additionalManifests, [...variables], [...publicVariables]]))];
+      const from = [
+        releaseHash,
+        policyHash,
+        shortHash(printJson([additionalManifests, [...variables], [...publicVariables]])),
+      ];
       const components = await this.memos.components.get(from, () =>
-        finishInSlices(parseComponents(release.components, inputs.references, limits), client?.signal),
+        finishInSlices(parseComponents(release.components, inputs.references, limits, ofPolicies), client?.signal),
       );
       const pack = async (): Promise<string> =>
         (await promisify(gzip)(release.components, { level: 1 })).toString("base64");
@@ -182,12 +188,17 @@ export class Renderer {
     };
     // A null that client-side apply removed from a patch shows only in that annotation.
     const { generation, annotations: { [LAST_APPLIED]: lastApplied } = {} } = provider.metadata;
-    return this.memos.revision.get([inputs, release, generation, lastApplied, clusterScoped.join()], async () => {
-      const work = renderMasked(provider, release.components, context, this.secrets.former);
-      const rendered = await finishInSlices(work, client?.signal);
-      if (limits) checkRenderSize(rendered.objects, limits);
-      return { ...rendered, ...release, provider, inputs };
-    });
+    // A policy changes the spec within one generation.
+    const specHash = shortHash(printJson(asJson(provider.spec ?? {})));
+    return this.memos.revision.get(
+      [inputs, release, generation, specHash, lastApplied, clusterScoped.join()],
+      async () => {
+        const work = renderMasked(provider, release.components, context, this.secrets.former);
+        const rendered = await finishInSlices(work, client?.signal);
+        if (limits) checkRenderSize(rendered.objects, limits);
+        return { ...rendered, ...release, provider, inputs };
+      },
+    );
   }
 }
 

@@ -4,7 +4,7 @@ import { Mask } from "../../diff/mask.js";
 import { fileTooLarge, GROWTH, measure, tooMany, type Extents, type Limits } from "../../manifest/limits.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { isCrd } from "../../manifest/schema/schema.js";
-import { readComponents, type Components } from "../../render/components.js";
+import { readComponents, type Components, type PolicyManifests } from "../../render/components.js";
 import { renderComponents, type RenderContext, type Rendered } from "../../render/render.js";
 import { flatMapping, limitingWork, type Work } from "../../util/work.js";
 
@@ -28,10 +28,15 @@ function* redactingErrors<T>(mask: Mask, step: Work<T>): Work<T> {
   }
 }
 
-export function parseComponents(text: string, references: References, limits?: Limits): Work<Components> {
+export function parseComponents(
+  text: string,
+  references: References,
+  limits?: Limits,
+  ofPolicies?: readonly PolicyManifests[],
+): Work<Components> {
   return redactingErrors(
     new Mask().addSecrets(references.variables.values()),
-    limitingWork(readComponents(text, references, limits), limits),
+    limitingWork(readComponents(text, references, limits, ofPolicies), limits),
   );
 }
 

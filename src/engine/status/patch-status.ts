@@ -32,6 +32,7 @@ export function reportStatus(
   const [names, messages] = [allowance(mask.redact), allowance()];
   const patches = report.map((entry) => ({
     name: truncate(mask.redact(entry.name), 100),
+    ...(entry.place.policy && { policy: entry.place.policy }),
     ...(entry.skipped && { skipped: true }),
     matchedCount: entry.matched.length,
     changedCount: entry.changed.length,

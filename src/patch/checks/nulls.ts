@@ -51,7 +51,7 @@ function writtenPatches(annotations: Readonly<Record<string, string>>): Json[] {
 export function droppedNullWarnings(entries: readonly Entry[], annotations: Record<string, string> = {}): Diagnostic[] {
   const written = writtenPatches(annotations);
   return entries.flatMap((entry): Diagnostic[] => {
-    const original = entry.place.list === "patches" ? written[entry.place.index] : undefined;
+    const original = entry.place.list === "patches" && !entry.place.policy ? written[entry.place.index] : undefined;
     const lost = meaningfulNulls(original).filter((path) => getAt(entry.raw, path) === undefined);
     if (lost.length === 0 || !equal(withoutNulls(original ?? null), withoutNulls(entry.raw))) return [];
     const detail = `${entry.title}: client-side kubectl apply dropped the null at ${listSome(lost.map(formatPath), 3)}, so nothing is removed there; ${REMEDY}, or apply with --server-side`;

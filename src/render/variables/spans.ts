@@ -11,6 +11,8 @@ export interface ValueOrigin {
   isSecret: boolean;
   /** Whether values were used, and all of them came from `spec.variables`. */
   isPublic: boolean;
+  /** Whether it is one of the variables that describe the Provider to a policy's manifests. */
+  isGiven?: boolean;
   /** Whether the text is a placeholder, so that no check may depend on it. */
   isPlaceholder: boolean;
   /** How YAML changed the value on the way to its field, where that may not be meant. */

@@ -24,6 +24,8 @@ export class Substitution {
   private uses = 0;
   /** The length of all that forms have made, nested ones included. */
   private made = 0;
+  /** The text at hand: the values that only it sees, which win over all others, and its name if it is a policy's. */
+  private file: { given?: Variables; title?: string } = {};
 
   constructor(
     private readonly secrets: Variables,
@@ -37,8 +39,9 @@ export class Substitution {
   }
 
   /** The same text in pieces, so that only the documents that use variables are ever copied. */
-  applyInPieces(source: string): Piece[] {
+  applyInPieces(source: string, given?: Variables, title?: string): Piece[] {
     const input = this.admit(source);
+    this.file = { given, title };
     return stretchesOf(input, [...tokensIn(input)]).map(({ start, end, tokens }) => ({
       ...this.fill(input, start, end, tokens),
       linesBefore: () => lineAt(input, start) - 1,
@@ -54,6 +57,7 @@ export class Substitution {
   }
 
   private admit(source: string): string {
+    this.file = {};
     const { bytes, variableUses } = this.limits;
     if (source.length > bytes) throw fileTooLarge("", bytes);
     this.uses += countUpTo(variableUses, /\$[${]/, source);
@@ -85,10 +89,11 @@ export class Substitution {
   }
 
   private valueOf(name: string): string | undefined {
-    return this.secrets.get(name) ?? this.options.publicVariables?.get(name);
+    return this.file.given?.get(name) ?? this.secrets.get(name) ?? this.options.publicVariables?.get(name);
   }
 
   private isUnknown(name: string): boolean {
+    if (this.file.given?.has(name)) return false;
     return this.unknown.has(name) || Boolean(this.options.placeholders?.has(name));
   }
 
@@ -108,6 +113,7 @@ export class Substitution {
   private originOf(name: string, sources: ReadonlySet<Source>): ValueOrigin {
     return {
       name,
+      ...(this.file.given?.has(name) && { isGiven: true }),
       isSet: this.isUnknown(name) || Boolean(this.valueOf(name)),
       isSecret: sources.has("secret"),
       isPublic: sources.has("public") && sources.size === 1,
@@ -117,9 +123,10 @@ export class Substitution {
 
   private noteUse(form: VariableForm): void {
     const { name } = form;
-    if (!this.list.add(form).required || this.valueOf(name) !== undefined || this.isUnknown(name)) return;
+    if (!this.list.add(form, this.file.given).required || this.valueOf(name) !== undefined || this.isUnknown(name))
+      return;
     if (this.options.placeholdersForMissing) this.unknown.add(name);
-    else this.missing.add(name);
+    else if (!this.missing.has(name)) this.missing.add(this.file.title ? `${name} (in ${this.file.title})` : name);
   }
 
   /** Adds to `sources` where each value that it reads came from. */
@@ -141,8 +148,9 @@ export class Substitution {
     if (!value) return result;
     this.made += result.length;
     this.checkLength(this.made);
-    sources.add(this.secrets.has(name) ? "secret" : "public");
-    if (this.secrets.has(name)) this.derived.add(result);
+    const isSecret = this.secrets.has(name) && !this.file.given?.has(name);
+    sources.add(isSecret ? "secret" : "public");
+    if (isSecret) this.derived.add(result);
     return result;
   }
 }

@@ -1,4 +1,5 @@
-import type { References } from "../../api/provider.js";
+import { policyOfVariable } from "../../api/provider-policy.js";
+import type { ProviderSpec, References } from "../../api/provider.js";
 import { getAt } from "../../manifest/path.js";
 import { warning, type Diagnostic } from "../../patch/diagnostic.js";
 import type { History } from "../../patch/history.js";
@@ -8,12 +9,18 @@ import { listSome } from "../../util/text.js";
 import type { ReleaseVariable } from "./list.js";
 import type { VariableUse } from "./uses.js";
 
-/** A variable that is set in Git and in the Secret alike. Editing the one in Git would change nothing. */
-export function variableClashes({ variables, publicVariables, placeholders }: References): Diagnostic[] {
+/**
+ * A variable that is set in Git and in the Secret alike. Editing the one in Git would change nothing. A policy's
+ * variable is only a default.
+ */
+export function variableClashes(
+  { variables, publicVariables, placeholders }: References,
+  spec: ProviderSpec,
+): Diagnostic[] {
   const isInSecret = (name: string): boolean => variables.has(name) || Boolean(placeholders?.has(name));
   const detail = "has no effect: the Secret that spec.configSecret names has the same key, and the Secret wins";
   return [...(publicVariables?.keys() ?? [])]
-    .filter(isInSecret)
+    .filter((name) => isInSecret(name) && !policyOfVariable(spec, name))
     .map((name) => warning("variable-clash", settingOrigin(["spec", "variables", name]), detail));
 }
 
