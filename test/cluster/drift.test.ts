@@ -73,7 +73,7 @@ test("Report records drift and leaves it, yet applies a changed spec", async () 
     objectWrites(
       await bed.writesDuring(() => bed.change("report", { drift, patches: [labelPatch("Service", { a: "b" })] })),
     ),
-  ).toEqual(["patch services report"]);
+  ).toEqual(["patch secrets infrastructure-report-rollback", "patch services report"]);
   expect(condition(await bed.change("report", {}), "Drifted")).toBeUndefined();
   expect(await image("report")).toBe("example.com/manager:v1");
 });
