@@ -2100,12 +2100,21 @@ spec:
                     description: The generation of the spec that they were checked with.
                     type: integer
                     format: int64
+                  since:
+                    description: When they were first checked.
+                    type: string
+                    format: date-time
                   result:
-                    description: Whether they passed.
+                    description: Pending, Refused, Passed, or Unchanged if they would write nothing.
                     type: string
                   message:
                     description: Why they did not.
                     type: string
+              unprovenPolicies:
+                description: The policies whose last change stops here, unless this Provider is Ready.
+                type: array
+                items:
+                  type: string
               rollbackDigest:
                 description: Identifies the revision in a rollback Secret of format version 2.
                 type: string

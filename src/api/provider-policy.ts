@@ -42,7 +42,7 @@ export function asPolicy(object: KubeObject): ProviderPolicy {
   return object as unknown as ProviderPolicy;
 }
 
-function byName<P extends NamedPolicy>(policies: readonly P[]): P[] {
+export function byName<P extends NamedPolicy>(policies: readonly P[]): P[] {
   return policies.toSorted((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1));
 }
 

@@ -1,7 +1,8 @@
 import type { Json, JsonMap } from "../manifest/json.js";
 import type { KubeObject } from "../manifest/object.js";
-import type { Infer } from "./schema-builder.js";
 import { API_VERSION, isProviderKind, type ProviderKind } from "./kinds.js";
+import type { ProviderPolicy } from "./provider-policy.js";
+import type { Infer } from "./schema-builder.js";
 import type { deploymentSchema, managerSchema } from "./schema-deployment.js";
 import type { specSchema } from "./schema-spec.js";
 import type { statusSchema } from "./schema-status.js";
@@ -70,7 +71,7 @@ export function asProvider(object: KubeObject): Provider {
 }
 
 /** The typed views above are plain JSON underneath. */
-export function asJson(value: Provider | ProviderSpec | ProviderStatus): JsonMap {
+export function asJson(value: Provider | ProviderSpec | ProviderStatus | ProviderPolicy): JsonMap {
   return value as Record<string, Json>;
 }
 

@@ -179,7 +179,8 @@ const appliedPolicy = struct(
 const policyCheck = struct("The verdict on policies that have yet to reach the Provider.", {
   digest: text("Identifies the policies."),
   generation: whole("The generation of the spec that they were checked with.", { format: "int64" }),
-  result: text("Whether they passed."),
+  since: time("When they were first checked."),
+  result: text("Pending, Refused, Passed, or Unchanged if they would write nothing."),
   message: text("Why they did not."),
 });
 
@@ -206,6 +207,7 @@ export const statusSchema = struct(
     applied,
     policies: listOf("The ProviderPolicies that it has at present.", appliedPolicy),
     policyCheck,
+    unprovenPolicies: listOf("The policies whose last change stops here, unless this Provider is Ready.", text()),
     rollbackDigest: text("Identifies the revision in a rollback Secret of format version 2."),
     withheldPrune: text("While a prune is withheld, the value of the allow-prune annotation that confirms it."),
     unusedSince: time("Under DeleteIfUnused, since when nothing has needed the deleted Provider."),

@@ -1,8 +1,10 @@
-import { API_VERSION, PROVIDER_KINDS } from "../api/kinds.js";
+import { API_VERSION, POLICY_KIND, PROVIDER_KINDS } from "../api/kinds.js";
+import { asPolicy, byName, type ProviderPolicy } from "../api/provider-policy.js";
 import { asProvider, providerKey, type Provider } from "../api/provider.js";
 import { ProviderIndex } from "../engine/provider-index.js";
 import { KubeClient } from "../kube/client.js";
 import { Connection } from "../kube/connection.js";
+import { isMissingPermission } from "../kube/server-wording.js";
 import { Transport } from "../kube/transport.js";
 import type { GlobalFlags } from "./flags/common.js";
 
@@ -28,5 +30,17 @@ export async function listProviders(client: KubeClient, namespace?: string): Pro
 export async function indexProviders(client: KubeClient, namespace?: string): Promise<ProviderIndex> {
   const index = new ProviderIndex();
   for (const provider of (await listProviders(client, namespace)) ?? []) index.set(providerKey(provider), provider);
+  index.policies = await listPolicies(client);
   return index;
+}
+
+/** Undefined for a caller who may not list them. */
+export async function listPolicies(client: KubeClient): Promise<ProviderPolicy[] | undefined> {
+  const resource = await client.discovery.find({ apiVersion: API_VERSION, kind: POLICY_KIND });
+  try {
+    return resource ? byName((await client.list(resource, {})).items.map(asPolicy)) : [];
+  } catch (error) {
+    if (isMissingPermission(error)) return undefined;
+    throw error;
+  }
 }

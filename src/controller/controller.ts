@@ -19,6 +19,7 @@ import { CRDS, Dependencies } from "./dependencies.js";
 import type { DownloadSettings } from "./downloads.js";
 import { CurrentGoals } from "./goals.js";
 import type { Logger, ReconcileMetrics } from "./observability.js";
+import { PolicyWatch } from "./policies.js";
 import { Protection } from "./protection.js";
 import { ProviderState } from "./provider-state.js";
 import { WorkQueue, type QueueOptions, type Requeue } from "./queue.js";
@@ -43,11 +44,16 @@ export class Controller {
   private readonly providers = new ProviderIndex();
   private readonly states = new Map<string, ProviderState>();
   private readonly informers = new Map<string, Informer>();
-  private readonly goals = new CurrentGoals(this.providers, (key) => this.states.has(key) && this.queue.add(key));
+  private readonly goals = new CurrentGoals(
+    this.providers,
+    (key) => this.states.has(key) && this.queue.add(key),
+    () => this.policies.recordSoon(),
+  );
   private readonly queue: WorkQueue;
   private readonly feed: ChangeFeed;
   private readonly dependencies: Dependencies;
   private readonly protection: Protection;
+  private readonly policies: PolicyWatch;
   private readonly watchSettings: WatchSettings;
   private resyncTimer: NodeJS.Timeout | undefined;
 
@@ -68,6 +74,7 @@ export class Controller {
       onGap: () => this.resync(),
     });
     this.dependencies = new Dependencies(this.feed, client, Boolean(options.namespace));
+    this.policies = new PolicyWatch(client, this.providers, logger, () => this.goals.spreads());
     this.protection = new Protection({
       client,
       logger,
@@ -97,6 +104,7 @@ export class Controller {
     const follow = (): Promise<void> => this.feed.follow(CRDS);
     await retry(follow, { attempts: Infinity, delayMs: () => this.options.minRetryDelay, signal: this.client.signal });
     await this.upgradeCrds();
+    await this.policies.start(this.watchSettings, () => this.goals.invalidate());
     this.resyncTimer = setInterval(() => this.resync(), this.options.syncPeriod);
     this.queue.start();
     this.protection.start();

@@ -1,4 +1,6 @@
-import { ProviderIndex } from "../engine/provider-index.js";
+import { spreadsOf, type Spreads } from "../engine/policy/spread.js";
+import type { ProviderIndex } from "../engine/provider-index.js";
+import { soonest } from "../engine/result.js";
 import { goalsOf, NO_GOAL, type Goal, type Goals } from "../engine/upgrade/goals.js";
 
 /** Working the goals out costs time in proportion to the number of Providers, so many of them share one answer. */
@@ -8,6 +10,7 @@ const SHORTEST_AGE_MS = 10;
 /** Keeps the goals of all Providers current, and says whose has changed. */
 export class CurrentGoals {
   private goals: Goals = { byKey: new Map() };
+  private lastSpreads: Spreads = { goals: new Map(), byName: new Map() };
   private madeAt = -Infinity;
   private isStale = true;
   private soon: NodeJS.Timeout | undefined;
@@ -16,16 +19,22 @@ export class CurrentGoals {
   constructor(
     private readonly providers: ProviderIndex,
     private readonly onChanged: (key: string) => void,
+    private readonly onRefreshed: () => void,
   ) {}
 
   of(key: string): Goal {
     const { isAlone } = this.goals.byKey.get(key) ?? NO_GOAL;
     if (this.isStale && (isAlone || this.lifeMs < SHORTEST_AGE_MS || performance.now() - this.madeAt > this.lifeMs))
       this.refresh();
-    return this.goals.byKey.get(key) ?? NO_GOAL;
+    return { ...(this.goals.byKey.get(key) ?? NO_GOAL), policy: this.lastSpreads.goals.get(key) };
   }
 
-  /** Call when any Provider changes. */
+  spreads(): Spreads {
+    if (this.isStale) this.refresh();
+    return this.lastSpreads;
+  }
+
+  /** Call when any Provider or policy changes. */
   invalidate(): void {
     this.isStale = true;
     this.soon ??= setTimeout(() => this.refresh(), this.lifeMs).unref();
@@ -38,9 +47,12 @@ export class CurrentGoals {
   private refresh(): void {
     clearTimeout(this.soon);
     clearTimeout(this.due);
-    const before = this.goals.byKey;
-    this.goals = goalsOf(this.providers.all(), Date.now());
-    const { byKey, recheckMs } = this.goals;
+    const [before, earlier] = [this.goals.byKey, this.lastSpreads.goals];
+    const [all, now] = [this.providers.all(), Date.now()];
+    this.goals = goalsOf(all, now);
+    this.lastSpreads = spreadsOf(all, this.providers.policies, now);
+    const [{ byKey }, { goals }] = [this.goals, this.lastSpreads];
+    const recheckMs = soonest([this.goals.recheckMs, this.lastSpreads.recheckMs]);
     Object.assign(this, { isStale: false, madeAt: performance.now(), soon: undefined });
     if (recheckMs !== undefined) this.due = setTimeout(() => this.refresh(), recheckMs + 1).unref();
     // A Provider that has left the upgrade knows that already, unless it gains or loses a warning.
@@ -50,5 +62,8 @@ export class CurrentGoals {
         this.onChanged(key);
     for (const [key, goal] of before)
       if (!byKey.has(key) && (goal.warnings.length > 0 || goal.waitsFor || goal.refusal)) this.onChanged(key);
+    for (const key of new Set([...goals.keys(), ...earlier.keys()]))
+      if (JSON.stringify(goals.get(key)) !== JSON.stringify(earlier.get(key))) this.onChanged(key);
+    this.onRefreshed();
   }
 }

@@ -1,4 +1,5 @@
 import { CORE_PROVIDER_NAME, manifestLabel } from "../api/kinds.js";
+import type { ProviderPolicy } from "../api/provider-policy.js";
 import { providerKey, type Provider } from "../api/provider.js";
 import { keyOf, objectKey, type KubeObject, type ObjectRef } from "../manifest/object.js";
 import { MultiIndex } from "../util/multi-index.js";
@@ -6,6 +7,8 @@ import { holdsReleaseOf, namedInputs } from "./guards/inputs.js";
 
 /** Every Provider in the cluster, and the questions that one must ask about the others. */
 export class ProviderIndex {
+  /** Every ProviderPolicy, in the order of their names. Undefined where they cannot be read. */
+  policies: ProviderPolicy[] | undefined;
   private readonly providers = new Map<string, Provider>();
   private readonly labels = new MultiIndex();
   private readonly inputs = new MultiIndex();

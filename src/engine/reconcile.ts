@@ -5,6 +5,8 @@ import { isConflict } from "../kube/errors.js";
 import { keyOf } from "../manifest/object.js";
 import { listSome } from "../util/text.js";
 import type { ReconcileContext } from "./context.js";
+import { asApplied } from "./policy/applied.js";
+import { receivePolicies } from "./policy/receive.js";
 import { disownIfAsked, remove, whyDeletionWaits } from "./remove.js";
 import { errorOf, failure, soonest, type Notice, type Result, type WriteNote } from "./result.js";
 import { ClusterReader } from "./rollout/cluster-reader.js";
@@ -52,12 +54,13 @@ async function manage(context: ReconcileContext): Promise<Result> {
     await endTrial(client, store.provider);
     return { ...disowned, outcome: { state: "suspended" }, status: { phase: "Suspended", trialPull: undefined } };
   }
-  const reader = new ClusterReader(context);
+  const reception = await receivePolicies(context);
+  const reader = new ClusterReader({ ...context, goal: () => ({ ...context.goal(), policyWait: reception.wait }) });
   const account = { writes: [] as WriteNote[], remarks: [...(disowned.remarks ?? [])], notices: [] as Notice[] };
   const lastWarnings = store.provider.status?.warnings;
-  let { status } = store.provider;
+  let { status } = reception;
   for (let round = 1; ; round++) {
-    const snapshot = await observe(reader, { ...store.provider, status }).catch((error: unknown) =>
+    const snapshot = await observe(reader, asApplied({ ...store.provider, status })).catch((error: unknown) =>
       reader.failure(error),
     );
     if ("error" in snapshot) return { ...account, status, outcome: snapshot };
@@ -72,7 +75,7 @@ async function manage(context: ReconcileContext): Promise<Result> {
       // While the spec cannot be rendered, the warnings of the last render stay.
       ...(desired.report.warnings ?? lastWarnings ?? []),
       ...(run?.plan.warnings.map(run.mask.redact) ?? []),
-      ...[decision.warnings, done.warnings, disowned.remarks ?? []].flat(),
+      ...[decision.warnings, done.warnings, disowned.remarks ?? [], reception.warnings].flat(),
     ];
     status = { ...done.status, warnings: limitWarnings([...new Set(warnings)]) };
 
@@ -83,7 +86,13 @@ async function manage(context: ReconcileContext): Promise<Result> {
     const isSideIssue = done.outcome && decision.outcome === desired.obstacle && !isConflict(error?.cause);
     if (isSideIssue && error) account.remarks.push(`cannot look after the revision that runs: ${error.message}`);
     const drift = run && reportDrift(context, run.plan, run.mask);
-    const rechecks = [decision.recheckMs || undefined, done.recheckMs, drift?.recheckMs, disowned.recheckMs];
+    const rechecks = [
+      decision.recheckMs || undefined,
+      done.recheckMs,
+      drift?.recheckMs,
+      disowned.recheckMs,
+      reception.recheckMs,
+    ];
     return {
       ...{ ...account, ...drift, status, isApplied: decision.isApplied, openUntil: decision.openUntil },
       outcome: (!isSideIssue && done.outcome) || decision.outcome,

@@ -7,7 +7,15 @@ export const PERMISSION_REMEDY =
   "grant it to the operator with a ClusterRole labelled operator.cluster.x-k8s.io/aggregate-to-operator=true";
 
 type ProgressReason =
-  "Downloading" | "WaitingForUpgrade" | "Applying" | "Progressing" | "Pruning" | "RollingBack" | "Deleting" | "InUse";
+  | "Downloading"
+  | "WaitingForUpgrade"
+  | "WaitingForPolicy"
+  | "Applying"
+  | "Progressing"
+  | "Pruning"
+  | "RollingBack"
+  | "Deleting"
+  | "InUse";
 
 /** How a reconcile ended. The conditions, the metrics and the next reconcile all follow from it. */
 export type Outcome =

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { EXECUTABLE } from "../../scripts/testbed/operator.js";
 import { createProgram } from "../../src/cli/program.js";
 import { parseManifests, printManifests } from "../../src/index.js";
@@ -38,10 +39,14 @@ describe("every command", () => {
 
   test("offline commands never load the Kubernetes client", async () => {
     const files = { "p.yaml": [release(), sampleProvider("demo")] };
-    for (const args of ["render -f p.yaml", "lint -f p.yaml", "diff -f p.yaml --against p.yaml"]) {
-      const { code, stderr } = await cli(args, { files, env: { NODE_DEBUG: "esm,module" } });
-      expect([code, stderr.includes("js-yaml"), stderr.includes("client-node")]).toEqual([0, true, false]);
+    async function loadsClient(args) {
+      const { stderr } = await cli(args, { files, env: { NODE_DEBUG: "esm" } });
+      const loaded = new Set(stderr.match(/file:\/\/\S+?\.mjs/g));
+      return [...loaded].some((url) => readFileSync(new URL(url), "utf8").includes("loadFromCluster"));
     }
+    for (const args of ["render -f p.yaml", "lint -f p.yaml", "diff -f p.yaml --against p.yaml"])
+      expect(await loadsClient(args)).toBe(false);
+    expect(await loadsClient("status --kubeconfig=missing")).toBe(true);
   });
 });
 

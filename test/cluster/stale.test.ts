@@ -196,11 +196,13 @@ test("the watch of a kind is closed when no Provider has an object of it any mor
   const group = "watched.example.com";
   const watches = () => proxy.watched().filter((url) => url.includes(group)).length;
   const objects = [crd(group), widget(group), configMap("other", {})];
-  const provider = await bed.install("watched", {}, objects);
+  // Under DeleteIfUnused the kind is also watched for its users.
+  const spec = { deletionPolicy: "Delete" };
+  const provider = await bed.install("watched", spec, objects);
   await eventually(() => watches() === 1);
-  await bed.change("watched", { patches: [{ target: { kind: "Widget" }, patch: "$patch: delete" }] });
+  await bed.change("watched", { ...spec, patches: [{ target: { kind: "Widget" }, patch: "$patch: delete" }] });
   await eventually(() => watches() === 0);
-  await bed.change("watched", {});
+  await bed.change("watched", spec);
   await eventually(() => watches() === 1);
   await bed.remove(provider);
   await eventually(() => watches() === 0);

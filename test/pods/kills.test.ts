@@ -17,6 +17,7 @@ import {
   install,
   MINUTES,
   NEW,
+  OLD,
   podsOf,
   soon,
   upgradeWithoutCommit,
@@ -91,6 +92,8 @@ describeWithPods("an operator that is killed at each write", () => {
     });
     await expectBackAtOld(provider);
     await expectNoOrphan(provider);
+    // Until then it would hold up the next scenario's upgrade.
+    await provider.change({ version: OLD });
   });
 
   scenario("rolls back from a pod that displaced the old one, and every manager keeps its fields", async () => {
@@ -103,5 +106,7 @@ describeWithPods("an operator that is killed at each write", () => {
     await provider.until("Stalled", "True", new RegExp(CRASH_MESSAGE));
     await expectBackAtOld(provider);
     await expectNoOrphan(provider);
+    // Until then it would hold up the next scenario's upgrade.
+    await provider.change({ version: OLD });
   });
 });

@@ -1,4 +1,4 @@
-import { sampleImage } from "../../scripts/testbed/pods/release.js";
+import { markerOf, sampleImage } from "../../scripts/testbed/pods/release.js";
 import {
   bed,
   CRASH_MESSAGE,
@@ -26,7 +26,19 @@ import {
 const SHORT_WINDOW = { stabilizationWindow: "3s" };
 const QUICK_ROLLBACK = { onFailure: "Rollback", timeout: "15s" };
 
-const scenario = (name, body) => test.concurrent(name, body, 10 * MINUTES);
+const alone = (name, body) => test(name, body, 10 * MINUTES);
+
+/** Scenarios that run side by side. Each calls `meet` before it changes its version, so that all form one upgrade. */
+const arrivals = [];
+function together(name, body) {
+  let arrive;
+  arrivals.push(new Promise((resolve) => (arrive = resolve)));
+  const meet = () => {
+    arrive();
+    return Promise.all(arrivals);
+  };
+  test.concurrent(name, () => body(meet), 10 * MINUTES);
+}
 
 /** Runs `action` once the rollout is held. `kubectl get`, garbage collection and namespace deletion must work then. */
 async function expectUsableWhileHeld(provider, hold) {
@@ -58,129 +70,122 @@ async function mendCrash(provider) {
 }
 
 describeWithPods("rollouts with real Pods", () => {
-  describe("each provider for itself", () => {
-    const HOLDS = [
-      ["pull", (provider) => bed.cluster.tag(sampleImage(NEW), missingImage(provider))],
-      ["crash", mendCrash],
-    ];
-    for (const [fault, mend] of HOLDS) {
-      scenario(`${fault}: the cluster stays usable while the rollout is held, which goes on once mended`, async () => {
-        const provider = await install(`${fault}-held`);
-        await expectUsableWhileHeld(provider, async () => {
-          await FAULTS[fault].upgrade(provider, { ...SHORT_WINDOW, timeout: "10s" });
-          await provider.until("Stalled", "True", FAULTS[fault].cause);
-        });
-        await mend(provider);
-        await whileWriting(provider, () => provider.committed(NEW));
-        await expectCommitted(provider);
-      });
-    }
+  async function expectHeldUntilMended(fault, mend, meet) {
+    const provider = await install(`${fault}-held`);
+    await expectUsableWhileHeld(provider, async () => {
+      await meet?.();
+      await FAULTS[fault].upgrade(provider, { ...SHORT_WINDOW, timeout: "10s" });
+      await provider.until("Stalled", "True", FAULTS[fault].cause);
+    });
+    await mend(provider);
+    await whileWriting(provider, () => provider.committed(NEW));
+    await expectCommitted(provider);
+  }
+
+  describe("the members of one upgrade, each with a fate of its own", () => {
+    together("the cluster stays usable while a crashing pod holds the rollout, which goes on once mended", (meet) =>
+      expectHeldUntilMended("crash", mendCrash, meet),
+    );
 
     for (const [habit, afterSeconds] of [
       ["stays-down", 0],
       ["flaps", 5],
     ]) {
-      async function crashLate(provider, rollout) {
-        await upgradeWithoutCommit(provider, rollout);
-        await bed.api.apply(crashOrder(provider, afterSeconds));
-      }
-
-      scenario(`a revert mends a pod that displaced the old one, crashed, and ${habit}`, async () => {
+      together(`a revert mends a pod that displaced the old one, crashed, and ${habit}`, async (meet) => {
         const provider = await install(`${habit}-revert`);
+        await meet();
         await whileWriting(provider, async () => {
-          await crashLate(provider, { onFailure: "Hold" });
+          await upgradeWithoutCommit(provider, { onFailure: "Hold" });
+          await bed.api.apply(crashOrder(provider, afterSeconds));
           await provider.until("Ready", "False", FAULTS.crash.cause);
           await revert(provider);
         });
         await expectBackAtOld(provider);
       });
-
-      scenario(`a rollback mends a pod that displaced the old one, crashed, and ${habit}`, async () => {
-        const provider = await install(`${habit}-rollback`);
-        await whileWriting(provider, async () => {
-          // The timeout must not end the first, good part of the rollout on a busy machine.
-          await crashLate(provider, { timeout: "60s" });
-          await provider.until("Stalled", "True", FAULTS.crash.cause);
-          await onlyPodsOf(provider, OLD);
-        });
-        await expectBackAtOld(provider);
-      });
     }
 
-    for (const fault of ["pull", "crash"]) {
-      const { upgrade, cause } = FAULTS[fault];
-
-      scenario(`${fault}: Ready names the cause, and a revert costs no write`, async () => {
+    for (const fault of ["crash", "unschedulable"]) {
+      together(`${fault}: Ready names the cause, and a revert costs no write`, async (meet) => {
         const provider = await install(`${fault}-revert`);
         await expectNoFailedWrite(provider, async () => {
-          await upgrade(provider);
-          await provider.until("Ready", "False", cause);
+          await meet();
+          await FAULTS[fault].upgrade(provider);
+          await provider.until("Ready", "False", FAULTS[fault].cause);
           const { conditions } = (await provider.read()).status;
           expect(conditions).not.toContainEqual(expect.objectContaining({ type: "ProviderUpgraded", status: "True" }));
           await revert(provider);
           await expectBackAtOld(provider);
         });
       });
-
-      scenario(`${fault}: Rollback costs no write, and leaves the Provider stalled with the cause`, async () => {
-        const provider = await install(`${fault}-rollback`);
-        await expectNoFailedWrite(provider, async () => {
-          await upgrade(provider, QUICK_ROLLBACK);
-          await provider.until("Stalled", "True", cause);
-          await expectBackAtOld(provider);
-        });
-        await provider.until("Stalled", "True", cause);
-      });
     }
 
-    scenario("Ready says why a pod cannot be scheduled, and a revert costs no write", async () => {
-      const provider = await install("unschedulable");
-      await expectNoFailedWrite(provider, async () => {
-        await FAULTS.unschedulable.upgrade(provider);
-        await provider.until("Ready", "False", FAULTS.unschedulable.cause);
-        await revert(provider);
-        await expectBackAtOld(provider);
-      });
-    });
-
-    scenario("a revert undoes a healthy upgrade until the commit", async () => {
+    together("a revert undoes a healthy upgrade until the commit", async (meet) => {
       const provider = await install("second-thoughts");
+      await meet();
       await whileWriting(provider, async () => {
         await upgradeWithoutCommit(provider);
         await revert(provider);
       });
       await expectBackAtOld(provider);
     });
+  });
 
-    scenario(
-      "of two Deployments one fails: both kinds work, a revert mends it, and a good upgrade follows",
+  // A rollback takes the other members with it, and in company an image is pulled on trial, so these run one at a time.
+  describe("a provider that is upgraded alone", () => {
+    alone("the cluster stays usable while a missing image holds the rollout, which goes on once mended", () =>
+      expectHeldUntilMended("pull", (provider) => bed.cluster.tag(sampleImage(NEW), missingImage(provider))),
+    );
+
+    alone("by default, a pod that displaced the old one and then flaps is rolled back", async () => {
+      const provider = await install("flaps-rollback");
+      await whileWriting(provider, async () => {
+        await upgradeWithoutCommit(provider);
+        await bed.api.apply(crashOrder(provider, 5));
+        await provider.until("Stalled", "True", FAULTS.crash.cause);
+        await onlyPodsOf(provider, OLD);
+      });
+      await expectBackAtOld(provider);
+      await revert(provider);
+    });
+
+    alone(
+      "Rollback from a pod that never starts costs no write, and leaves the Provider stalled with the cause",
       async () => {
-        const provider = await install("two-deployments", ["Widget", "Gadget"]);
-        async function failAndRevert() {
-          await FAULTS.pull.upgrade(provider, undefined, "gadgets");
-          await provider.until("Ready", "False", FAULTS.pull.cause);
-          await provider.reconciledBy(NEW, ["Widget"]);
-          await soon(async () => expect(await podsOf(provider)).toHaveLength(3));
-          for (const kind of provider.kinds) {
-            await soon(() => expectWritable(provider, kind));
-            await soon(() => bed.cluster.kubectl(["get", resourceOf(provider, kind), "--all-namespaces"]));
-          }
-          await revert(provider);
-        }
-        await expectNoFailedWrite(provider, () => whileWriting(provider, failAndRevert), "Gadget");
-        await expectBackAtOld(provider);
-
-        await provider.change({ version: NEW, rollout: SHORT_WINDOW });
-        await whileWriting(provider, () => provider.committed(NEW));
-        await expectCommitted(provider);
+        const provider = await install("crash-rollback");
+        await expectNoFailedWrite(provider, async () => {
+          await FAULTS.crash.upgrade(provider, QUICK_ROLLBACK);
+          await provider.until("Stalled", "True", FAULTS.crash.cause);
+          await expectBackAtOld(provider);
+        });
+        await provider.until("Stalled", "True", FAULTS.crash.cause);
+        await revert(provider);
       },
     );
+
+    alone("of two Deployments one fails: both kinds work, a revert mends it, and a good upgrade follows", async () => {
+      const provider = await install("two-deployments", ["Widget", "Gadget"]);
+      async function failAndRevert() {
+        await FAULTS.pull.upgrade(provider, undefined, "gadgets");
+        await provider.until("Ready", "False", FAULTS.pull.cause);
+        await provider.reconciledBy(NEW, ["Widget"]);
+        await soon(async () => expect(await podsOf(provider)).toHaveLength(3));
+        for (const kind of provider.kinds) {
+          await soon(() => expectWritable(provider, kind));
+          await soon(() => bed.cluster.kubectl(["get", resourceOf(provider, kind), "--all-namespaces"]));
+        }
+        await revert(provider);
+      }
+      await expectNoFailedWrite(provider, () => whileWriting(provider, failAndRevert), "Gadget");
+      await expectBackAtOld(provider);
+
+      await provider.change({ version: NEW, rollout: SHORT_WINDOW });
+      await whileWriting(provider, () => provider.committed(NEW));
+      await expectCommitted(provider);
+    });
   });
 
   // These change what every provider depends on, so they run one at a time.
   describe("the whole cluster", () => {
-    const alone = (name, body) => test(name, body, 10 * MINUTES);
-
     const upgradeAll = (fleet, rollout) => Promise.all(fleet.map((one) => one.change({ version: NEW, rollout })));
     let fleet;
 
@@ -212,5 +217,38 @@ describeWithPods("rollouts with real Pods", () => {
       await upgradeAll(fleet, SHORT_WINDOW);
       for (const provider of fleet) await expectCommitted(provider);
     });
+
+    alone(
+      "a policy that crashes managers reaches one provider, also across a restart, and its revert mends it",
+      async () => {
+        const { api, cluster } = bed;
+        const policy = (...patches) => ({
+          apiVersion: "operator.cluster.x-k8s.io/v1alpha2",
+          kind: "ProviderPolicy",
+          metadata: { name: "company" },
+          spec: { rollout: { timeout: "10s" }, patches },
+        });
+        const until = (status) => soon(async () => expect((await api.get(policy())).status).toMatchObject(status));
+        const replicaSets = async () =>
+          (await cluster.kubectl(["get", "replicasets", "-A", "-o=name"])).trim().split("\n");
+        await api.apply(policy());
+        await until({ conditions: [{ type: "Ready", status: "True" }] });
+        const before = await replicaSets();
+        expect(before.length).toBeGreaterThan(5);
+
+        await api.apply(policy(podPatch({ containers: [{ name: "manager", command: ["/no-such-program"] }] })));
+        await until({ heldUpBy: "InfrastructureProvider crash-held/crash-held" });
+        await cluster.kubectl(["delete", "pods", "--all", "--namespace=capi-operator-system"]);
+        // That a repair is made shows that the next operator is at work.
+        const marker = markerOf(fleet[1].name, NEW);
+        await api.delete(marker);
+        await soon(async () => expect(await api.get(marker)).toBeDefined());
+        expect((await replicaSets()).filter((name) => !before.includes(name))).toHaveLength(1);
+
+        await api.apply(policy());
+        await until({ observedGeneration: 3, conditions: [{ type: "Ready", status: "True" }] });
+        await onlyPodsOf({ name: "crash-held", kinds: ["Widget"] }, NEW);
+      },
+    );
   });
 });

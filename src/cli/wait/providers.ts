@@ -1,8 +1,11 @@
 // What `controller` is to the operator, this is to a command: it decides when to look and, with a Reconciler, when to act.
+import { POLICY_KIND } from "../../api/kinds.js";
 import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { Reconciler } from "../../engine/install/reconciler.js";
 import { findRunningOperator } from "../../engine/install/running-operator.js";
 import { coreFirst, doubtAbout, isStuck, summaryOf } from "../../engine/install/summary.js";
+import { spreadsOf } from "../../engine/policy/spread.js";
+import { progressOf, recordSpreads } from "../../engine/policy/status.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import type { Result } from "../../engine/result.js";
 import { isReady } from "../../engine/status/conditions.js";
@@ -71,7 +74,10 @@ export async function untilReady(
     const index = await indexProviders(client, namespace);
     const isMember = (one: Provider): boolean => standingOf(one).isMember;
     const isDue = (one: Provider): boolean => !isReady(one) || unchecked.has(providerKey(one));
-    const due = new Set([...wanted(index).filter(isDue), ...index.all().filter(isMember)]);
+    const { goals } = spreadsOf(index.all(), index.policies, Date.now());
+    const isBusy = (one: Provider): boolean =>
+      isMember(one) || goals.has(providerKey(one)) || one.status?.unprovenPolicies !== undefined;
+    const due = new Set([...wanted(index).filter(isDue), ...index.all().filter(isBusy)]);
     await mapSeveral(coreFirst([...due]), async (provider) => {
       const result = await reconciler?.pass(provider, index);
       warn(warningsOf(provider, result));
@@ -89,16 +95,26 @@ export async function untilReady(
       }
       return ready;
     });
+    const spreads = spreadsOf(index.all(), index.policies, Date.now());
+    if (reconciler) await recordSpreads(client, index, spreads);
+    const policies = [...spreads.byName].map(([name, spread]) => ({
+      title: `${POLICY_KIND} ${name}`,
+      ...progressOf(spread),
+    }));
+    for (const { title, reason, message } of policies) progress.waiting(title, `${reason}: ${message}`);
     // A way back and a trial pull are seen through first.
-    const isBusy = ({ status }: Provider): boolean =>
+    const isTidying = ({ status }: Provider): boolean =>
       status?.phase === "RollingBack" || Boolean(status?.trialPull?.startedAt);
-    const stuck = providers.find(isStuck);
+    const [stuck] = [
+      ...providers.filter(isStuck).map((one) => ({ title: providerTitle(one), ...summaryOf(one) })),
+      ...policies.filter(({ type }) => type === "Stalled"),
+    ];
     stuckSince = stuck && (stuckSince ?? performance.now());
-    if (stuck && performance.now() - (stuckSince ?? 0) >= STALL_MS && !(reconciler && index.all().some(isBusy))) {
-      const { reason, message } = summaryOf(stuck);
-      throw new InputError(printable(`${providerTitle(stuck)} will not become Ready as it is: ${reason}: ${message}`));
-    }
-    const areReady = providers.length > 0 && readiness.every(Boolean) && unchecked.size === 0;
+    if (stuck && performance.now() - (stuckSince ?? 0) >= STALL_MS && !(reconciler && index.all().some(isTidying)))
+      throw new InputError(
+        printable(`${stuck.title} will not become Ready as it is: ${stuck.reason}: ${stuck.message}`),
+      );
+    const areReady = providers.length > 0 && readiness.every(Boolean) && unchecked.size + policies.length === 0;
     return areReady && (!reconciler || isUpgradeOver(index, progress));
   });
 }

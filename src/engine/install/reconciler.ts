@@ -5,6 +5,7 @@ import { keyOf } from "../../manifest/object.js";
 import { ProviderCache, type ReconcileContext } from "../context.js";
 import type { RenderSettings } from "../load/inputs.js";
 import type { Sources } from "../load/renderer.js";
+import { spreadsOf } from "../policy/spread.js";
 import type { ProviderIndex } from "../provider-index.js";
 import { ProviderStore } from "../provider-store.js";
 import { reconcile } from "../reconcile.js";
@@ -39,7 +40,10 @@ export class Reconciler {
     const store = new ProviderStore(provider, client, { onSaved: (one) => providers.set(key, asProvider(one)) });
     cache.liveState.forgetChanging();
     const watch: ReconcileContext["watch"] = (...refs) => Promise.resolve(new Set(refs.flat().map(keyOf)));
-    const goal = (): Goal => goalsOf(providers.all(), Date.now()).byKey.get(key) ?? NO_GOAL;
+    const goal = (): Goal => ({
+      ...(goalsOf(providers.all(), Date.now()).byKey.get(key) ?? NO_GOAL),
+      policy: spreadsOf(providers.all(), providers.policies, Date.now()).goals.get(key),
+    });
     const context = { client, store, providers, cache, sources, watch, goal, deletionTimeoutMs: DELETION_TIMEOUT_MS };
     const result = await reconcile(context);
     const { outcome, writes = [] } = result;

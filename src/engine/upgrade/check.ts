@@ -7,7 +7,7 @@ import { sameVersion } from "../../util/version.js";
 import { isLegalStep } from "../guards/versions.js";
 import { progressing, type Outcome } from "../result.js";
 import { asksForFailed } from "../rollout/decide.js";
-import { begunVersionOf, isFurtherStep, precise, stableVersionOf } from "../rollout/notes.js";
+import { begunVersionOf, isFurtherStep, isUnderWay, precise, stableVersionOf } from "../rollout/notes.js";
 import type { Decision, Desired, Intent } from "../rollout/snapshot.js";
 import { nextTrial } from "./trial-pull.js";
 
@@ -26,11 +26,19 @@ export function asksForVersion(provider: Provider, desired: Desired): "stable" |
   return sameVersion(wanted, stable) ? "stable" : "another";
 }
 
+/** One commit may move a setting from the spec into a policy. An edit that may mend something does not wait for that. */
+function policyWaitOf({ provider: { status = {} }, desired, goal }: Intent): Outcome | undefined {
+  const isEdit = desired.revision?.ref.id !== status.rollout?.current?.id;
+  const isWell = !isUnderWay(status) && ["Ready", "Waiting"].includes(status.phase ?? "");
+  return isEdit && (isWell || !status.history) ? goal.policyWait : undefined;
+}
+
 /** Why a version that has passed its own checks may not be begun yet. */
 export function waitOf(intent: Intent): Outcome | undefined {
   const { provider, desired, goal } = intent;
   const asked = asksForVersion(provider, desired);
-  if (!asked || goal.isAlone) return undefined;
+  if (!asked) return policyWaitOf(intent);
+  if (goal.isAlone) return undefined;
   const { note, isPulled } = nextTrial(
     intent.trial,
     provider.status?.trialPull,

@@ -4,6 +4,8 @@ import { conditionOf, providerKey, type Provider } from "../../api/provider.js";
 import { compareVersions } from "../../util/version.js";
 import { waitingForCore } from "../guards/peers.js";
 import { misfitsBroughtIn, misfitsOf, type Versioned } from "../guards/version-set.js";
+import type { PolicyGoal } from "../policy/spread.js";
+import type { Outcome } from "../result.js";
 import { isReady } from "../status/conditions.js";
 import { standingOf, type Standing } from "./member.js";
 
@@ -34,6 +36,10 @@ export interface Goal {
   mayReturn?: boolean;
   /** A Provider that stays, and would not work with the version that a rollback restores. */
   neededBy?: string;
+  /** What it may do with the ProviderPolicies that it lacks. */
+  policy?: PolicyGoal;
+  /** Why an edit of its spec is not begun yet. */
+  policyWait?: Outcome;
   warnings: string[];
 }
 

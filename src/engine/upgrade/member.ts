@@ -3,6 +3,7 @@ import { providerTitle, type Provider, type ProviderStatus } from "../../api/pro
 import { own } from "../../manifest/json.js";
 import { sameVersion } from "../../util/version.js";
 import { rollRank, type Versioned } from "../guards/version-set.js";
+import { asApplied } from "../policy/applied.js";
 import {
   awaitsCommit,
   begunVersionOf,
@@ -47,7 +48,7 @@ export function standingOf(provider: Provider): Standing {
 }
 
 function read(provider: Provider): Standing {
-  const { metadata, spec = {}, status = {} } = provider;
+  const { metadata, spec = {}, status = {} } = asApplied(provider);
   const { current, previous, superseded, good, rolledBack, changesVersion, committing } = status.rollout ?? {};
   const check = status.check?.generation === metadata.generation ? status.check : undefined;
   const at = (version: string, contract: string | undefined): Versioned => ({ provider, version, contract });
