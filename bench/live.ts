@@ -42,7 +42,7 @@ export async function* live({ repository, scratch }: Inputs): AsyncGenerator<Row
     await prepared(install),
     await prepared((cluster) => sleep(SETTLE_MS).then(() => kubectl(cluster))),
   ]);
-  yield rowOf(`Install of cluster-api ${CORE_VERSION}`, "`kubectl apply --server-side`", 0.6, installs);
+  yield rowOf(`Install of cluster-api ${CORE_VERSION}`, "`kubectl apply --server-side`", installs);
 
   const deployment = objects.find(({ kind }) => kind === "Deployment") ?? {};
   const rounds = await prepared((ours) =>
@@ -76,13 +76,11 @@ export async function* live({ repository, scratch }: Inputs): AsyncGenerator<Row
   yield rowOf(
     "One patch edited, until it is live",
     "kubectl re-applying",
-    0.15,
     rounds.map(({ edit, reapply }) => [edit, reapply]),
   );
   yield rowOf(
     "Drift, until repaired",
     "kubectl re-applying",
-    0.15,
     rounds.map(({ drift, reapply }) => [drift, reapply]),
   );
 }

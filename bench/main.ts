@@ -10,6 +10,7 @@ import { offline } from "./offline.js";
 import { probes } from "./probes.js";
 import { scale } from "./scale.js";
 import { soak } from "./soak.js";
+import { stored } from "./stored.js";
 import { upgrade } from "./upgrade.js";
 import { upstream } from "./upstream.js";
 
@@ -20,6 +21,7 @@ const PARTS: Record<string, (inputs: Inputs) => AsyncGenerator<Row>> = {
   upgrade,
   probes,
   memory,
+  stored,
   scale,
   soak,
 };

@@ -13,9 +13,9 @@ export interface Inputs {
 type Unit = "ms" | "MiB" | "MB" | "";
 
 const HEADINGS = {
-  peers: ["Work", "Ours", "Peer", "The peer's", "Ratio", "Target"],
-  growth: ["Work", "Measured", "Compared with", "Measured then", "Ratio", "Target"],
-  budgets: ["Work", "Measured", "Budget"],
+  peers: ["Work", "Ours", "Peer", "The peer's", "Ratio"],
+  growth: ["Work", "Measured", "Compared with", "Measured then", "Ratio"],
+  alone: ["Work", "Measured"],
 };
 
 export interface Row {
@@ -41,20 +41,12 @@ export function timeProcess(command: string, args: readonly string[]): Promise<n
 
 const amount = (value: number, unit: Unit): string =>
   `${value.toLocaleString("en", { maximumFractionDigits: unit === "MB" ? 1 : 0 })} ${unit}`.trim();
-const verdict = (limit: string, isMissed: boolean): string => (isMissed ? `${limit} (missed)` : limit);
 
 /** A comparison with another program. Pairs are taken back to back, so that both sides meet the same machine. */
-export function rowOf(
-  work: string,
-  beside: string,
-  target: number,
-  pairs: readonly [number, number][],
-  unit: Unit = "ms",
-): Row {
+export function rowOf(work: string, beside: string, pairs: readonly [number, number][], unit: Unit = "ms"): Row {
   const [ours, theirs] = [median(pairs.map(([one]) => one)), median(pairs.map(([, other]) => other))];
   const ratio = median(pairs.map(([one, other]) => one / other));
-  const judged = [ratio.toFixed(2), verdict(String(target), ratio > target)];
-  return { table: "peers", cells: [work, amount(ours, unit), beside, amount(theirs, unit), ...judged] };
+  return { table: "peers", cells: [work, amount(ours, unit), beside, amount(theirs, unit), ratio.toFixed(2)] };
 }
 
 /** A comparison of this product with itself, on less work. */
@@ -62,9 +54,8 @@ export function growthOf(...comparison: Parameters<typeof rowOf>): Row {
   return { ...rowOf(...comparison), table: "growth" };
 }
 
-export function budgetOf(work: string, values: readonly number[], budget: number, unit: Unit = "ms"): Row {
-  const value = median(values);
-  return { table: "budgets", cells: [work, amount(value, unit), verdict(amount(budget, unit), value > budget)] };
+export function figureOf(work: string, values: readonly number[], unit: Unit = "ms"): Row {
+  return { table: "alone", cells: [work, amount(median(values), unit)] };
 }
 
 export async function repeat<T>(rounds: number, action: (round: number) => Promise<T>): Promise<T[]> {

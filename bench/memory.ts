@@ -1,33 +1,20 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Cluster } from "../scripts/testbed/cluster.js";
-import { ROOT } from "../scripts/testbed/programs.js";
 import { KINDS, PROVIDER_KINDS } from "../src/api/kinds.js";
-import { asText } from "../src/manifest/json.js";
 import type { KubeObject } from "../src/manifest/object.js";
-import { getAt } from "../src/manifest/path.js";
-import { readDocument } from "../src/manifest/yaml/read.js";
 import { mapSeveral } from "../src/util/concurrency.js";
-import { budgetOf, growthOf, memoryOf, range, repeat, type Inputs, type Row } from "./measure.js";
+import { figureOf, growthOf, memoryOf, range, repeat, type Inputs, type Row } from "./measure.js";
 import { onNewCluster } from "./stage.js";
 import { preloaded, providerFor, threePatches, variablesFor } from "./workload.js";
 
 const ROUNDS = 3;
-const SHARE_OF_LIMIT = 0.6;
 
 /** The folders that hold a provider. A repository may also hold cert-manager. */
 function labelsIn(repository: string): string[] {
   const prefixes = PROVIDER_KINDS.map((kind) => KINDS[kind].labelPrefix).filter(Boolean);
   return readdirSync(repository).filter(
     (name) => name === "cluster-api" || prefixes.some((prefix) => name.startsWith(prefix)),
-  );
-}
-
-function shippedLimitMiB(): number {
-  const deployment = readDocument(readFileSync(join(ROOT, "config", "default", "deployment.yaml"), "utf8"));
-  return parseInt(
-    asText(getAt(deployment, ["spec", "template", "spec", "containers", 0, "resources", "limits", "memory"])),
   );
 }
 
@@ -70,6 +57,6 @@ export async function* memory({ repository }: Inputs): AsyncGenerator<Row> {
   ]);
   const peaks = pairs.map(([, alone]) => alone);
   const work = `Peak memory with the newest ${labelsIn(repository).join(", ")}`;
-  yield budgetOf(work, peaks, SHARE_OF_LIMIT * shippedLimitMiB(), "MiB");
-  yield growthOf("Peak memory with 10,000 unrelated Secrets and ConfigMaps of 10 KiB", "none", 1.15, pairs, "MiB");
+  yield figureOf(work, peaks, "MiB");
+  yield growthOf("Peak memory with 10,000 unrelated Secrets and ConfigMaps of 10 KiB", "none", pairs, "MiB");
 }

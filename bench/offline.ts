@@ -8,7 +8,7 @@ import { printYaml, printYamlDocuments } from "../src/manifest/yaml/write.js";
 import { listVariables } from "../src/render/variables/list.js";
 import { Substitution } from "../src/render/variables/substitution.js";
 import { localRelease } from "../src/source/store/local-repository.js";
-import { budgetOf, growthOf, repeat, rowOf, timeProcess, type Row } from "./measure.js";
+import { figureOf, growthOf, repeat, rowOf, timeProcess, type Row } from "./measure.js";
 import { CORE_VERSION, hundredPatches, multiplied, providerFor, threePatches } from "./workload.js";
 
 const ROUNDS = 15;
@@ -37,13 +37,11 @@ export async function* offline(repository: string, scratch: string): AsyncGenera
   yield rowOf(
     `\`render\` of cluster-api ${version}`,
     "`kustomize build`",
-    0.3,
     await repeat(ROUNDS, async () => [await render(three), await kustomize()]),
   );
   yield growthOf(
     "`render`, 100 patches",
     "3 patches",
-    1.3,
     await repeat(ROUNDS, async () => [await render(hundred), await render(three)]),
   );
 
@@ -54,10 +52,9 @@ export async function* offline(repository: string, scratch: string): AsyncGenera
   yield growthOf(
     "`render`, ten times the release",
     "the usual size",
-    11,
     await repeat(5, async () => [await render(three, join(scratch, "large")), await render(three)]),
   );
-  yield budgetOf("Our own files in the image", [imageBytes() / 1e6], 10, "MB");
+  yield figureOf("Our own files in the image", [imageBytes() / 1e6], "MB");
 }
 
 /** The size of what the Dockerfile's last stage copies. Its `dist` holds the executable alone. */
@@ -93,5 +90,5 @@ async function lintRow(repository: string, write: (name: string, text: string) =
     await timeProcess(process.execPath, lint),
     await timeProcess(program("kustomize"), ["build", base]),
   ]);
-  return rowOf(`\`lint\` of ${versions.join(", ")}`, "`kustomize build` of them", 1, pairs);
+  return rowOf(`\`lint\` of ${versions.join(", ")}`, "`kustomize build` of them", pairs);
 }

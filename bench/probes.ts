@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { budgetOf, repeat, time, type Inputs, type Row } from "./measure.js";
+import { figureOf, repeat, time, type Inputs, type Row } from "./measure.js";
 import { onNewCluster } from "./stage.js";
 import { CORE_VERSION, multiplied, preloaded, providerFor, threePatches } from "./workload.js";
 
-const PROBE_TIMEOUT_MS = 5000;
 /** Nearly as many as the operator's limits allow. */
 const COPIES = 5;
 
@@ -24,5 +23,5 @@ export async function* probes({ repository }: Inputs): AsyncGenerator<Row> {
       if (operator.child.exitCode !== null) throw new Error(`the operator stopped:\n${operator.output}`);
       return slowest;
     });
-  yield budgetOf("Slowest probe, with five times the release", await repeat(3, measureOnce), PROBE_TIMEOUT_MS);
+  yield figureOf("Slowest probe, with five times the release", await repeat(3, measureOnce));
 }

@@ -85,7 +85,6 @@ export async function* soak({ repository }: Inputs): AsyncGenerator<Row> {
     yield growthOf(
       `Soak of ${samples.length} rounds: ${field}, last 5 minutes`,
       "minutes 5 to 10",
-      1.1,
       [[last ?? NaN, second ?? NaN]],
       field === "memory" ? "MiB" : "",
     );

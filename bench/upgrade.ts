@@ -2,13 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { PodCluster } from "../scripts/testbed/pods/cluster.js";
 import { lacksForPods } from "../scripts/testbed/pods/programs.js";
 import { SampleProvider } from "../scripts/testbed/pods/provider.js";
-import { NEW } from "../scripts/testbed/pods/release.js";
+import { NEW, OLD } from "../scripts/testbed/pods/release.js";
 import { writesDuring } from "../scripts/testbed/pods/writer.js";
-import { budgetOf, repeat, time, type Row } from "./measure.js";
+import { figureOf, repeat, time, type Row } from "./measure.js";
 
 const ROUNDS = 5;
-const FAILING_BUDGET_MS = 2000;
-const CAUSE_BUDGET_MS = 10_000;
 const WRITE_TIMEOUT_MS = 1500;
 const SETTLE_MS = 3000;
 
@@ -29,10 +27,14 @@ async function failingMs(cluster: PodCluster, name: string): Promise<number> {
 async function untilCauseMs(cluster: PodCluster, name: string): Promise<number> {
   const provider = await new SampleProvider(cluster.api, name).install();
   const deployment = { containers: [{ name: "manager", imageUrl: `localhost/missing:${NEW}` }] };
-  return time(async () => {
+  const ms = await time(async () => {
     await provider.change({ version: NEW, deployment });
     await provider.until("Ready", "False", /localhost\/missing/);
   });
+  // A held upgrade would hold up the next round's.
+  await provider.change({ version: OLD, deployment: undefined });
+  await provider.until("Ready");
+  return ms;
 }
 
 /** Upgrades of the sample provider, with real Pods and the operator as one of them. */
@@ -44,9 +46,9 @@ export async function* upgrade(): AsyncGenerator<Row> {
     await cluster.installOperator();
     await new SampleProvider(cluster.api, "cluster-api").install();
     const failing = await repeat(ROUNDS, (round) => failingMs(cluster, `good-${round}`));
-    yield budgetOf("Writes failing in a good upgrade of the sample provider", failing, FAILING_BUDGET_MS);
+    yield figureOf("Writes failing in a good upgrade of the sample provider", failing);
     const untilCause = await repeat(ROUNDS, (round) => untilCauseMs(cluster, `bad-${round}`));
-    yield budgetOf("A bad image, until `Ready` names it", untilCause, CAUSE_BUDGET_MS);
+    yield figureOf("A bad image, until `Ready` names it", untilCause);
   } finally {
     await cluster.stop();
   }

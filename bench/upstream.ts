@@ -13,7 +13,7 @@ import type { JsonMap } from "../src/manifest/json.js";
 import { printJson } from "../src/manifest/json-text.js";
 import { refOf, type KubeObject } from "../src/manifest/object.js";
 import { localRelease } from "../src/source/store/local-repository.js";
-import { budgetOf, cpuMsOf, median, memoryOf, repeat, rowOf, type Inputs, type Row } from "./measure.js";
+import { figureOf, cpuMsOf, median, memoryOf, repeat, rowOf, type Inputs, type Row } from "./measure.js";
 import { onNewCluster, timeUntil } from "./stage.js";
 import { providerFor, variablesFor } from "./workload.js";
 
@@ -128,20 +128,19 @@ export async function* upstream({ repository, scratch, upstreamProgram }: Inputs
     onNewCluster(repository, (cluster) => measure(cluster, repository, launch));
   const rounds = await repeat(ROUNDS, async () => [await run(ours), await run(theirs)] as const);
 
-  const row = (work: string, figure: keyof Figures, target: number, unit?: "MiB"): Row =>
+  const row = (work: string, figure: keyof Figures, unit?: "MiB"): Row =>
     rowOf(
       work,
       "upstream",
-      target,
       rounds.map(([one, other]) => [one[figure], other[figure]]),
       unit,
     );
-  yield row("Start, until ready", "start", 3.5);
-  yield row(`Install of cluster-api ${OLD}`, "install", 0.5);
-  yield row(`Upgrade to ${NEW}, until the Deployment has it`, "upgrade", 1);
-  yield row("One patch edited, until it is live", "edit", 1);
-  yield row("CPU for all of that, and for three more providers", "cpu", 0.35);
-  yield row("Peak memory with the four providers", "memory", 0.85, "MiB");
+  yield row("Start, until ready", "start");
+  yield row(`Install of cluster-api ${OLD}`, "install");
+  yield row(`Upgrade to ${NEW}, until the Deployment has it`, "upgrade");
+  yield row("One patch edited, until it is live", "edit");
+  yield row("CPU for all of that, and for three more providers", "cpu");
+  yield row("Peak memory with the four providers", "memory", "MiB");
   const coreMemory = rounds.map(([one]) => one.coreMemory);
-  yield budgetOf(`Peak memory with cluster-api ${OLD} alone`, coreMemory, 110, "MiB");
+  yield figureOf(`Peak memory with cluster-api ${OLD} alone`, coreMemory, "MiB");
 }

@@ -213,20 +213,20 @@ describe("over clusterctl init", () => {
 
 test("a takeover that would reset a variable stops, and names the variable but not its value", async () => {
   const objects = (key, pool, fresh) => [
-    secret("login", { key }),
+    { ...secret("login"), data: { key } },
     deployment("reset", { args: [`--feature-gates=${fresh}Pool=${pool},Same=true`] }),
   ];
   await bed.put(namespace("reset"));
   await bed.cluster.put(
-    objects("live-credential", true, "").map((one) => inSpace(one, "reset")),
+    objects(btoa("live-credential"), true, "").map((one) => inSpace(one, "reset")),
     "clusterctl",
   );
   const provider = await bed.create("reset", {}, objects("${KEY:=}", "${POOL:=false}", "New=${NEW:=true},"));
   const { message } = await bed.outcome(provider, "ComponentsFetchError");
   expect(message).toMatch(/^the Provider has no value for KEY, POOL, so taking over Secret\/login, Deployment\/reset /);
-  expect(message).not.toContain("live-credential");
+  expect(message).not.toContain(btoa("live-credential"));
 
-  const mended = sampleProvider("reset", { variables: { KEY: "live-credential" } });
+  const mended = sampleProvider("reset", { variables: { KEY: btoa("live-credential") } });
   mended.metadata.annotations = { "operator.cluster.x-k8s.io/allow-reset": "POOL" };
   await bed.put(mended);
   await bed.until(provider);

@@ -83,7 +83,7 @@ for (const commit of RELEASED_COMMITS) {
       const [ready, requests] = [await readiness(), mirror.requests.length];
       for (const path of Object.keys(mirror.routes)) delete mirror.routes[path];
 
-      // The image is upgraded first, and the CRDs after it. The only change is that the owner references go.
+      // The operator upgrades its own CRDs. Of what is installed, only the owner references change.
       const workloads = async () =>
         (await bed.list("Deployment")).map(({ metadata, spec }) => [
           metadata.generation,
@@ -91,7 +91,9 @@ for (const commit of RELEASED_COMMITS) {
           metadata.ownerReferences,
         ]);
       const unowned = (await workloads()).map(([generation, spec]) => [generation, spec, undefined]);
-      expect(objectWrites(await takeOver(providers)).filter((write) => !write.startsWith("patch "))).toEqual([]);
+      const isOwn = (write) => /-rollback$|operator\.cluster\.x-k8s\.io$/.test(write);
+      const writes = objectWrites(await takeOver(providers));
+      expect(writes.filter((write) => !write.startsWith("patch ") && !isOwn(write))).toEqual([]);
       expect(await workloads()).toEqual(unowned);
       expect(await readiness()).toEqual(ready);
       await bed.cluster.installCrds("crds");

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { ROOT } from "../../scripts/testbed/programs.js";
 
 /** The commit of each released format version. What works with one of them must work with every later build. */
-export const RELEASED_COMMITS = ["b4660af"];
+export const RELEASED_COMMITS = ["b4660af", "f7790b1"];
 
 export const hasHistory = () =>
   RELEASED_COMMITS.every((commit) => spawnSync("git", ["cat-file", "-e", commit], { cwd: ROOT }).status === 0);

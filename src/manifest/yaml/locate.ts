@@ -13,6 +13,8 @@ export interface Location {
   offset: number;
   /** The text of a scalar. */
   scalar?: { start: number; end: number; style: ScalarStyle };
+  /** Whether nothing follows the key, so that `scalar` is the blank after its colon. */
+  isBlank?: boolean;
 }
 
 function styleOf({ style }: ScalarEvent, isInFlow: boolean): ScalarStyle {
@@ -37,17 +39,20 @@ function locate({ source, offset }: Chunk, only?: (start: number, end: number) =
   const path: (string | number)[] = [];
   let next = 1;
 
-  function visit(isInFlow: boolean, keyStart?: number): void {
+  function visit(isInFlow: boolean, ownKey?: ScalarEvent): void {
+    const keyStart = ownKey?.valueStart;
     const event = events[next++];
     if (!event || event.type === EVENT_ID.POP || event.type === EVENT_ID.DOCUMENT) return;
     if (event.type === EVENT_ID.SCALAR) {
-      const scalar = {
-        start: offset + event.valueStart,
-        end: offset + event.valueEnd,
-        style: styleOf(event, isInFlow),
-      };
+      const gap =
+        event.valueStart < 0 && ownKey && /^(["']?:)[ \t]*/.exec(source.slice(ownKey.valueEnd, ownKey.valueEnd + 80));
+      const [from, to] = gap
+        ? [ownKey.valueEnd + (gap[1]?.length ?? 0), ownKey.valueEnd + gap[0].length]
+        : [event.valueStart, event.valueEnd];
+      const scalar = { start: offset + from, end: offset + to, style: styleOf(event, isInFlow) };
       if (only && !only(scalar.start, scalar.end)) return;
-      locations.push({ path: [...path], offset: offset + (keyStart ?? Math.max(0, event.valueStart)), scalar });
+      const start = offset + (keyStart ?? Math.max(0, event.valueStart));
+      locations.push({ path: [...path], offset: start, scalar, ...(gap && { isBlank: true }) });
       return;
     }
     const start = event.type === EVENT_ID.ALIAS ? event.anchorStart : event.start;
@@ -57,7 +62,7 @@ function locate({ source, offset }: Chunk, only?: (start: number, end: number) =
       const key = event.type === EVENT_ID.MAPPING ? events[next++] : undefined;
       if (key?.type === EVENT_ID.SCALAR) path.push(textOf(source, key));
       else path.push(key ? "*" : index);
-      visit(event.style === COLLECTION_STYLE.FLOW, key?.type === EVENT_ID.SCALAR ? key.valueStart : undefined);
+      visit(event.style === COLLECTION_STYLE.FLOW, key?.type === EVENT_ID.SCALAR ? key : undefined);
       path.pop();
     }
     next++;

@@ -49,7 +49,7 @@ export function spansAt(spans: readonly Span[], start: number, end: number): Spa
 }
 
 /** A scalar, and the variables that have a part in it. */
-export interface FilledValue extends Required<Location> {
+export interface FilledValue extends Required<Omit<Location, "isBlank">> {
   spans: Span[];
 }
 
@@ -58,7 +58,13 @@ export function filledValues(chunk: Chunk, spans: readonly Span[]): FilledValue[
   if (inside.length === 0) return [];
   const isFilled = (start: number, end: number): boolean => spansAt(inside, start, end).length > 0;
   // The paths outlive the file's text, and their keys are cut from the source.
-  return locateScalars({ ...chunk, source: detach(chunk.source) }, isFilled).flatMap(({ scalar, ...location }) =>
-    scalar ? [{ ...location, scalar, spans: spansAt(inside, scalar.start, scalar.end) }] : [],
+  return locateScalars({ ...chunk, source: detach(chunk.source) }, isFilled).flatMap(
+    ({ scalar, isBlank, ...location }) => {
+      // Text next to a blank value belongs to a comment or to the next line.
+      const own = scalar
+        ? spansAt(inside, scalar.start, scalar.end).filter(({ start, end }) => !isBlank || start === end)
+        : [];
+      return scalar && own.length > 0 ? [{ ...location, scalar, spans: own }] : [];
+    },
   );
 }
