@@ -21,6 +21,7 @@ export const POLICY_PLURAL = "providerpolicies";
 /** `kubectl get capi-providers` lists all seven kinds. */
 export const CATEGORY = "capi-providers";
 export const CORE_PROVIDER_NAME = "cluster-api";
+export const CERT_MANAGER = "cert-manager";
 export const FINALIZER = "provider.cluster.x-k8s.io";
 export const PROVIDER_LABEL = "cluster.x-k8s.io/provider";
 export const CLUSTERCTL_LABEL = "clusterctl.cluster.x-k8s.io";
@@ -33,6 +34,11 @@ export const ALLOW_PRUNE_ANNOTATION = `${GROUP}/allow-prune`;
 
 export function isProviderKind(kind: unknown): kind is ProviderKind {
   return PROVIDER_KINDS.includes(kind as ProviderKind);
+}
+
+/** It is no Cluster API provider: it has no contract and no metadata.yaml, and keeps the namespaces of its release. */
+export function isCertManager({ kind, metadata }: { kind: ProviderKind; metadata: { name: string } }): boolean {
+  return kind === "AddonProvider" && metadata.name === CERT_MANAGER;
 }
 
 export function pluralOf(kind: ProviderKind): string {

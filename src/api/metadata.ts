@@ -4,7 +4,8 @@ import { listSome } from "../util/text.js";
 import { parseVersion } from "../util/version.js";
 import { readDocument } from "../manifest/yaml/read.js";
 import { failingAs } from "./errors.js";
-import type { Release } from "./provider.js";
+import { isCertManager } from "./kinds.js";
+import type { Provider, Release } from "./provider.js";
 
 export const CURRENT_CONTRACT = "v1beta2";
 const CONTRACTS = ["v1beta1", CURRENT_CONTRACT];
@@ -45,6 +46,11 @@ export function contractOf({ version, metadata }: Pick<Release, "version" | "met
       `${version} has contract ${JSON.stringify(contract)}; only ${CONTRACTS.join(" and ")} are supported`,
     );
   });
+}
+
+/** Undefined for cert-manager, which has none. */
+export function contractFor(provider: Provider, release: Pick<Release, "version" | "metadata">): string | undefined {
+  return isCertManager(provider) ? undefined : contractOf(release);
 }
 
 export function coreAccepts(coreContract: string, providerContract: string): boolean {

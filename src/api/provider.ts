@@ -54,6 +54,7 @@ export interface Provider {
 /** The two files of one provider version, before any rendering. */
 export interface Release {
   version: string;
+  /** Empty for cert-manager, which has no metadata.yaml. */
   metadata: string;
   components: string;
 }

@@ -1,3 +1,4 @@
+import { text } from "node:stream/consumers";
 import { API_VERSION, POLICY_KIND, PROVIDER_KINDS } from "../api/kinds.js";
 import { asPolicy, byName, type ProviderPolicy } from "../api/provider-policy.js";
 import { asProvider, providerKey, type Provider } from "../api/provider.js";
@@ -7,6 +8,8 @@ import { Connection } from "../kube/connection.js";
 import { isMissingPermission } from "../kube/server-wording.js";
 import { Transport } from "../kube/transport.js";
 import type { GlobalFlags } from "./flags/common.js";
+import { asMap, asText } from "../manifest/json.js";
+import { readDocument } from "../manifest/yaml/read.js";
 
 export async function withCluster<T>(flags: GlobalFlags, action: (client: KubeClient) => Promise<T>): Promise<T> {
   const connection = new Connection(flags);
@@ -43,4 +46,10 @@ export async function listPolicies(client: KubeClient): Promise<ProviderPolicy[]
     if (isMissingPermission(error)) return undefined;
     throw error;
   }
+}
+
+/** The reply is no Kubernetes object, and so is read as text. */
+export async function serverVersion({ transport }: KubeClient): Promise<string> {
+  const { major, minor } = asMap(readDocument(await text(transport.stream({ path: "/version", timeoutMs: 60_000 }))));
+  return `${asText(major)}.${asText(minor)}`;
 }

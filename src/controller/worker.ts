@@ -59,7 +59,7 @@ export async function runJob(job: Job): Promise<Requeue & { outcome: Outcome }> 
 
   const error = errorOf(result);
   const failed = isQuiet || error?.recovery === "retry" || !isSaved;
-  const rechecks = [result.recheckMs, error?.recovery === "wait" ? WAIT_RECHECK_MS : undefined];
+  const rechecks = [result.recheckMs, error?.recovery === "wait" ? (error.retryAfterMs ?? WAIT_RECHECK_MS) : undefined];
   const atMostMs = Math.min(...rechecks.map((ms) => ms ?? Infinity));
   const retryAfterMs = isQuiet ? CONFLICT_RECHECK_MS * 2 ** job.failures : error?.retryAfterMs;
   const fault = timedOut ? "timeout" : isBug(cause) ? "panic" : error?.recovery === "stall" ? "terminal" : undefined;

@@ -1,4 +1,5 @@
 import { failingAs } from "../api/errors.js";
+import { isCertManager } from "../api/kinds.js";
 import { parsePolicies } from "../api/policies.js";
 import type { Provider } from "../api/provider.js";
 import { checkCoreName, checkVersionFormat } from "../api/validate.js";
@@ -12,6 +13,7 @@ import { listRecords, recordedVersion } from "./clusterctl/inventory.js";
 import { checkNoInputRendered } from "./guards/inputs.js";
 import { checkContractOfCore, checkCoreInstalled, checkFirstContract, checkOnlyOne } from "./guards/peers.js";
 import { checkVersionStep } from "./guards/versions.js";
+import { checkCertManagerStarted, versionToAdopt } from "./install/cert-manager.js";
 import type { Inputs } from "./load/inputs.js";
 import type { ParsedRelease, Renderer, Revision, Sources } from "./load/renderer.js";
 import type { ProviderIndex } from "./provider-index.js";
@@ -52,10 +54,9 @@ export async function chooseRelease(provider: Provider, context: LoadContext): P
     addressOf(provider, inputs.clusterctl, inputs.references.variables);
   checkOnlyOne(provider, providers);
   const records = status.installedVersion ? [] : await listRecords(client, provider);
-  const { running, stable } = checkAskedVersion(
-    provider,
-    status.installedVersion ? undefined : recordedVersion(provider, records),
-  );
+  const recorded = async (): Promise<string | undefined> =>
+    isCertManager(provider) ? versionToAdopt(client, provider) : recordedVersion(provider, records);
+  const { running, stable } = checkAskedVersion(provider, status.installedVersion ? undefined : await recorded());
 
   const named = spec.version || (running ?? resolvedEarlier(provider));
   // Any other change of version is checked with the rest of its upgrade.
@@ -82,16 +83,17 @@ export function checkAskedVersion(
   return { running, stable };
 }
 
-/** Renders, and runs the guards that need nothing but the render. */
+/** Renders, and runs the guards that need no plan. */
 export async function renderChoice(
   provider: Provider,
   inputs: Inputs,
   release: ParsedRelease,
-  { renderer, sources }: LoadContext,
+  { client, providers, renderer, sources, isPreview }: LoadContext,
 ): Promise<Revision> {
   failingAs("ComponentsCustomizationError", () => parsePolicies(provider.spec ?? {}));
   const revision = await renderer.render(provider, inputs, release, sources);
   checkNoInputRendered(provider, revision.sources, revision.objects);
+  if (!isPreview) await checkCertManagerStarted(client, provider, revision.objects, providers);
   return revision;
 }
 

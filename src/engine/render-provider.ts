@@ -1,6 +1,6 @@
 import { ProviderError } from "../api/errors.js";
 import type { ImageOverrides } from "../api/images.js";
-import { contractOf } from "../api/metadata.js";
+import { contractFor } from "../api/metadata.js";
 import { asJson, type Provider, type References, type Release } from "../api/provider.js";
 import { policiesFor, readPolicy, withPolicies, type ProviderPolicy } from "../api/provider-policy.js";
 import { readProvider } from "../api/validate.js";
@@ -55,7 +55,7 @@ export function renderProvider(
     );
   }
   const version = release.version ?? spec.version ?? "";
-  if (release.metadata !== undefined && version) contractOf({ version, metadata: release.metadata });
+  if (release.metadata !== undefined && version) contractFor(provider, { version, metadata: release.metadata });
   const references: References = {
     variables: new Map(Object.entries(variables)),
     publicVariables: new Map(Object.entries(spec.variables ?? {})),

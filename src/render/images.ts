@@ -1,5 +1,5 @@
 import { readImageOverrides, type ImageOverrides, readImageMirrors, type ImageMirror } from "../api/images.js";
-import { manifestLabel } from "../api/kinds.js";
+import { CERT_MANAGER, isCertManager, manifestLabel } from "../api/kinds.js";
 import type { Provider, References, ProviderSpec } from "../api/provider.js";
 import { imagesIn, qualifyImage } from "../manifest/images.js";
 import { readDocument } from "../manifest/yaml/read.js";
@@ -19,7 +19,15 @@ import { listSome } from "../util/text.js";
 export function secretOverrides(provider: Provider, { variables }: References): Overrides {
   const read = (): ImageOverrides => readImageOverrides(readDocument(variables.get("images") ?? ""));
   const images = blaming({ origin: settingOrigin(["spec", "configSecret"]) }, () => within("configSecret", read));
-  return { images, label: manifestLabel(provider), origin: SECRET_IMAGES };
+  return overridesFor(provider, images, SECRET_IMAGES);
+}
+
+/** clusterctl's key for cert-manager is its bare name. The Provider's label means the same. */
+function overridesFor(provider: Provider, images: ImageOverrides, origin: Origin): Overrides {
+  const label = manifestLabel(provider);
+  if (!isCertManager(provider)) return { images, label, origin };
+  const renamed = Object.entries(images).map(([key, value]) => [key.replace(label, CERT_MANAGER), value] as const);
+  return { images: Object.fromEntries(renamed), label: CERT_MANAGER, origin };
 }
 
 /** The steps after the patches: the overrides of clusterctl.yaml, and then `spec.imageMirrors`. */
@@ -28,7 +36,7 @@ export function settleImages(
   provider: Provider,
   { fromSecret, images = {}, version }: { fromSecret: Overrides; images: ImageOverrides | undefined; version: string },
 ): Diagnostic[] {
-  const fromClusterctl = { ...fromSecret, images, origin: CLUSTERCTL_IMAGES };
+  const fromClusterctl = overridesFor(provider, images, CLUSTERCTL_IMAGES);
   const unmatched = unmatchedKeys(
     histories.map(({ current }) => current),
     fromClusterctl,

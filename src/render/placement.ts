@@ -1,3 +1,4 @@
+import { isCertManager } from "../api/kinds.js";
 import type { Provider } from "../api/provider.js";
 import { displayName, groupOf, namespaceOf, objectKey, type KubeObject } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
@@ -25,7 +26,9 @@ export function startHistories({ items }: Components): Map<History, VariableUse[
 
 /** Gives an object its namespace, labels and owner. */
 export function place(history: History, provider: Provider, isClusterScoped: boolean, oldNamespace: string): void {
-  const moved = moveToNamespace(history.current, provider.metadata.namespace, isClusterScoped, oldNamespace);
+  const moved = isCertManager(provider)
+    ? history.current
+    : moveToNamespace(history.current, provider.metadata.namespace, isClusterScoped, oldNamespace);
   history.revise({ type: "operator", title: "the Provider's namespace" }, moved);
   history.revise({ type: "operator", title: "the Provider's labels" }, withLabels(moved, provider));
   if (!isClusterScoped) history.revise(OWNERSHIP, withOwner(history.current, provider));

@@ -1,7 +1,9 @@
 import { isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
 import { failingAs, ProviderError } from "../api/errors.js";
+import { CERT_MANAGER, isCertManager } from "../api/kinds.js";
 import type { Provider, Variables } from "../api/provider.js";
+import { asMap, asText } from "../manifest/json.js";
 import { InputError, within } from "../util/errors.js";
 import { didYouMean } from "../util/suggest.js";
 import { readDocument } from "../manifest/yaml/read.js";
@@ -34,7 +36,8 @@ export function addressOf(provider: Provider, clusterctl: ClusterctlConfig, vari
 /** Only clusterctl.yaml may name a local path. The author of a Provider must not be able to read the operator's files. */
 export function listedAddress(provider: Provider, clusterctl: ClusterctlConfig): Address | undefined {
   return within("clusterctl.yaml", () => {
-    const location = clusterctl.expand(listedUrl(clusterctl.providers, provider) ?? "");
+    const inOwnSection = isCertManager(provider) ? asText(asMap(clusterctl.file[CERT_MANAGER]).url) : "";
+    const location = clusterctl.expand(listedUrl(clusterctl.providers, provider) ?? inOwnSection);
     if (!location) return undefined;
     if (isAbsolute(location)) return { type: "file", location };
     if (!/^file:/i.test(location)) return { type: "url", location };

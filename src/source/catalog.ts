@@ -1,7 +1,7 @@
 import { KINDS, type ProviderKind } from "../api/kinds.js";
 import { own } from "../manifest/json.js";
 
-/** The GitHub repository of each provider that clusterctl knows, with its components file where that has an unusual name. */
+/** The GitHub repository of each provider that clusterctl knows, and of cert-manager, with its components file where that has an unusual name. */
 const REPOSITORIES: Record<ProviderKind, Record<string, string | [repository: string, file: string]>> = {
   CoreProvider: {
     "cluster-api": "kubernetes-sigs/cluster-api",
@@ -80,6 +80,7 @@ const REPOSITORIES: Record<ProviderKind, Record<string, string | [repository: st
     nutanix: ["nutanix-cloud-native/cluster-api-runtime-extensions-nutanix", "runtime-extensions-components.yaml"],
   },
   AddonProvider: {
+    "cert-manager": ["cert-manager/cert-manager", "cert-manager.yaml"],
     "eitco-cdk8s": "eitco/cluster-api-addon-provider-cdk8s",
     helm: "kubernetes-sigs/cluster-api-addon-provider-helm",
     "rancher-fleet": "rancher/cluster-api-addon-provider-fleet",

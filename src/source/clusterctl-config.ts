@@ -9,11 +9,11 @@ import { didYouMean, suggestOneOf } from "../util/suggest.js";
 import { readDocument } from "../manifest/yaml/read.js";
 import { readTextFile } from "./store/local-repository.js";
 
-/** clusterctl.yaml. The operator uses only its `providers` and `images`. */
+/** clusterctl.yaml. The operator uses only its `providers`, its `images` and the `url` of `cert-manager`. */
 export interface ClusterctlConfig {
   providers: Json;
   images: ImageOverrides;
-  /** All of it, with its keys in lower case. `init` also takes variables and the source of cert-manager from it. */
+  /** All of it, with its keys in lower case. `init` also takes variables and the settings for cert-manager from it. */
   file: JsonMap;
   /** The keys at its top, as they are written. */
   keys: string[];

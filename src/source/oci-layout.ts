@@ -1,5 +1,5 @@
 // How a release lies in an OCI artifact, for those who download, verify and publish one.
-import { KINDS } from "../api/kinds.js";
+import { CERT_MANAGER, isCertManager, KINDS } from "../api/kinds.js";
 import type { Provider } from "../api/provider.js";
 import { asText, type JsonMap } from "../manifest/json.js";
 import { getAt } from "../manifest/path.js";
@@ -41,10 +41,11 @@ export function layerTitles(
   version: string,
 ): Record<"metadata" | "components", string[]> {
   const { type } = KINDS[kind];
+  const ownName = isCertManager({ kind, metadata }) ? [`${CERT_MANAGER}.yaml`] : [];
   const prefix = `${type}-${metadata.name}-${version}`;
   return {
     metadata: [`${prefix}-metadata.yaml`, "metadata.yaml"],
-    components: [`${prefix}-components.yaml`, `${type}-components.yaml`, "components.yaml"],
+    components: [`${prefix}-components.yaml`, ...ownName, `${type}-components.yaml`, "components.yaml"],
   };
 }
 

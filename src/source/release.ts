@@ -1,4 +1,5 @@
-import type { Release } from "../api/provider.js";
+import { isCertManager } from "../api/kinds.js";
+import type { Provider, Release } from "../api/provider.js";
 import type { ObjectRef } from "../manifest/object.js";
 import { digestOf } from "./digest.js";
 
@@ -10,6 +11,10 @@ export interface LoadedRelease extends Release {
    * to the two files, so a stored copy can be checked without the registry.
    */
   ociManifests?: string[];
+}
+
+export function filesOf(provider: Provider): ("metadata" | "components")[] {
+  return isCertManager(provider) ? ["components"] : ["metadata", "components"];
 }
 
 /** Recorded with a stored download, to show later that neither file has changed since it was checked. */

@@ -95,7 +95,7 @@ async function readVerified(
   version: string | undefined,
   { reader, limits }: ReleaseInputs,
 ): Promise<LoadedRelease> {
-  const read = await readRelease(configMap, provider.metadata.namespace, reader, limits?.bytes);
+  const read = await readRelease(configMap, provider, reader, limits?.bytes);
   const release = { ...read, version: version ?? read.version };
   within(`ConfigMap ${nameOf(configMap)}`, () => checkDigests(release, provider));
   return release;
@@ -115,7 +115,7 @@ async function readStored(
     if (recorded && recorded !== contentDigest(release))
       throw new InputError(`ConfigMap ${nameOf(configMap)} has changed since it was downloaded`);
     // Version 0.1.0 and cluster-api-operator store a download without checking it, and record no digest.
-    if (isDownload && !recorded) await checkParses(release, inputs.references.variables, inputs.limits);
+    if (isDownload && !recorded) await checkParses(release, provider, inputs.references.variables, inputs.limits);
     if (!ociPinOf(provider) || release.ociManifests) return { release };
     if (recorded) throw new InputError(`ConfigMap ${nameOf(configMap)} has lost its OCI manifests`);
     return { unverified: release };

@@ -1,3 +1,4 @@
+import { isCertManager } from "../api/kinds.js";
 import { parseReleaseSeries } from "../api/metadata.js";
 import type { Provider, Release, Variables } from "../api/provider.js";
 import { asMap, asText, mapsIn, type Json, type JsonMap } from "../manifest/json.js";
@@ -9,7 +10,7 @@ import { LimitError, InputError } from "../util/errors.js";
 import { finishInSlices, type Work } from "../util/work.js";
 import { digestOf, hasDigest } from "./digest.js";
 import { findLayer, layerTitles, parseReference } from "./oci-layout.js";
-import { contentDigest, tooLarge, type LoadedRelease } from "./release.js";
+import { contentDigest, filesOf, tooLarge, type LoadedRelease } from "./release.js";
 
 /** The `@sha256:` in `spec.fetchConfig.oci`. */
 export function ociPinOf(provider: Provider): string | undefined {
@@ -29,7 +30,7 @@ export function checkDigests(release: LoadedRelease, provider: Provider): void {
   if (!pin || !release.ociManifests) return;
   const layers = layersBelow(pin, release.ociManifests);
   const titles = layerTitles(provider, release.version);
-  for (const file of ["metadata", "components"] as const) {
+  for (const file of filesOf(provider)) {
     const layer = findLayer(layers, titles[file]);
     if (!layer || !hasDigest(release[file], asText(layer.digest)))
       throw new InputError(`the ${file} file is not the one in the artifact ${pin}, which spec.fetchConfig.oci names`);
@@ -63,12 +64,17 @@ type StandIn = (form: string) => string;
  * filled in, and a wrong variable is not the download's fault. So they pass if they parse with any of three fillings:
  * the values and defaults, a plain word, or nothing.
  */
-export async function checkParses(release: Release, variables: Variables, limits = COMMAND_LIMITS): Promise<void> {
+export async function checkParses(
+  release: Release,
+  provider: Provider,
+  variables: Variables,
+  limits = COMMAND_LIMITS,
+): Promise<void> {
   const { metadata, components } = release;
   const digest = contentDigest(release);
-  if (parsed.has(digest)) return;
   if (metadata.length > MOST_METADATA_BYTES) throw new InputError(`metadata.yaml is ${tooLarge(MOST_METADATA_BYTES)}`);
-  parseReleaseSeries(metadata);
+  if (!isCertManager(provider)) parseReleaseSeries(metadata);
+  if (parsed.has(digest)) return;
   if (!/["']?kind["']?\s*:/.test(components)) throw new InputError("the components file holds no Kubernetes object");
   const likelyValue: StandIn = (form) => {
     const [, name = "", fallback = "x"] = /^\s*(\w*)(?::?[=-](.*))?/s.exec(form) ?? [];

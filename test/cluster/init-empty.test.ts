@@ -2,7 +2,7 @@ import { EXECUTABLE } from "../../scripts/testbed/operator.js";
 import { Daemon } from "../../scripts/testbed/process.js";
 import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
 import { folderWith } from "../support/cli.js";
-import { manager, objectWrites, sampleObjects, sampleProvider, secret, useCluster } from "../support/cluster.js";
+import { crd, manager, objectWrites, sampleObjects, sampleProvider, secret, useCluster } from "../support/cluster.js";
 import { commandsOn } from "../support/commands.js";
 import { isWrite, startProxy } from "../support/proxy.js";
 import { CERT_MANAGER, ISSUER, releaseFiles } from "../support/repository.js";
@@ -13,7 +13,7 @@ const PASSWORD = "correct-horse-battery";
 const env = { ACME_PASSWORD: PASSWORD };
 const credentials = secret("credentials", { password: "${ACME_PASSWORD}", region: "${ACME_REGION:=north}" });
 const PROVIDERS = {
-  ...releaseFiles("cluster-api", [...sampleObjects("cluster-api"), ISSUER]),
+  ...releaseFiles("cluster-api", [...sampleObjects("cluster-api"), ISSUER, crd("core.example")]),
   ...releaseFiles("cluster-api", sampleObjects("cluster-api"), "v1.1.0"),
   ...releaseFiles("bootstrap-kubeadm"),
   ...releaseFiles("bootstrap-kubeadm", undefined, "v1.1.0"),
@@ -34,7 +34,7 @@ describe("on a cluster that stays empty", () => {
     const { stdout, stderr } = await succeeds(`${INIT} -i acme --image r.example/operator:1 --dry-run`, { env });
     expect(stdout.split("\n")).toEqual(
       expect.arrayContaining([
-        "cert-manager v1.2.3:",
+        "AddonProvider cert-manager/cert-manager v1.2.3:",
         "  create CustomResourceDefinition/coreproviders.operator.cluster.x-k8s.io",
         "  create Deployment/provider-operator in capi-operator-system",
         "InfrastructureProvider infrastructure-acme-system/acme v1.0.0:",
@@ -83,12 +83,20 @@ describe("with clusterctl's flags", () => {
 
   test("init installs all, and neither a second run nor a later operator changes anything", async () => {
     const first = await succeeds(`${INIT} --infrastructure acme`, { env });
-    expect(first.stdout).toBe("4 Providers Ready\n");
+    expect(first.stdout).toBe("5 Providers Ready\n");
     expect(first.stderr).toMatch(/cert-manager: installing v1.2.3\n[^]*\/acme: Ready at v1.0.0\n/);
     expect(first.stderr).not.toContain(PASSWORD);
     const { data } = await bed.get("Secret", "credentials", "infrastructure-acme-system");
     expect(data).toEqual({ password: btoa(PASSWORD), region: btoa("north") });
     expect(await bed.get("Issuer", "own", "cluster-api-system")).toBeDefined();
+    // A provider's CRDs are written while cert-manager starts, and only once. Its pods wait for their certificates.
+    const inOrder = / (widgets\.core\.example|own)$|deployments (cert-manager|cluster-api)$/;
+    expect(bed.writes(/^operator-b$/).filter((write) => inOrder.test(write))).toEqual([
+      "patch deployments cert-manager",
+      "patch customresourcedefinitions widgets.core.example",
+      "patch issuers own",
+      "patch deployments cluster-api",
+    ]);
     const records = await bed.kubectl("get providers.clusterctl.cluster.x-k8s.io -A -o json");
     expect(JSON.parse(records).items.map(({ metadata, version }) => `${metadata.name} ${version}`)).toEqual([
       "bootstrap-kubeadm v1.0.0",
@@ -174,7 +182,7 @@ describe("after an interruption", () => {
     } while ((await run.exited) === null);
     proxy.close();
 
-    expect(run.output).toContain("3 Providers Ready");
+    expect(run.output).toContain("4 Providers Ready");
     expect(kills).toBeGreaterThan(10);
     expect((await bed.list("Deployment")).map(({ metadata }) => metadata.name)).toEqual([
       "bootstrap-kubeadm",

@@ -28,3 +28,10 @@ export const ISSUER = {
   metadata: { name: "own" },
   spec: { selfSigned: {} },
 };
+
+export const certManagerProvider = (spec = {}) => ({
+  apiVersion: "operator.cluster.x-k8s.io/v1alpha2",
+  kind: "AddonProvider",
+  metadata: { name: "cert-manager", namespace: "cert-manager" },
+  spec: { fetchConfig: { selector: { matchLabels: { release: "cert-manager" } } }, ...spec },
+});

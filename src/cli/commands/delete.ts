@@ -1,11 +1,19 @@
-import { GROUP, KINDS, manifestLabel, pluralOf, PROVIDER_KINDS, type ProviderKind } from "../../api/kinds.js";
+import {
+  isCertManager,
+  GROUP,
+  KINDS,
+  manifestLabel,
+  pluralOf,
+  PROVIDER_KINDS,
+  type ProviderKind,
+} from "../../api/kinds.js";
 import { asJson, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { isStillThere } from "../../apply/write/delete.js";
 import { listAllRecords } from "../../engine/clusterctl/inventory.js";
 import { checkCrdsUnused, crdsOf, reasonToKeepCrd } from "../../engine/install/provider-crds.js";
 import { isMadeByInit, secretRefOf } from "../../engine/install/variables-secret.js";
 import { isDeletedOnlyIfUnused, isRefusedByPolicy, refreshPolicies } from "../../engine/protection/policy.js";
-import { CLUSTER_CRD, dependentsOf, describeUse, findAny, isCertManager } from "../../engine/protection/usage.js";
+import { CLUSTER_CRD, dependentsOf, describeUse, findAny } from "../../engine/protection/usage.js";
 import { plainReader, usageOf, type UsageReader } from "../../engine/protection/usage.js";
 import { ProviderIndex } from "../../engine/provider-index.js";
 import { dependsOnUse } from "../../engine/remove.js";

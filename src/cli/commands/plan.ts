@@ -1,16 +1,12 @@
-import { text } from "node:stream/consumers";
 import { manifestLabel } from "../../api/kinds.js";
 import { providerTitle, type Provider } from "../../api/provider.js";
 import { VersionLister } from "../../engine/plan/available-versions.js";
 import { planUpgrade, type PlanContext, type UpgradePlan } from "../../engine/plan/upgrade-plan.js";
 import { operatorRolesOn } from "../../engine/review/operator-rights.js";
-import type { KubeClient } from "../../kube/client.js";
-import { asMap, asText } from "../../manifest/json.js";
-import { readDocument } from "../../manifest/yaml/read.js";
 import { clusterReader } from "../../source/config-reader.js";
 import { InputError } from "../../util/errors.js";
 import { parseVersion } from "../../util/version.js";
-import { listProviders, withCluster } from "../cluster.js";
+import { listProviders, withCluster, serverVersion } from "../cluster.js";
 import type { ProviderFlags } from "../flags/common.js";
 import { readManifestFiles, type ManifestFile } from "../input/manifest-files.js";
 import { shippedRolesWith } from "../input/operator-roles.js";
@@ -91,12 +87,6 @@ async function readWhole(paths: readonly string[], recursive?: boolean): Promise
   const files = await readManifestFiles(paths, recursive);
   for (const { name, error } of files) if (error) throw new InputError(`${name}: ${error.message}`);
   return files;
-}
-
-/** The reply is no Kubernetes object, and so is read as text. */
-async function serverVersion({ transport }: KubeClient): Promise<string> {
-  const { major, minor } = asMap(readDocument(await text(transport.stream({ path: "/version", timeoutMs: 60_000 }))));
-  return `${asText(major)}.${asText(minor)}`;
 }
 
 /** Managed clusters report a minor version such as `34+`, and a server that was built by hand may report none. */

@@ -1,7 +1,6 @@
 import { asJson, providerTitle } from "../../api/provider.js";
 import type { Change } from "../../apply/change.js";
 import { applyObjects } from "../../engine/install/apply-objects.js";
-import { CERT_MANAGER } from "../../engine/install/cert-manager.js";
 import { isStillApplied } from "../../engine/install/field-ownership.js";
 import { previewOnCluster } from "../../engine/preview.js";
 import { about } from "../../engine/review/provider-set.js";
@@ -19,7 +18,7 @@ const linesOf = (changes: readonly Change[]): string[] => changes.map(({ action,
 
 /** Names each object that would be written, and shows no field of any, since a Secret's values are among them. */
 export async function printDryRun(client: KubeClient, plan: InitPlan): Promise<void> {
-  const { certManager, operator } = plan;
+  const { operator } = plan;
   const print = (heading: string, lines: string[]): void =>
     printLines([`${heading}:${lines.length > 0 ? "" : " nothing to write"}`, ...lines].map(printable));
   async function section(heading: string, objects: readonly KubeObject[]): Promise<void> {
@@ -27,7 +26,6 @@ export async function printDryRun(client: KubeClient, plan: InitPlan): Promise<v
   }
 
   await section("namespaces", plan.namespaces);
-  if (certManager) await section(`${CERT_MANAGER} ${certManager.version}`, certManager.objects);
   await section("Provider CRDs", plan.crds);
   const isApplied = await mapSeveral(plan.inputs, (object) => isStillApplied(client, object));
   const due = plan.inputs.filter((_, index) => !isApplied[index]);

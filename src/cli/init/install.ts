@@ -1,15 +1,18 @@
 // Carries a plan out. Every step can be repeated, so a run that was cut off anywhere is finished by the next.
-import { API_VERSION, PROVIDER_KINDS } from "../../api/kinds.js";
+import { API_VERSION, CERT_MANAGER, isCertManager, PROVIDER_KINDS } from "../../api/kinds.js";
 import { asJson, asProvider, providerKey, providerTitle, type Provider } from "../../api/provider.js";
+import { normalizeForApply } from "../../apply/plan/normalize.js";
 import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
-import { CERT_MANAGER, installCertManager, whyCertManagerRefuses } from "../../engine/install/cert-manager.js";
+import { whyCertManagerRefuses } from "../../engine/install/cert-manager.js";
 import { applyUnowned, giveUpProviders } from "../../engine/install/field-ownership.js";
 import { upgradeOwnCrds } from "../../engine/install/own-crds.js";
 import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
-import type { KubeClient } from "../../kube/client.js";
-import { ON_CONFLICT } from "../../kube/errors.js";
+import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
+import { ApiError, ON_CONFLICT } from "../../kube/errors.js";
 import { refOf, type KubeObject } from "../../manifest/object.js";
+import { setAt } from "../../manifest/path.js";
+import { isCrd } from "../../manifest/schema/schema.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { addressOf } from "../../source/address.js";
 import { storeDownload } from "../../source/store/download-store.js";
@@ -22,6 +25,7 @@ import { printable } from "../output/terminal.js";
 import { poll } from "../wait/poll.js";
 import type { Progress } from "../wait/progress.js";
 import { reconcilerFor, untilReady, type Waiting } from "../wait/providers.js";
+import { unmarkNamespace } from "./cert-manager.js";
 import type { InitFlags } from "./flags.js";
 import type { InitPlan } from "./plan.js";
 import { operatorSettings, type Prepared } from "./prepare.js";
@@ -36,10 +40,43 @@ function untilHealthy({ client, progress }: Waiting, subject: string, objects: K
   });
 }
 
-async function untilCertManagerWorks(waiting: Waiting, { certManager, needsCertManager }: InitPlan): Promise<void> {
+/**
+ * Establishing CRDs is the slow part of a first install, and needs nothing of cert-manager. Whatever the server refuses
+ * here, the Provider's own plan meets again and explains.
+ */
+async function createCrdsAhead(client: KubeClient, { revision }: Prepared): Promise<void> {
+  await mapSeveral(revision.objects.filter(isCrd), async (crd) => {
+    const body = setAt(normalizeForApply(crd), ["metadata", "resourceVersion"], ONLY_IF_ABSENT);
+    await client.apply(body, { metadataOnly: true }).catch((error: unknown) => {
+      if (!(error instanceof ApiError)) throw error;
+    });
+  });
+}
+
+/** Starts a new cert-manager, and does what can be done for the other first installs while its pods come up. */
+async function startCertManager({ client, reconciler }: Waiting, key: string, plan: InitPlan): Promise<void> {
+  if (!reconciler) return;
+  const index = await indexProviders(client);
+  const result = await reconciler.pass(stillThere(index, key), index);
+  if (result?.outcome.state !== "progressing") return;
+  const firsts = plan.providers.filter(
+    ({ provider, revision }) =>
+      !isCertManager(provider) && !provider.spec?.suspend && !revision.provider.status?.installedVersion,
+  );
+  for (const prepared of firsts) await createCrdsAhead(client, prepared);
+  for (const { provider } of firsts) await reconciler.rehearse(stillThere(index, providerKey(provider)), index);
+}
+
+async function untilCertManagerWorks(waiting: Waiting, plan: InitPlan): Promise<void> {
   const { client, progress } = waiting;
-  if (certManager) await untilHealthy(waiting, CERT_MANAGER, certManager.objects);
-  if (!needsCertManager) return;
+  const ours = [...plan.providers.map(({ revision }) => revision.provider), ...plan.kept].find(isCertManager);
+  // One that is installed may need a repair or an upgrade, which it gets together with the others.
+  if (ours?.status?.installedVersion) return;
+  if (ours) {
+    await startCertManager(waiting, providerKey(ours), plan);
+    await untilReady(waiting, (index) => [stillThere(index, providerKey(ours))]);
+  }
+  if (!plan.needsCertManager) return;
   await poll(client, progress, async () => {
     const refusal = await whyCertManagerRefuses(client);
     if (refusal) progress.waiting(CERT_MANAGER, `does not answer yet: ${refusal}`);
@@ -83,28 +120,34 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
   const reconciler = operator || plan.isOperatorRunning ? undefined : reconcilerFor(client, operatorSettings(flags));
   const applyForGit = (objects: KubeObject[]): Promise<void> =>
     applyUnowned(client, objects, (due) => applyObjects(client, due));
-  await mapSeveral(plan.namespaces, (namespace) => applyForGit([namespace]));
-  if (certManager) {
-    progress.waiting(CERT_MANAGER, `installing ${certManager.version}`);
-    await installCertManager(client, certManager);
+  async function applyCrds(): Promise<void> {
+    const crds = await applyObjects(client, plan.crds);
+    if (crds.length > 0) progress.say("operator", `applied ${count(crds.length, "Provider CRD")}`);
+    if (reconciler) await upgradeOwnCrds(client);
+    await untilProvidersAreServed(waiting);
   }
-  const crds = await applyObjects(client, plan.crds);
-  if (crds.length > 0) progress.say("operator", `applied ${count(crds.length, "Provider CRD")}`);
-  await applyForGit(plan.inputs);
-  if (reconciler) await upgradeOwnCrds(client);
-  await untilCertManagerWorks(waiting, plan);
-  await untilProvidersAreServed(waiting);
+  async function applyInputs(): Promise<void> {
+    await mapSeveral(plan.namespaces, (namespace) => applyForGit([namespace]));
+    await applyForGit(plan.inputs);
+  }
+  await mapSeveral([applyCrds, applyInputs], (step) => step());
   // The core goes last. Once it exists the defaults are no longer added, so they must be there by then.
   for (const prepared of providers.toReversed()) {
     await applyProvider(client, prepared, flags);
     progress.waiting(providerTitle(prepared.provider), `installing ${prepared.revision.version}`);
   }
   await giveUpProviders(client, () => true);
+  if ([...providers.map(({ provider }) => provider), ...kept].some(isCertManager)) await unmarkNamespace(client);
   if (operator) {
     progress.waiting("operator", `installing ${flags.image}`);
     await applyObjects(client, operator.objects);
     await untilHealthy(waiting, "operator", operator.objects);
   }
+  const awaitCertManager = (bounded: KubeClient): Promise<void> =>
+    untilCertManagerWorks({ client: bounded, progress, reconciler }, plan);
+  await (certManager?.timeoutMs
+    ? progress.within(certManager.timeoutMs, client, awaitCertManager, "cert-manager.timeout in clusterctl.yaml")
+    : awaitCertManager(client));
   const applied = providers.map(({ provider }) => providerKey(provider));
   const keys = [...applied, ...kept.map(providerKey)];
   const wanted = (index: ProviderIndex): Provider[] => keys.map((key) => stillThere(index, key));

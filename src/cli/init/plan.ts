@@ -1,8 +1,8 @@
 import { policyCrd, providerCrd } from "../../api/crd.js";
-import { manifestLabel, PROVIDER_KINDS } from "../../api/kinds.js";
+import { isCertManager, manifestLabel, PROVIDER_KINDS } from "../../api/kinds.js";
 import { conditionOf, type Provider } from "../../api/provider.js";
 import { listAllRecords } from "../../engine/clusterctl/inventory.js";
-import { usesCertManager, type CertManagerRelease } from "../../engine/install/cert-manager.js";
+import { usesCertManager } from "../../engine/install/cert-manager.js";
 import { preloadOf } from "../../engine/install/preload.js";
 import { clusterctlConfigOf } from "../../engine/load/inputs.js";
 import { about } from "../../engine/review/provider-set.js";
@@ -15,7 +15,7 @@ import { indexProviders } from "../cluster.js";
 import { warnAbout, Workspace } from "../input/workspace.js";
 import type { Progress } from "../wait/progress.js";
 import { isOperatorRunning } from "../wait/providers.js";
-import { certManagerToInstall } from "./cert-manager.js";
+import { certManagerRequest, certManagerSettings, type CertManagerSettings } from "./cert-manager.js";
 import type { InitFlags } from "./flags.js";
 import { InputObjects } from "./inputs.js";
 import { checkNoOtherOperator, renderOperator, type OperatorRelease } from "./operator.js";
@@ -28,11 +28,11 @@ export interface InitPlan {
   namespaces: KubeObject[];
   /** The Provider CRDs. */
   crds: KubeObject[];
-  certManager: CertManagerRelease | undefined;
+  certManager: CertManagerSettings | undefined;
   needsCertManager: boolean;
   /** Secrets and ConfigMaps, with the releases of `--releases`. */
   inputs: KubeObject[];
-  /** The core provider comes first. */
+  /** The core provider comes first, and cert-manager last. */
   providers: Prepared[];
   /** Providers that stay as they are, and are only waited for. */
   kept: Provider[];
@@ -77,6 +77,7 @@ async function prepareAll(
 export async function planInit(client: KubeClient, flags: InitFlags, progress: Progress): Promise<InitPlan> {
   const named = namedByFlags(flags);
   const clusterctl = clusterctlConfigOf(flags);
+  const certManager = certManagerSettings(clusterctl, flags.certManagerVersion);
   const workspace = await Workspace.open(flags);
   const home = flags.namespace ?? client.transport.connection.namespace;
   const inFiles =
@@ -89,22 +90,41 @@ export async function planInit(client: KubeClient, flags: InitFlags, progress: P
 
   const inputs = new InputObjects(workspace.objects, home, client, clusterctl);
   const context = { client, flags, clusterctl, inputs, providers };
-  const { prepared, kept } = await prepareAll(requests, context, progress);
+  // The releases of the others say whether cert-manager is needed.
+  const given = requests.find(({ provider }) => isCertManager(provider));
+  const others = await prepareAll(
+    requests.filter((one) => one !== given),
+    context,
+    progress,
+  );
+  const needsCertManager =
+    others.prepared.some(({ revision }) => usesCertManager(revision.objects)) ||
+    others.kept.some((provider) => conditionOf(provider, "Ready")?.reason === "WaitingForCertManager");
+  const request = await certManagerRequest(
+    { given, isNeeded: needsCertManager, settings: certManager },
+    context,
+    progress,
+  );
+  const own = await prepareAll(request ? [request] : [], context, progress);
+  const [prepared, kept] = [
+    [...others.prepared, ...own.prepared],
+    [...others.kept, ...own.kept],
+  ];
   const preloads = await mapSeveral(prepared, async ({ provider, unstored }) =>
     (flags.releases || provider.spec?.fetchConfig?.selector) && unstored
       ? about(provider, () => preloadOf(provider, unstored, STORED_LIMITS))
       : [],
   );
-  const needsCertManager =
-    prepared.some(({ revision }) => usesCertManager(revision.objects)) ||
-    kept.some((provider) => conditionOf(provider, "Ready")?.reason === "WaitingForCertManager");
-  const certManager = await certManagerToInstall(needsCertManager, context, progress);
 
-  const names = [...inputs.objects.map(namespaceOf), ...prepared.map(({ provider }) => provider.metadata.namespace)];
+  const names = [
+    ...inputs.objects.map(namespaceOf),
+    ...prepared.map(({ provider }) => provider.metadata.namespace),
+    ...own.prepared.flatMap(({ revision }) => revision.objects.map(namespaceOf).filter(Boolean)),
+  ];
   // Of two with one name, the later counts.
   const namespaces: KubeObject[] = [
     ...names.map((name) => ({ apiVersion: "v1", kind: "Namespace", metadata: { name } })),
-    ...[...prepared, certManager, operator].flatMap((one) => (one?.namespace ? [one.namespace] : [])),
+    ...[...prepared, operator].flatMap((one) => (one?.namespace ? [one.namespace] : [])),
     ...inputs.namespaces,
   ];
   const crds = [...PROVIDER_KINDS.map(providerCrd), policyCrd()];

@@ -120,7 +120,12 @@ async function loadRelease(
 }
 
 function namespaceIn(release: LoadedRelease, { references }: Inputs): KubeObject {
-  const { items } = finish(parseComponents(release.components, { ...references, placeholdersForMissing: true }));
+  // The CRDs are most of a release, and are parsed for the render.
+  const documents = release.components
+    .split(/^(?=---\s)/m)
+    .filter((one) => /kind["']?\s*:\s*["']?Namespace\b/.test(one));
+  const text = documents.length > 0 ? documents.join("") : release.components;
+  const { items } = finish(parseComponents(text, { ...references, placeholdersForMissing: true }));
   const namespace = items.find(({ object }) => object.kind === "Namespace")?.object;
   if (!namespace) throw new InputError("the release names no namespace; give one with --target-namespace");
   return namespace;

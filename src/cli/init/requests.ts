@@ -1,5 +1,12 @@
 // Which Providers the files and clusterctl's flags ask for, given those that the cluster has.
-import { API_VERSION, CORE_PROVIDER_NAME, manifestLabel, PROVIDER_KINDS, type ProviderKind } from "../../api/kinds.js";
+import {
+  API_VERSION,
+  CORE_PROVIDER_NAME,
+  isCertManager,
+  manifestLabel,
+  PROVIDER_KINDS,
+  type ProviderKind,
+} from "../../api/kinds.js";
 import { asJson, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { checkCoreName } from "../../api/validate.js";
 import { wasAppliedByInit } from "../../engine/install/field-ownership.js";
@@ -71,7 +78,7 @@ function defaultsFor(flags: InitFlags, { providers, records }: Existing): Named[
   );
 }
 
-function requestOf(named: Named, flags: InitFlags, { providers, records }: Existing): Request {
+export function requestOf(named: Named, flags: InitFlags, { providers, records }: Existing): Request {
   const { kind, name, version } = named;
   const live = providers.incumbent({ kind, metadata: { name } });
   const record = records.find((one) => nameOf(one) === labelOf(named));
@@ -85,7 +92,8 @@ function requestOf(named: Named, flags: InitFlags, { providers, records }: Exist
     );
   if (live && (!isOurs || isReady(live))) return { provider: live, from: "cluster", takesVariables: true };
 
-  const namespace = live?.metadata.namespace ?? (record ? namespaceOf(record) : flags.namespace);
+  const target = isCertManager({ kind, metadata: { name } }) ? undefined : flags.namespace;
+  const namespace = live?.metadata.namespace ?? (record ? namespaceOf(record) : target);
   const { labels, annotations } = live?.metadata ?? {};
   const metadata = { name, namespace: namespace ?? "default", labels, annotations };
   const provider = { apiVersion: API_VERSION, kind, metadata, spec: { ...live?.spec, ...(version && { version }) } };

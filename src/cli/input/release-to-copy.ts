@@ -1,4 +1,4 @@
-import { contractOf } from "../../api/metadata.js";
+import { contractFor } from "../../api/metadata.js";
 import type { Provider } from "../../api/provider.js";
 import type { LoadedRelease } from "../../source/release.js";
 import type { Workspace } from "./workspace.js";
@@ -17,6 +17,6 @@ export async function releaseToCopy(
   const hasSecret = !releases && workspace.objects.some(({ kind }) => kind === "Secret");
   const original = { ...provider, spec: { fetchConfig, ...(hasSecret && { configSecret }) } };
   const release = await workspace.release(original, await workspace.inputs(original), version || undefined);
-  contractOf(release);
+  contractFor(provider, release);
   return release;
 }

@@ -21,15 +21,23 @@ export class Progress {
   }
 
   /** Runs `action` with a client whose requests end when the time is up. The error then says what was still awaited. */
-  async within<T>(timeoutMs: number, client: KubeClient, action: (client: KubeClient) => Promise<T>): Promise<T> {
-    this.deadline = Date.now() + timeoutMs;
+  async within<T>(
+    timeoutMs: number,
+    client: KubeClient,
+    action: (client: KubeClient) => Promise<T>,
+    setting = "--timeout",
+  ): Promise<T> {
+    const outer = this.deadline;
+    this.deadline = Math.min(outer, Date.now() + timeoutMs);
     const bounded = client.within(timeoutMs);
     try {
       return await action(bounded);
     } catch (error) {
-      if (!bounded.signal?.aborted) throw error;
+      if (!bounded.signal?.aborted || client.signal?.aborted) throw error;
       const awaited = [...this.pending].map((subject) => `\n  ${printable(`${subject}: ${this.said.get(subject)}`)}`);
-      throw new InputError(`gave up after ${timeoutMs / 1000} s; --timeout allows more${awaited.join("")}`);
+      throw new InputError(`gave up after ${timeoutMs / 1000} s; ${setting} allows more${awaited.join("")}`);
+    } finally {
+      this.deadline = outer;
     }
   }
 }

@@ -1,4 +1,4 @@
-import { CLUSTERCTL_LABEL, manifestLabel, PROVIDER_LABEL } from "../../api/kinds.js";
+import { CLUSTERCTL_LABEL, isCertManager, manifestLabel, PROVIDER_LABEL } from "../../api/kinds.js";
 import type { Provider } from "../../api/provider.js";
 import type { InventoryEntry } from "../../apply/inventory.js";
 import { managerNames } from "../../apply/managed-fields/managed-fields.js";
@@ -31,7 +31,8 @@ export async function findInstalled(client: KubeClient, provider: Provider): Pro
   const labelSelector = formatSelector({
     matchLabels: { [CLUSTERCTL_LABEL]: "", [PROVIDER_LABEL]: manifestLabel(provider) },
   });
-  const options = { namespace: provider.metadata.namespace, labelSelector, metadataOnly: true };
+  const namespace = isCertManager(provider) ? undefined : provider.metadata.namespace;
+  const options = { namespace, labelSelector, metadataOnly: true };
   const found = await mapSeveral(USUAL_KINDS, async (kind) =>
     (await client.discovery.find(kind)) ? (await client.list(kind, options)).items : [],
   );

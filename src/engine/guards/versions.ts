@@ -1,5 +1,5 @@
 import { ProviderError, type Reason } from "../../api/errors.js";
-import { ALLOW_DOWNGRADE_ANNOTATION } from "../../api/kinds.js";
+import { ALLOW_DOWNGRADE_ANNOTATION, isCertManager } from "../../api/kinds.js";
 import type { Provider } from "../../api/provider.js";
 import type { Change } from "../../apply/change.js";
 import { causesRollout } from "../../apply/describe.js";
@@ -7,9 +7,7 @@ import { displayName } from "../../manifest/object.js";
 import { count } from "../../util/text.js";
 import { parseVersion, sameVersion } from "../../util/version.js";
 
-export function isCertManager({ kind, metadata }: Provider): boolean {
-  return kind === "AddonProvider" && metadata.name === "cert-manager";
-}
+export { isCertManager };
 
 export function isKubeadm({ kind, metadata }: Provider): boolean {
   return metadata.name === "kubeadm" && (kind === "BootstrapProvider" || kind === "ControlPlaneProvider");

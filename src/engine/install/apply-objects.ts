@@ -1,4 +1,4 @@
-// For what no Provider owns: cert-manager, the operator, namespaces and inputs. Nothing here is ever pruned.
+// For what no Provider owns: the operator, namespaces and inputs. Nothing here is ever pruned.
 import type { ApplySpec, Change } from "../../apply/change.js";
 import { LiveStateCache } from "../../apply/live-state.js";
 import { observe, type Observed } from "../../apply/observed.js";

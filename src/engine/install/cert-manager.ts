@@ -1,84 +1,90 @@
-import type { ImageOverrides } from "../../api/images.js";
-import { CLUSTERCTL_LABEL, GROUP } from "../../api/kinds.js";
+// What the cluster has of cert-manager, whoever installed it.
+import { ProviderError } from "../../api/errors.js";
+import { CERT_MANAGER, CLUSTERCTL_LABEL, isCertManager, PROVIDER_LABEL } from "../../api/kinds.js";
+import { conditionOf, providerTitle, type Provider } from "../../api/provider.js";
 import type { KubeClient } from "../../kube/client.js";
 import { ApiError, UnknownKindError } from "../../kube/errors.js";
-import { unreachableWebhook } from "../../kube/server-wording.js";
-import {
-  annotationsOf,
-  CRD_KIND,
-  groupOf,
-  labelOf,
-  labelsOf,
-  metadataOf,
-  parseManifests,
-  refOf,
-  type KubeObject,
-} from "../../manifest/object.js";
-import { History } from "../../patch/history.js";
-import { checkIdentity } from "../../render/components.js";
-import { CLUSTERCTL_IMAGES, overrideImages } from "../../render/image-overrides.js";
-import { InputError } from "../../util/errors.js";
-import { applyObjects } from "./apply-objects.js";
+import { isMissingPermission } from "../../kube/server-wording.js";
+import { annotationOf, CRD_KIND, displayName, groupOf, labelOf, type KubeObject } from "../../manifest/object.js";
+import { parseVersion } from "../../util/version.js";
+import { MANAGED_BY } from "../clusterctl/inventory.js";
+import type { ProviderIndex } from "../provider-index.js";
+import { isReady } from "../status/conditions.js";
+import { isStuck } from "./summary.js";
 
-export const CERT_MANAGER = "cert-manager";
+export const CERT_MANAGER_PROVIDER = { kind: "AddonProvider", metadata: { name: CERT_MANAGER } } as const;
 
 const API_GROUP = "cert-manager.io";
-const CERTIFICATE_CRD = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD_KIND, name: `certificates.${API_GROUP}` };
-/** On cert-manager's namespace until its last object is written. It tells half an install from somebody else's. */
-const INSTALLING = `${GROUP}/installing-cert-manager`;
-
-export type CertManagerState = { state: "absent" | "present" } | { state: "interrupted"; version: string };
+export const CERTIFICATE_CRD = {
+  apiVersion: "apiextensions.k8s.io/v1",
+  kind: CRD_KIND,
+  name: `certificates.${API_GROUP}`,
+};
+const DEPLOYMENTS = { apiVersion: "apps/v1", kind: "Deployment" };
+const CONTROLLER = { ...DEPLOYMENTS, namespace: CERT_MANAGER, name: CERT_MANAGER };
+/** No watch shows when the API server begins to trust the webhook. */
+const RECHECK_MS = 1000;
 
 export function usesCertManager(objects: readonly KubeObject[]): boolean {
   return objects.some((object) => groupOf(object) === API_GROUP);
 }
 
-export async function findCertManager(client: KubeClient): Promise<CertManagerState> {
-  const [{ items }, crd] = await Promise.all([
-    client.list({ apiVersion: "v1", kind: "Namespace" }, { labelSelector: INSTALLING }),
-    client.get(CERTIFICATE_CRD, { metadataOnly: true }),
+/** A chart that a GitOps tool renders has only the label. So may a release that we applied, which has ours too. */
+function isManagedByHelm(object: KubeObject): boolean {
+  const hasLabel = labelOf(object, MANAGED_BY) === "Helm" && !labelOf(object, PROVIDER_LABEL);
+  return hasLabel || annotationOf(object, "meta.helm.sh/release-name") !== "";
+}
+
+/** The Deployments of cert-manager's controller: where its release puts one, and wherever a chart has. */
+export async function controllersOf(client: KubeClient): Promise<KubeObject[]> {
+  const labelSelector = `app.kubernetes.io/name=${CERT_MANAGER}`;
+  const [usual, { items }] = await Promise.all([
+    client.get(CONTROLLER, { metadataOnly: true }),
+    client.list(DEPLOYMENTS, { labelSelector, metadataOnly: true }),
   ]);
-  if (items[0]) return { state: "interrupted", version: labelOf(items[0], INSTALLING) };
-  return { state: crd ? "present" : "absent" };
+  return usual ? [usual, ...items] : items;
 }
 
-export interface CertManagerRelease {
-  version: string;
-  namespace: KubeObject;
-  objects: KubeObject[];
+/** The version of a cert-manager that a Provider is about to adopt. Refuses one that Helm manages, in any namespace. */
+export async function versionToAdopt(client: KubeClient, provider: Provider): Promise<string | undefined> {
+  const unlessForbidden = (error: unknown): undefined => {
+    if (!isMissingPermission(error)) throw error;
+  };
+  const [controllers = [], crd] = await Promise.all([
+    controllersOf(client).catch(unlessForbidden),
+    client.get(CERTIFICATE_CRD, { metadataOnly: true }).catch(unlessForbidden),
+  ]);
+  const helms = [...controllers, crd].find((one) => one && isManagedByHelm(one));
+  if (helms)
+    throw new ProviderError(
+      "OwnedByAnotherProvider",
+      `Helm manages this cluster's cert-manager, as the metadata of ${displayName(helms)} says, so it is not taken over; ` +
+        "delete this Provider, and the others will use that cert-manager",
+    );
+  const [controller] = controllers;
+  // What our own first install has written may never have run.
+  if (!controller || provider.status?.history) return undefined;
+  const versions = [
+    annotationOf(controller, `${CERT_MANAGER}.${CLUSTERCTL_LABEL}/version`),
+    labelOf(controller, "app.kubernetes.io/version"),
+  ];
+  return versions.find(parseVersion);
 }
 
-/** Marks the objects as clusterctl does, so that `clusterctl upgrade` can look after them. */
-export function renderCertManager(text: string, version: string, images: ImageOverrides): CertManagerRelease {
-  const all = parseManifests(text).map((object) => {
-    const labels = { ...labelsOf(object), [CLUSTERCTL_LABEL]: "", [`${CLUSTERCTL_LABEL}/core`]: CERT_MANAGER };
-    const annotations = { ...annotationsOf(object), [`${CERT_MANAGER}.${CLUSTERCTL_LABEL}/version`]: version };
-    const marked = { ...checkIdentity(object), metadata: { ...metadataOf(object), labels, annotations } };
-    const history = new History(marked, { type: "operator", title: CERT_MANAGER });
-    overrideImages(history, { images, label: CERT_MANAGER, origin: CLUSTERCTL_IMAGES });
-    return history.current;
-  });
-  const namespace = all.find(({ kind }) => kind === "Namespace");
-  const hasCrd = all.some((object) => refOf(object).name === CERTIFICATE_CRD.name);
-  if (!namespace || !hasCrd) throw new InputError(`it must hold a Namespace and the CRD ${CERTIFICATE_CRD.name}`);
-  return { version, namespace, objects: all.filter((object) => object !== namespace) };
+/** Whether this is the API server's message for a call to cert-manager's webhook that failed. */
+export function isWebhookDown(message: string): boolean {
+  return message.includes(`failed calling webhook "webhook.${API_GROUP}"`);
 }
 
-/** Its namespace must exist. */
-export async function installCertManager(
-  client: KubeClient,
-  { version, namespace, objects }: CertManagerRelease,
-): Promise<void> {
-  const mark = (value: string | null): Promise<KubeObject> =>
-    client.mergePatch(refOf(namespace), { metadata: { labels: { [INSTALLING]: value } } });
-  await mark(version);
-  await applyObjects(client, objects);
-  await mark(null);
+export function waitingForCertManager(message: string): ProviderError {
+  return new ProviderError("WaitingForCertManager", message, { recovery: "wait", retryAfterMs: RECHECK_MS });
 }
+
+export const NO_ANSWER = "cert-manager's webhook does not answer yet";
 
 /** Why cert-manager would not take a provider's objects yet. Its pods are ready before its webhook is trusted. */
-export async function whyCertManagerRefuses(client: KubeClient): Promise<string | undefined> {
-  const metadata = { generateName: "probe-", namespace: "default" };
+export async function whyCertManagerRefuses(client: KubeClient, namespace = "default"): Promise<string | undefined> {
+  const metadata = { generateName: "probe-", namespace };
   const issuer = { apiVersion: `${API_GROUP}/v1`, kind: "Issuer", metadata, spec: { selfSigned: {} } };
   try {
     await client.create(issuer, { dryRun: true });
@@ -86,7 +92,26 @@ export async function whyCertManagerRefuses(client: KubeClient): Promise<string 
     if (error instanceof UnknownKindError) return error.message;
     if (!(error instanceof ApiError)) throw error;
     // Any other refusal, such as a policy's, is about this Issuer and says nothing of a provider's.
-    if (unreachableWebhook(error)) return error.message;
+    if (isWebhookDown(error.message)) return error.message;
   }
   return undefined;
+}
+
+/**
+ * Holds a first install while cert-manager starts, since a pod that lacks its certificate backs off for up to minutes.
+ * Once a plan has met a silent webhook, one request says whether another plan is worth its cost.
+ */
+export async function checkCertManagerStarted(
+  client: KubeClient,
+  provider: Provider,
+  objects: readonly KubeObject[],
+  providers: ProviderIndex,
+): Promise<void> {
+  if (provider.status?.installedVersion || isCertManager(provider) || !usesCertManager(objects)) return;
+  const ours = providers.incumbent(CERT_MANAGER_PROVIDER);
+  if (ours?.status?.inventory && !isReady(ours) && !isStuck(ours))
+    throw waitingForCertManager(`waiting for ${providerTitle(ours)} to be Ready`);
+  if (conditionOf(provider, "Ready")?.reason !== "WaitingForCertManager") return;
+  const refusal = await whyCertManagerRefuses(client, provider.metadata.namespace);
+  if (refusal && isWebhookDown(refusal)) throw waitingForCertManager(`${NO_ANSWER}: ${refusal}`);
 }

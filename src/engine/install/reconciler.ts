@@ -10,6 +10,8 @@ import type { ProviderIndex } from "../provider-index.js";
 import { ProviderStore } from "../provider-store.js";
 import { reconcile } from "../reconcile.js";
 import type { Result } from "../result.js";
+import { ClusterReader, type ReadContext } from "../rollout/cluster-reader.js";
+import { observeIntent } from "../rollout/observe.js";
 import { recordResult } from "../status/next-status.js";
 import { goalsOf, NO_GOAL, type Goal } from "../upgrade/goals.js";
 
@@ -31,23 +33,35 @@ export class Reconciler {
     this.caches.get(provider.metadata.uid)?.invalidate();
   }
 
-  /** One pass, recorded in the status and in `providers`. Undefined when another writer came in between. */
-  async pass(provider: Provider, providers: ProviderIndex): Promise<Result | undefined> {
+  /** Renders and plans without a write, so that a Provider which must wait has little left to do when its turn comes. */
+  async rehearse(provider: Provider, providers: ProviderIndex): Promise<void> {
+    await observeIntent(new ClusterReader({ ...this.contextOf(provider, providers), isPreview: true }), provider);
+  }
+
+  private contextOf(provider: Provider, providers: ProviderIndex): ReadContext {
     const { client, sources } = this;
-    const key = providerKey(provider);
     const cache = this.caches.get(provider.metadata.uid) ?? new ProviderCache(this.settings);
     this.caches.set(provider.metadata.uid, cache);
-    const store = new ProviderStore(provider, client, { onSaved: (one) => providers.set(key, asProvider(one)) });
-    cache.liveState.forgetChanging();
     const watch: ReconcileContext["watch"] = (...refs) => Promise.resolve(new Set(refs.flat().map(keyOf)));
+    const key = providerKey(provider);
     const goal = (): Goal => ({
       ...(goalsOf(providers.all(), Date.now()).byKey.get(key) ?? NO_GOAL),
       policy: spreadsOf(providers.all(), providers.policies, Date.now()).goals.get(key),
     });
-    const context = { client, store, providers, cache, sources, watch, goal, deletionTimeoutMs: DELETION_TIMEOUT_MS };
-    const result = await reconcile(context);
+    return { client, providers, cache, sources, watch, goal };
+  }
+
+  /** One pass, recorded in the status and in `providers`. Undefined when another writer came in between. */
+  async pass(provider: Provider, providers: ProviderIndex): Promise<Result | undefined> {
+    const context = this.contextOf(provider, providers);
+    const { client, cache } = context;
+    const key = providerKey(provider);
+    const store = new ProviderStore(provider, client, { onSaved: (one) => providers.set(key, asProvider(one)) });
+    cache.liveState.forgetChanging();
+    const result = await reconcile({ ...context, store, deletionTimeoutMs: DELETION_TIMEOUT_MS });
     const { outcome, writes = [] } = result;
-    if (outcome.state === "failed" || provider.metadata.deletionTimestamp) cache.liveState.invalidate();
+    const hasFailed = outcome.state === "failed" && outcome.error.recovery !== "wait";
+    if (hasFailed || provider.metadata.deletionTimestamp) cache.liveState.invalidate();
     if (outcome.state === "failed" && isConflict(outcome.error.cause) && writes.length === 0) return undefined;
     try {
       if (outcome.state === "gone") providers.set(key, undefined);

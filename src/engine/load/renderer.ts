@@ -1,7 +1,7 @@
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { isExpectedError } from "../../api/errors.js";
-import { contractOf } from "../../api/metadata.js";
+import { contractFor } from "../../api/metadata.js";
 import { asJson, type Provider, type Variables } from "../../api/provider.js";
 import { LAST_APPLIED } from "../../diff/mask.js";
 import type { KubeClient } from "../../kube/client.js";
@@ -34,7 +34,7 @@ export interface Sources {
 
 export interface ParsedRelease {
   version: string;
-  contract: string;
+  contract: string | undefined;
   /** Identifies the text of the components file. */
   releaseHash: string;
   /** The ConfigMaps that hold the release. */
@@ -152,7 +152,7 @@ export class Renderer {
     return this.memos.release.get([inputs, version, policyHash], async () => {
       const release = await loadRelease(provider, inputs, version);
       if (!release) return undefined;
-      const contract = contractOf(release);
+      const contract = contractFor(provider, release);
       const { variables, publicVariables = [], additionalManifests } = inputs.references;
       const releaseHash = shortHash(release.components);
       const from = [

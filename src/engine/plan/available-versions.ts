@@ -11,7 +11,7 @@ import { getAt } from "../../manifest/path.js";
 import { addressOf } from "../../source/address.js";
 import { parseReference } from "../../source/oci-layout.js";
 import type { DownloadRequest } from "../../source/remote/download.js";
-import { listFolder, readTextFile } from "../../source/store/local-repository.js";
+import { listFolder, localHome, readTextFile } from "../../source/store/local-repository.js";
 import { versionOf } from "../../source/store/release-configmap.js";
 import { findStored, listStored, selectorText } from "../../source/store/stored.js";
 import { messageOf } from "../../util/errors.js";
@@ -83,7 +83,7 @@ export class VersionLister {
     });
     const offers: Offer[] = [];
     try {
-      if (this.options.releases) return { offers: inFolder(join(this.options.releases, manifestLabel(provider))) };
+      if (this.options.releases) return { offers: inFolder(localHome(this.options.releases, provider)) };
       const selector = provider.spec?.fetchConfig?.selector;
       if (selector) return { offers: (await reader.select(namespace, selectorText(selector))).map(inConfigMap) };
 

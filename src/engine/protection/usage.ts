@@ -1,5 +1,5 @@
 // Whether a provider is in use. This errs on the safe side, and so needs no knowledge of who refers to what.
-import { manifestLabel, PROVIDER_LABEL } from "../../api/kinds.js";
+import { isCertManager, manifestLabel, PROVIDER_LABEL } from "../../api/kinds.js";
 import { providerTitle, type Provider } from "../../api/provider.js";
 import { crdStateOf } from "../../apply/observed.js";
 import type { KubeClient } from "../../kube/client.js";
@@ -82,9 +82,6 @@ export async function findAny(reader: UsageReader, crd: string): Promise<ObjectR
   const kind = await reader.kindOf(crd);
   return kind && findOne(reader, kind, () => true);
 }
-
-export const isCertManager = ({ kind, metadata }: Provider): boolean =>
-  kind === "AddonProvider" && metadata.name === "cert-manager";
 
 /** A provider that was never installed has nothing to lose. */
 export const hasInstalled = ({ status }: Provider): boolean => Boolean(status?.inventory ?? status?.installedVersion);

@@ -29,7 +29,7 @@ import type { RevisionRef } from "./notes.js";
 export interface KeptRevision {
   id: string;
   version: string;
-  contract: string;
+  contract: string | undefined;
   releaseHash: string;
   spec: ProviderSpec;
   /** The components file, compressed and in base64. */

@@ -12,6 +12,7 @@ import { schemaOf } from "../../manifest/schema/schema.js";
 import type { History } from "../../patch/history.js";
 import { listSome, truncate } from "../../util/text.js";
 import { blame } from "../checks/blame.js";
+import { isWebhookDown, NO_ANSWER, waitingForCertManager } from "../install/cert-manager.js";
 import { PERMISSION_REMEDY } from "../result.js";
 
 /** From the gravest down: the first that occurs gives the reason. */
@@ -39,6 +40,9 @@ export function explainApplyError(
   const [, [reason, recovery] = OUTCOMES.denied] =
     Object.entries(OUTCOMES).find(([type]) => problems.some((problem) => problem.type === type)) ?? [];
   if (reason === "WaitingForKinds") return waitingForKinds(problems.map(({ object }) => object));
+  const silences = problems.flatMap((one) => (one.type === "denied" && isWebhookDown(one.message) ? one.message : []));
+  if (silences[0] && silences.length === problems.length)
+    return waitingForCertManager(`${NO_ANSWER}: ${mask.redact(silences[0])}`);
   const historyOf = (object: KubeObject): History | undefined =>
     histories.find(({ current }) => objectKey(current) === objectKey(object));
   const lines = problems.flatMap((problem) => explain(problem, historyOf(problem.object), mask));
@@ -55,7 +59,9 @@ export function explainApplyError(
 function waitingForKinds(objects: readonly KubeObject[]): ProviderError {
   const kinds = listSome([...new Set(objects.map((object) => `${kindOf(object)} (${asText(object.apiVersion)})`))]);
   const needsCertManager = objects.every((object) => groupOf(object) === "cert-manager.io");
-  const remedy = needsCertManager ? "install cert-manager" : "install their CRDs";
+  const remedy = needsCertManager
+    ? "install cert-manager, such as with the AddonProvider cert-manager"
+    : "install their CRDs";
   const message = `the release needs kinds that the cluster does not serve: ${kinds}; ${remedy}, or remove those objects with a patch`;
   return new ProviderError(needsCertManager ? "WaitingForCertManager" : "WaitingForKinds", message, {
     recovery: "wait",

@@ -1,4 +1,5 @@
 import { failingAs, ProviderError } from "../../api/errors.js";
+import { isCertManager } from "../../api/kinds.js";
 import type { Provider, Variables } from "../../api/provider.js";
 import type { Limits } from "../../manifest/limits.js";
 import { InputError } from "../../util/errors.js";
@@ -26,7 +27,7 @@ const GITLAB_PATH = /\/api\/v4\/projects\/[^/]+\/packages\/generic\/[^/]+\/[^/]+
 /** The kind of source follows from the path, so that self-hosted servers can have any name. */
 function remoteAt({ type, location }: Address, context: RemoteContext): Remote {
   if (type === "oci") return new OciArtifact(location, context);
-  if (type === "file") return localFolder(location);
+  if (type === "file") return localFolder(location, context.provider);
   const url = URL.parse(location);
   if (url?.protocol !== "https:" || /%(?![\da-f]{2})/i.test(url.pathname))
     throw new InputError(
@@ -55,7 +56,7 @@ function remoteAt({ type, location }: Address, context: RemoteContext): Remote {
  * `.../<version>/<components file>`, with metadata.yaml beside it. That is the layout both of a GitLab generic package
  * and of a clusterctl repository on a web server.
  */
-function versionedFolder(url: URL, isGitLab: boolean, { credentials, http }: RemoteContext): Remote {
+function versionedFolder(url: URL, isGitLab: boolean, { provider, credentials, http }: RemoteContext): Remote {
   const [folder = "", file = ""] = url.pathname.split("/").slice(-2);
   const token = isGitLab ? credential(credentials, "gitlab-access-token", "GITLAB_ACCESS_TOKEN") : undefined;
   const named = decodeURIComponent(folder);
@@ -75,7 +76,7 @@ function versionedFolder(url: URL, isGitLab: boolean, { credentials, http }: Rem
     pinned: parseVersion(named) && named,
     download: async (version) => ({
       version,
-      metadata: await fetchFile(version, "metadata.yaml"),
+      metadata: isCertManager(provider) ? "" : await fetchFile(version, "metadata.yaml"),
       components: await fetchFile(version, file),
     }),
   };
@@ -108,7 +109,7 @@ export function download(request: DownloadRequest, version: string | undefined):
   return withRemote(request, async (remote) => {
     const release = await fetchRelease(remote, version);
     checkDigests(release, request.provider);
-    await checkParses(release, request.credentials, request.limits);
+    await checkParses(release, request.provider, request.credentials, request.limits);
     return release;
   });
 }

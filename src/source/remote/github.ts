@@ -1,7 +1,8 @@
+import { isCertManager } from "../../api/kinds.js";
 import { asMap, asText, mapsIn, type JsonMap } from "../../manifest/json.js";
 import { scalarText } from "../../manifest/path.js";
 import { listSome } from "../../util/text.js";
-import { parseVersion } from "../../util/version.js";
+import { newestFirst, parseVersion } from "../../util/version.js";
 import { chooseLatest } from "../latest.js";
 import { GitHubApi } from "./github-api.js";
 import type { HttpRequest } from "./http.js";
@@ -34,12 +35,15 @@ export class GitHub implements Remote {
   }
 
   readonly download: Remote["download"] = async (version) => {
-    const metadata = await this.required(version, "metadata.yaml");
+    const metadata = isCertManager(this.context.provider) ? "" : await this.required(version, "metadata.yaml");
     return { version, metadata, components: await this.required(version, this.file) };
   };
 
   readonly downloadLatest: Remote["downloadLatest"] = async () => {
-    const latest = await chooseLatest(await this.listVersions(), (version) => this.fetch(version, "metadata.yaml"));
+    const versions = await this.listVersions();
+    const latest = isCertManager(this.context.provider)
+      ? newestFirst(versions, String, { stableFirst: true }).map((version) => ({ version, metadata: "" }))[0]
+      : await chooseLatest(versions, (version) => this.fetch(version, "metadata.yaml"));
     if (!latest) throw fetchError(`${this.repository} has no release with a version as its tag`);
     return { ...latest, components: await this.required(latest.version, this.file) };
   };

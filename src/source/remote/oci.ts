@@ -1,3 +1,4 @@
+import { isCertManager } from "../../api/kinds.js";
 import { asMap, asText, mapsIn, type JsonMap } from "../../manifest/json.js";
 import { InputError } from "../../util/errors.js";
 import { listSome } from "../../util/text.js";
@@ -41,7 +42,7 @@ export class OciArtifact implements Remote {
     const titles = layerTitles(this.context.provider, version);
     return {
       version,
-      metadata: await this.file(layers, titles.metadata),
+      metadata: isCertManager(this.context.provider) ? "" : await this.file(layers, titles.metadata),
       components: await this.file(layers, titles.components),
       ...(digest && { ociManifests: manifests }),
     };

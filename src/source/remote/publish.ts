@@ -3,6 +3,7 @@ import { asMap, mapsIn, type JsonMap } from "../../manifest/json.js";
 import { InputError } from "../../util/errors.js";
 import { digestOf } from "../digest.js";
 import { layerTitles, tagOf, TITLE, titleOf, type OciReference } from "../oci-layout.js";
+import { filesOf } from "../release.js";
 import { Http } from "./http.js";
 import { IMAGE_MANIFEST, MANIFEST_TYPES, Registry } from "./registry.js";
 import { fetchError, headerOf, jsonOf } from "./reply.js";
@@ -45,7 +46,7 @@ function filesByTag(releases: readonly ProviderRelease[], onlyTag?: string): Map
     const tag = onlyTag ?? tagOf(release.version);
     const files = artifacts.get(tag) ?? new Map<string, string>();
     const titles = layerTitles(provider, release.version);
-    for (const file of ["metadata", "components"] as const) {
+    for (const file of filesOf(provider)) {
       const [title = ""] = titles[file];
       if (files.has(title) && files.get(title) !== release[file])
         throw new InputError(`two Providers have different content for ${title}; publish them to two repositories`);

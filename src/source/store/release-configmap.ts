@@ -1,6 +1,6 @@
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
-import { KINDS } from "../../api/kinds.js";
+import { isCertManager, KINDS } from "../../api/kinds.js";
 import type { Provider } from "../../api/provider.js";
 import { InputError, within } from "../../util/errors.js";
 import { asText, type JsonMap } from "../../manifest/json.js";
@@ -107,7 +107,10 @@ export async function toConfigMaps(
     ...(source && { [SOURCE]: source, [CONTENT_DIGEST]: contentDigest(release) }),
     ...(!isLabelValue(version) && { [VERSION]: version }),
   };
-  const data = { metadata, ...(ociManifests && { [OCI_MANIFESTS]: ociManifests.map(toBase64).join("\n") }) };
+  const data = {
+    ...(metadata && { metadata }),
+    ...(ociManifests && { [OCI_MANIFESTS]: ociManifests.map(toBase64).join("\n") }),
+  };
   const dataBytes = Buffer.byteLength(Object.values(data).join(""));
   if (dataBytes + Buffer.byteLength(components) <= limits.plain) {
     const meta = { labels, ...(Object.keys(annotations).length > 0 && { annotations }) };
@@ -128,10 +131,11 @@ export async function toConfigMaps(
 /** Reads the release of a ConfigMap, of which only the name need be known. */
 export async function readRelease(
   listed: KubeObject,
-  namespace: string,
+  provider: Provider,
   reader: ConfigReader,
   maxBytes = MAX_FILE_BYTES,
 ): Promise<LoadedRelease> {
+  const { namespace } = provider.metadata;
   const fetch = async (name: string): Promise<KubeObject> => {
     const object = await reader.get("ConfigMap", namespace, name);
     if (!object) throw new InputError(`ConfigMap ${name} not found`);
@@ -141,7 +145,7 @@ export async function readRelease(
   const manifests = asText(getAt(main, ["data", OCI_MANIFESTS]));
   return {
     version: versionOf(main),
-    metadata: requiredText(main, ["data", "metadata"]),
+    metadata: isCertManager(provider) ? "" : requiredText(main, ["data", "metadata"]),
     components: annotationOf(main, COMPRESSED) === "true" ? await unpack(main, fetch, maxBytes) : plainComponents(main),
     sources: configMapNames(main).map((name) => ({ apiVersion: "v1", kind: "ConfigMap", namespace, name })),
     ...(manifests && { ociManifests: manifests.split("\n").map(fromBase64) }),
