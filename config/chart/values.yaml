@@ -3,6 +3,7 @@
 # Providers, by name. Every key goes into the Provider's spec, except these:
 #
 #   namespace                      by default capi-system for core, and NAME-TYPE-system for the others
+#   labels                         the Provider's labels, which a policy can select by
 #   createNamespace                true by default
 #   enabled                        true by default; false leaves the provider out
 #   additionalManifests.manifests  the text for the ConfigMap that additionalManifests names
@@ -21,6 +22,14 @@ infrastructure: {}
 ipam: {}
 runtimeExtension: {}
 addon: {}
+
+# ProviderPolicies, by name. Each value is the policy's spec, and null leaves it out. A change reaches one provider at a
+# time. For example:
+#
+#   policies:
+#     company:
+#       imageMirrors: [{from: registry.k8s.io, to: mirror.example/k8s}]
+policies: {}
 
 # Spec fields for every provider, implied ones too. A provider's own fields are merged over them. Its own
 # manifestPatches, patchesFrom, patches and imageMirrors come after those given here.

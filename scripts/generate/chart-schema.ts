@@ -1,6 +1,6 @@
 // The chart's values schema. It checks only the names of keys; the API server checks types when the chart is applied.
 import { readFileSync } from "node:fs";
-import { providerSchema } from "../../src/api/crd.js";
+import { policySchema, providerSchema } from "../../src/api/crd.js";
 import { asMap, isMap, mapValues, type Json } from "../../src/manifest/json.js";
 import type { Schema } from "../../src/manifest/schema/schema.js";
 import { readDocument } from "../../src/manifest/yaml/read.js";
@@ -39,7 +39,7 @@ export function chartSchema(): object {
   const field = (name: string): object => ({ $ref: `#/definitions/spec/properties/${name}` });
   const provider = {
     ...mapValues(fields, (_, name) => field(name)),
-    ...each(["enabled", "namespace", "createNamespace"], ANY),
+    ...each(["enabled", "namespace", "createNamespace", "labels"], ANY),
   };
   return {
     $schema: "http://json-schema.org/draft-07/schema#",
@@ -47,6 +47,10 @@ export function chartSchema(): object {
       ...mapValues(values, keysOfValue),
       ...each(IGNORED, ANY),
       ...each(PROVIDER_TYPES, { type: ["object", "null"], additionalProperties: { $ref: "#/definitions/provider" } }),
+      policies: {
+        type: ["object", "null"],
+        additionalProperties: { type: ["object", "null"], ...keysOfField(policySchema().properties?.spec ?? {}) },
+      },
       providerDefaults: { $ref: "#/definitions/spec" },
       additionalDeployments: field("additionalDeployments"),
       fetchConfig: { additionalProperties: field("fetchConfig") },

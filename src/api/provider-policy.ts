@@ -2,7 +2,7 @@
 import { parseJson } from "../manifest/json-text.js";
 import { asMap, asText, own } from "../manifest/json.js";
 import { nameOf, type KubeObject } from "../manifest/object.js";
-import { formatPath } from "../manifest/path.js";
+import { formatPath, setAt } from "../manifest/path.js";
 import { checkSchema } from "../manifest/schema/check.js";
 import { formatSelector, parseSelector } from "../manifest/selector.js";
 import { inStep, placeOfError } from "../patch/blame.js";
@@ -99,6 +99,11 @@ export function withPolicies(provider: Provider, policies: readonly NamedPolicy[
   return { ...provider, spec: { ...spec, ...withoutEmpty(merged) } };
 }
 
+/** The Provider with those of `all` that select it. */
+export function underPolicies(provider: Provider, all: readonly NamedPolicy[]): Provider {
+  return withPolicies(provider, policiesFor(provider, all));
+}
+
 function lastWins<T extends object>(layers: readonly (T | undefined)[]): T {
   return Object.fromEntries(layers.flatMap((layer) => Object.entries(layer ?? {}))) as T;
 }
@@ -160,9 +165,14 @@ export function policySchemaProblems(object: KubeObject): SpecProblem[] {
   );
 }
 
-/** A policy from a file, as the API server would store it. It fails for a policy that the operator would refuse. */
+/** The server drops nulls, and the namespace that kustomize gives to every kind that it does not know. */
+export function asStored(object: KubeObject): ProviderPolicy {
+  return asPolicy(setAt(asMap(withoutNulls(object)), ["metadata", "namespace"], undefined));
+}
+
+/** A policy from a file. It fails for one that the API server or the operator would refuse. */
 export function readPolicy(object: KubeObject, defaultType?: MapPatchType): ProviderPolicy {
-  const policy = asPolicy(asMap(withoutNulls(object)));
+  const policy = asStored(object);
   const unfit = policySchemaProblems(object);
   const problems = unfit.length > 0 ? unfit : policyProblems(policy, defaultType);
   if (problems.length > 0) throw new InputError(problems.map(({ message }) => message).join("\n"));

@@ -2,7 +2,7 @@ import { ProviderError } from "../api/errors.js";
 import type { ImageOverrides } from "../api/images.js";
 import { contractFor } from "../api/metadata.js";
 import { asJson, type Provider, type References, type Release } from "../api/provider.js";
-import { policiesFor, readPolicy, withPolicies, type ProviderPolicy } from "../api/provider-policy.js";
+import { readPolicy, underPolicies, type ProviderPolicy } from "../api/provider-policy.js";
 import { readProvider } from "../api/validate.js";
 import { InputError, within } from "../util/errors.js";
 import { clone } from "../manifest/json.js";
@@ -43,7 +43,7 @@ export function renderProvider(
   const policies = ((options.policies ?? []) as KubeObject[]).map((one) =>
     within(displayName(one), () => readPolicy(one, defaultPatchType)),
   );
-  const provider = withPolicies(written, policiesFor(written, policies));
+  const provider = underPolicies(written, policies);
   const { spec = {} } = provider;
   if ((spec.patchesFrom?.length ?? 0) !== patchesFrom.length) {
     throw new InputError("options.patchesFrom must hold one text for each entry of spec.patchesFrom");

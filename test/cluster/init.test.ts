@@ -215,3 +215,33 @@ describe("beside a running operator", () => {
     expect(await fails("status -n stalled --offline --wait")).toMatch(/stalled will not become Ready.*patches\[0\]/);
   });
 });
+
+test("a policy in the files is there for the first install, and a later one needs no Provider beside it", async () => {
+  const ruled = provider("ruled");
+  ruled.metadata.labels = { ruled: "yes" };
+  const policy = (level) => ({
+    apiVersion: "operator.cluster.x-k8s.io/v1alpha2",
+    kind: "ProviderPolicy",
+    // kustomize gives a namespace to every kind that it does not know.
+    metadata: { name: "rules", namespace: "ruled" },
+    spec: {
+      selector: { matchLabels: { ruled: "yes" } },
+      variables: { RULED_LEVEL: level },
+      patches: [{ target: { kind: "Job" }, patch: { spec: { suspend: true } } }],
+    },
+  });
+  const releases = release("ruled", [configMap("settings", { level: "${RULED_LEVEL}" })]);
+  const level = () => bed.kubectl("get configmap settings -n ruled -o jsonpath={.data.level}");
+  await succeeds(init(releases, ruled, policy("one")));
+  expect(await level()).toBe("one");
+  expect(await bed.kubectl("get infrastructureprovider ruled -n ruled -o jsonpath={.spec.variables}")).toBe("");
+
+  await succeeds(init(releases, policy("two")));
+  expect(await level()).toBe("two");
+  expect((await succeeds("status --offline")).stdout).toMatch(
+    /ProviderPolicy rules\n {2}warning: patches\[0\]: matches no/,
+  );
+  // Without the policy in the files, the cluster's counts.
+  const live = await bed.kubectl("get infrastructureprovider ruled -n ruled -o yaml");
+  await succeeds(`diff -f ${folderWith({ "all.yaml": live })}`);
+});

@@ -176,3 +176,29 @@ describe("with Secrets that the files do not show", () => {
     });
   });
 });
+
+test("diff checks a policy against the cluster's Providers, by the labels that an apply leaves them", async () => {
+  await bed.install("chosen");
+  await bed.install("passed-over");
+  await bed.kubectl("label infrastructureprovider chosen -n chosen tier=gold");
+  const policy = (replicas) => ({
+    apiVersion: "operator.cluster.x-k8s.io/v1alpha2",
+    kind: "ProviderPolicy",
+    metadata: { name: "gold" },
+    spec: {
+      selector: { matchLabels: { tier: "gold" } },
+      patches: [{ target: { kind: "Deployment" }, patch: { spec: { replicas } } }],
+    },
+  });
+  for (const others of [[], [sampleProvider("chosen"), sampleProvider("passed-over")]]) {
+    const { code, stdout } = await diff([policy(2), ...others]);
+    expect([code, stdout.match(/^InfrastructureProvider .*|(?<=\+ *\S*)replicas/gm)]).toEqual([
+      1,
+      ["InfrastructureProvider chosen/chosen", "replicas"],
+    ]);
+  }
+  expect(await diff([policy(-1)])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("of ProviderPolicy gold"),
+  });
+});

@@ -152,6 +152,18 @@ describeWith("helm")("the chart's values", () => {
     }
   });
 
+  test("makes a policy of each value that is not null, and gives Providers labels to select by", async () => {
+    const company = { selector: { matchLabels: { tier: "1" } }, patches: [{ target: {}, patch: "a: ${B}" }] };
+    const objects = await template({
+      policies: { company, gone: null },
+      core: { "cluster-api": { labels: { tier: 1 } } },
+    });
+    const policies = objects.filter(({ kind }) => kind === "ProviderPolicy");
+    expect(policies.map(({ metadata, spec }) => [metadata.name, spec])).toEqual([["company", company]]);
+    const { metadata, spec } = find(objects, "CoreProvider");
+    expect([metadata.labels, spec]).toEqual([{ tier: "1" }, {}]);
+  });
+
   test("Argo CD takes an Application's health from the Providers, and not from their CRDs", async () => {
     const objects = await template({ core: { "cluster-api": {} } }, "--include-crds");
     const ignored = objects.filter(({ metadata }) => metadata.annotations?.["argocd.argoproj.io/ignore-healthcheck"]);
@@ -160,6 +172,7 @@ describeWith("helm")("the chart's values", () => {
 
   test.each([
     ["controlplane", { controlplane: { rke2: {} } }],
+    ["imageMirror", { policies: { company: { imageMirror: [] } } }],
     ["verison", { core: { "cluster-api": { verison: "v1.12.0" } } }],
     ["featuregates", { addon: { helm: { manager: { featuregates: {} } } } }],
     ["spec", { addon: { helm: { spec: { version: "v1.0.0" } } } }],

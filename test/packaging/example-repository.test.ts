@@ -31,6 +31,37 @@ test.each(strategy.matrix.environment)("the Renovate rule finds every spec.versi
   ]);
 });
 
+describeWith("kustomize")("the example's name references", () => {
+  test("make a Provider follow the names of generated Secrets and ConfigMaps", async () => {
+    const generated = (name) => ({ name, namespace: "capa-system", literals: ["key=value"] });
+    const spec = {
+      additionalManifests: { name: "extras" },
+      patchesFrom: [{ configMap: { name: "not-generated" } }, { configMap: { name: "patches" } }],
+      fetchConfig: { caSecret: { name: "ca" } },
+    };
+    const patch = JSON.stringify({ ...parseManifests(read(EXAMPLE, "base/aws.yaml"))[1], spec });
+    const cwd = folderWith({
+      "overlay/kustomization.yaml": JSON.stringify({
+        resources: ["../base"],
+        secretGenerator: ["aws-variables", "ca"].map(generated),
+        configMapGenerator: ["extras", "patches"].map(generated),
+        patches: [{ patch }],
+      }),
+    });
+    cpSync(join(EXAMPLE, "base"), join(cwd, "base"), { recursive: true });
+    const objects = parseManifests(await output(program("kustomize"), ["build", "overlay"], { cwd }));
+    const named = (start) => ({
+      name: objects.map(({ metadata }) => metadata.name).find((name) => name.startsWith(`${start}-`)),
+    });
+    expect(objects.find(({ kind }) => kind === "InfrastructureProvider").spec).toMatchObject({
+      configSecret: named("aws-variables"),
+      additionalManifests: named("extras"),
+      patchesFrom: [{ configMap: { name: "not-generated" } }, { configMap: named("patches") }],
+      fetchConfig: { caSecret: named("ca") },
+    });
+  });
+});
+
 describeWith(
   "shared",
   "kustomize",

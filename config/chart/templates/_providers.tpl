@@ -20,7 +20,7 @@ kustomize.toolkit.fluxcd.io/prune: disabled
 
 {{/* Fills the dict `spec` for one provider, from what is `given` for it and from the values that providers share. */}}
 {{- define "provider-operator.fillSpec" }}
-{{- $own := omit (deepCopy .given) "enabled" "namespace" "createNamespace" }}
+{{- $own := omit (deepCopy .given) "enabled" "namespace" "createNamespace" "labels" }}
 {{- include "provider-operator.dropEmptyFields" $own }}
 {{- if has .type (list "infrastructure" "ipam") }}
 {{- range $field, $shared := dict "additionalDeployments" .values.additionalDeployments "fetchConfig" (get (default dict .values.fetchConfig) .name) }}
@@ -68,9 +68,9 @@ discovery to follow. It gives up after a minute. With no cluster, `lookup` finds
 {{- define "provider-operator.waitForCrds" }}
 {{- $deadline := add (now).UnixMilli 60000 }}
 {{- $crd := dict }}
-{{- range $kind := values . }}
+{{- range $plural := . }}
 {{- range until 20000 }}
-{{- $crd = lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (printf "%sproviders.operator.cluster.x-k8s.io" (lower $kind)) }}
+{{- $crd = lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (printf "%s.operator.cluster.x-k8s.io" $plural) }}
 {{- $established := false }}
 {{- range ($crd.status).conditions }}
 {{- if and (eq .type "Established") (eq .status "True") }}{{ $established = true }}{{ end }}

@@ -21,8 +21,10 @@
 {{- end }}
 {{- end }}
 
-{{- if and $providers .Release.IsInstall }}
-{{- include "provider-operator.waitForCrds" $kinds }}
+{{- if and (or $providers .Values.policies) .Release.IsInstall }}
+{{- $plurals := list "providerpolicies" }}
+{{- range values $kinds }}{{ $plurals = append $plurals (printf "%sproviders" (lower .)) }}{{ end }}
+{{- include "provider-operator.waitForCrds" $plurals }}
 {{- end }}
 
 {{- $created := dict .Release.Namespace true }}
@@ -62,6 +64,12 @@ kind: {{ get $kinds $type }}Provider
 metadata:
   name: {{ quote $name }}
   namespace: {{ quote $namespace }}
+  {{- with $given.labels }}
+  labels:
+    {{- range $key, $value := . }}
+    {{ quote $key }}: {{ quote $value }}
+    {{- end }}
+  {{- end }}
   annotations:
     {{- include "provider-operator.keep" . | nindent 4 }}
     argocd.argoproj.io/sync-wave: "2"

@@ -3,3 +3,6 @@ kind: Kustomization
 resources:
   - core.yaml
   - aws.yaml
+  - policy.yaml
+configurations:
+  - name-references.yaml

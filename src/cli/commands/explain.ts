@@ -1,4 +1,6 @@
 import { existsSync } from "node:fs";
+import { policyOfVariable } from "../../api/provider-policy.js";
+import type { Provider } from "../../api/provider.js";
 import type { Revision } from "../../engine/load/renderer.js";
 import { compare } from "../../diff/compare.js";
 import { formatChanges } from "../../diff/format.js";
@@ -21,6 +23,7 @@ import { listSome } from "../../util/text.js";
 import { hasChildren, inline, printYaml } from "../../manifest/yaml/write.js";
 import { describeContents } from "../../patch/describe.js";
 import type { History } from "../../patch/history.js";
+import { ofPolicy } from "../../patch/origin.js";
 import { pathReader } from "../../patch/pointer.js";
 import type { VariableUse } from "../../render/variables/uses.js";
 import type { ProviderFlags } from "../flags/common.js";
@@ -63,14 +66,17 @@ export default async function explain(flags: ProviderFlags, args: string[]): Pro
 
 const heading = (text: string): string => paint("bold", printable(text));
 
-function variableSource({ name, isSet }: VariableUse): string {
-  return isSet ? `variable ${name}` : `the default of variable ${name}`;
+function variableSource({ name, isSet, isPublic, isGiven }: VariableUse, { spec }: Provider): string {
+  if (!isSet) return `the default of variable ${name}`;
+  return ofPolicy(`variable ${name}`, isPublic && !isGiven ? policyOfVariable(spec, name) : undefined);
 }
 
 /** Each step that changed the object, with what it changed. */
-function explainObject(history: History, { variables, mask, version }: Revision): string[] {
+function explainObject(history: History, { variables, mask, version, provider }: Revision): string[] {
   const { revisions, current, removedBy } = history;
-  const filled = (variables.get(history) ?? []).map((use) => `  ${formatPath(use.path)}: ${variableSource(use)}`);
+  const filled = (variables.get(history) ?? []).map(
+    (use) => `  ${formatPath(use.path)}: ${variableSource(use, provider)}`,
+  );
   const steps = revisions.flatMap(({ origin, object }, index) => {
     const previous = revisions[index - 1]?.object;
     if (!previous)
@@ -104,7 +110,7 @@ function explainFields(history: History, pattern: Path, render: Revision): strin
 }
 
 /** The value, and each that it replaced, newest first. */
-function explainField(history: History, path: Path, { variables, mask }: Revision): string[] {
+function explainField(history: History, path: Path, { variables, mask, provider }: Revision): string[] {
   const { current, revisions, removedBy } = history;
   const changes = history.changesAt(path).reverse();
   const original = toIndexPath(revisions[0]?.object ?? {}, path);
@@ -126,7 +132,7 @@ function explainField(history: History, path: Path, { variables, mask }: Revisio
     const value = getAt(object, path);
     const source =
       object === revisions[0]?.object && uses.length > 0
-        ? `${origin.title}, with ${uses.map(variableSource).join(" and ")}`
+        ? `${origin.title}, with ${uses.map((use) => variableSource(use, provider)).join(" and ")}`
         : origin.title;
     return [
       ...show(index === 0 ? "  value:" : "  replaced:", value),

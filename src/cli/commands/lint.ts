@@ -1,3 +1,4 @@
+import { underPolicies } from "../../api/provider-policy.js";
 import { asProvider, type Provider } from "../../api/provider.js";
 import { readProvider, schemaProblems } from "../../api/validate.js";
 import { lintProviders } from "../../engine/review/lint.js";
@@ -8,6 +9,7 @@ import { formatDiagnostic, type Diagnostic } from "../../patch/diagnostic.js";
 import { InputError } from "../../util/errors.js";
 import type { ProviderFlags } from "../flags/common.js";
 import type { Finding } from "../lint/finding.js";
+import { WrittenPolicies } from "../lint/policies.js";
 import { positionOfPlace, Written } from "../lint/positions.js";
 import { repeatedKeys } from "../lint/repeated-keys.js";
 import { countOf, printFindings, type LintFormat } from "../lint/report.js";
@@ -31,11 +33,14 @@ interface Candidate {
 export default async function lint(flags: LintFlags): Promise<number> {
   const files = await readManifestFiles(flags.filename, flags.recursive);
   const all = files.flatMap((file) => Written.allIn(file));
-  const candidates = all.filter(({ object }) => looksLikeProvider(object)).map((one) => candidateOf(one, flags));
+  const policies = new WrittenPolicies(all, flags.defaultPatchType);
+  const candidates = all
+    .filter(({ object }) => looksLikeProvider(object))
+    .map((one) => candidateOf(one, policies, flags));
   const ofFiles = files.flatMap(syntaxFindings);
-  if (candidates.length === 0 && ofFiles.length === 0) throw new InputError(NO_PROVIDER);
+  if (candidates.length + policies.count + ofFiles.length === 0) throw new InputError(NO_PROVIDER);
 
-  const findings = [...ofFiles, ...(await providerFindings(candidates, all, flags))];
+  const findings = [...ofFiles, ...policies.findings, ...(await providerFindings(candidates, policies, all, flags))];
   printFindings(findings, candidates.length, flags.output);
   return countOf(findings, "error") > 0 || (flags.strict && countOf(findings, "warning") > 0) ? 1 : 0;
 }
@@ -46,26 +51,34 @@ function syntaxFindings(file: ManifestFile): Finding[] {
   return [{ file: file.name, line, severity: "error", code: "invalid-yaml", message }];
 }
 
-function candidateOf(written: Written, { namespace }: LintFlags): Candidate {
+function candidateOf(written: Written, policies: WrittenPolicies, { namespace }: LintFlags): Candidate {
   const { object } = written;
   const identity = identityProblem(object, namespace);
   const problems = [...(identity ? [identity] : []), ...schemaProblems(object)];
-  return { written, problems, provider: problems.length > 0 ? asProvider(object) : readProvider(object, namespace) };
+  if (problems.length > 0) return { written, problems, provider: asProvider(object) };
+  return { written, problems, provider: underPolicies(readProvider(object, namespace), policies.valid) };
 }
 
-async function providerFindings(candidates: Candidate[], all: Written[], flags: LintFlags): Promise<Finding[]> {
+async function providerFindings(
+  candidates: Candidate[],
+  policies: WrittenPolicies,
+  all: Written[],
+  flags: LintFlags,
+): Promise<Finding[]> {
   const providers = candidates.filter(({ problems }) => problems.length === 0).map(({ provider }) => provider);
   const objects = all.map(({ object }) => object);
   // A label may name a Provider that could not be read, whose own error says more.
   const isComplete = providers.length > 0 && providers.length === candidates.length;
-  const { diagnostics, mask } = await lintProviders(providers, {
+  const { diagnostics, ofPolicies, mask } = await lintProviders(providers, {
     render: new Workspace(objects, flags).render,
     targets: parseVersionTargets(flags.toVersion ?? [], providers, { allowUnknown: !isComplete }),
     defaultPatchType: flags.defaultPatchType,
     roles: shippedRolesWith(objects),
+    policies: isComplete ? policies.valid : [],
   });
-  return candidates.flatMap(({ written, provider, problems }) =>
-    [...problems, ...diagnostics.filter((diagnostic) => diagnostic.provider === provider)]
+  const inPolicies = policies.locate([...diagnostics.filter(({ origin }) => origin?.policy), ...ofPolicies], mask);
+  const inProviders = candidates.flatMap(({ written, provider, problems }) =>
+    [...problems, ...diagnostics.filter((diagnostic) => diagnostic.provider === provider && !diagnostic.origin?.policy)]
       .map((diagnostic) => ({
         ...positionOfPlace(diagnostic, provider, written, all),
         severity: diagnostic.severity,
@@ -75,4 +88,5 @@ async function providerFindings(candidates: Candidate[], all: Written[], flags: 
       }))
       .sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line),
   );
+  return [...inPolicies, ...inProviders];
 }

@@ -1,8 +1,9 @@
+import { byName, readPolicy, underPolicies } from "../../api/provider-policy.js";
 import { readProvider } from "../../api/validate.js";
-import { looksLikeProvider } from "../../engine/review/provider-set.js";
+import { looksLikePolicy, looksLikeProvider } from "../../engine/review/provider-set.js";
 import { InputError, within } from "../../util/errors.js";
 import { asList, isMap, typeName, type Json } from "../../manifest/json.js";
-import { objectsIn } from "../../manifest/object.js";
+import { displayName, objectsIn } from "../../manifest/object.js";
 import { readDocuments } from "../../manifest/yaml/read.js";
 import type { MapPatchType, PatchSpec } from "../../patch/entries.js";
 import { readFields, textField } from "../../patch/fields.js";
@@ -11,6 +12,7 @@ import { applyPatches } from "../../patch/apply-patches.js";
 import { allPatches } from "../../render/patch-lists.js";
 import { objectsReader } from "../../source/config-reader.js";
 import { loadReferences } from "../../source/references.js";
+import { lastByName } from "../input/cluster-policies.js";
 import { readFile, readObjects, type TextFile } from "../input/files.js";
 import type { GlobalFlags, ObjectFormat } from "../flags/common.js";
 import { printObjects, warn } from "../output/terminal.js";
@@ -37,10 +39,21 @@ async function readSpec({ name, text }: TextFile, namespace: string | undefined)
   if (!documents.some((document) => isMap(document) && document.kind)) return within(name, () => joinSpecs(documents));
   const objects = within(name, () => documents.flatMap(objectsIn));
   const [object, ...others] = objects.filter(looksLikeProvider);
+  const policies = lastByName(
+    objects.filter(looksLikePolicy).map((one) => within(`${name}: ${displayName(one)}`, () => readPolicy(one))),
+  );
+  // With no Provider to select, the manifests stand for all of them, so a patch that matches nothing gets its warning.
+  if (!object && policies.length > 0) {
+    const lists = byName(policies).map(({ kind, metadata, spec }) => ({
+      name: `${kind}/${metadata.name} patches`,
+      patches: spec?.patches ?? [],
+    }));
+    return { patchesFrom: lists };
+  }
   if (!object)
     throw new InputError(`${name}: holds objects but no Provider; a patches list starts each entry with "- "`);
   if (others.length > 0) throw new InputError(`${name}: holds ${others.length + 1} Providers, where one is expected`);
-  const provider = within(name, () => readProvider(object, namespace));
+  const provider = within(name, () => underPolicies(readProvider(object, namespace), policies));
   const { spec = {} } = provider;
   const { patchesFrom } = await loadReferences(
     { ...provider, spec: { patchesFrom: spec.patchesFrom } },

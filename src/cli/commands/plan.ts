@@ -1,4 +1,5 @@
 import { manifestLabel } from "../../api/kinds.js";
+import { underPolicies } from "../../api/provider-policy.js";
 import { providerTitle, type Provider } from "../../api/provider.js";
 import { VersionLister } from "../../engine/plan/available-versions.js";
 import { planUpgrade, type PlanContext, type UpgradePlan } from "../../engine/plan/upgrade-plan.js";
@@ -8,6 +9,7 @@ import { InputError } from "../../util/errors.js";
 import { parseVersion } from "../../util/version.js";
 import { listProviders, withCluster, serverVersion } from "../cluster.js";
 import type { ProviderFlags } from "../flags/common.js";
+import { policiesOn } from "../input/cluster-policies.js";
 import { readManifestFiles, type ManifestFile } from "../input/manifest-files.js";
 import { shippedRolesWith } from "../input/operator-roles.js";
 import { Workspace } from "../input/workspace.js";
@@ -53,7 +55,9 @@ function planCluster(flags: Settings): Promise<UpgradePlan> {
         .map((one) => `${providerTitle(one)} is not installed yet, and is left out`),
     );
     const kubernetes = flags.kubernetesVersion ?? (await serverVersion(client));
-    const result = await planUpgrade(all.filter(isInstalled), {
+    const policies = await policiesOn(client, all);
+    const providers = all.filter(isInstalled).map((provider) => underPolicies(provider, policies));
+    const result = await planUpgrade(providers, {
       ...contextOf(new Workspace([], flags, clusterReader(client)), flags, kubernetes),
       roles: await operatorRolesOn(client, [], shippedRolesWith([])),
     });

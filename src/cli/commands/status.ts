@@ -1,4 +1,5 @@
 import { providerTitle, type Provider } from "../../api/provider.js";
+import { concerns, describePolicy, policySummaryOf, type PolicySummary } from "../../engine/install/policy-summary.js";
 import { coreFirst, describeUpgrade, doubtAbout, summaryOf, type Summary } from "../../engine/install/summary.js";
 import { newerVersions } from "../../engine/load/newer-versions.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
@@ -9,7 +10,7 @@ import { clusterReader } from "../../source/config-reader.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { InputError, messageOf } from "../../util/errors.js";
 import { timestamp } from "../../util/time.js";
-import { listProviders, withCluster } from "../cluster.js";
+import { listPolicies, listProviders, withCluster } from "../cluster.js";
 import type { GlobalFlags } from "../flags/common.js";
 import { paint, printable, printLines, printObjects, printTable, warn } from "../output/terminal.js";
 import { Progress } from "../wait/progress.js";
@@ -27,6 +28,8 @@ interface StatusFlags extends GlobalFlags {
 type Row = Summary & {
   /** Newest first; null where the source was not asked, or has no listing. */
   newerVersions: string[] | null;
+  /** The policies that it has or is to get. */
+  policies: PolicySummary[];
   /** Null unless it is a member of an upgrade. */
   upgrade: { stage: string; heldUpBy: string | null; revertibleUntil: string | null } | null;
 };
@@ -61,12 +64,14 @@ async function print(providers: readonly Provider[], client: KubeClient, flags: 
     heldUpBy: upgrade.holdUp ?? null,
     revertibleUntil: upgrade.commitAt ? timestamp(upgrade.commitAt) : null,
   };
+  const policies = (await listPolicies(client)) ?? [];
   const rows = await mapSeveral(coreFirst(providers), async (provider) => {
     const doubt = await doubtAbout(client, provider);
     return {
       ...summaryOf(provider),
       ...(doubt && { ...doubt, ready: false }),
       newerVersions: await findNewer(provider, providers, client, flags),
+      policies: policies.filter((policy) => concerns(policy, provider)).map(policySummaryOf),
       upgrade: (standingOf(provider).isMember && ofUpgrade) || null,
     };
   });
@@ -75,6 +80,7 @@ async function print(providers: readonly Provider[], client: KubeClient, flags: 
     return warn([`no Providers found${flags.namespace ? ` in namespace ${flags.namespace}` : ""}`]);
   printTable([["NAMESPACE", "KIND", "NAME", "VERSION", "READY", "PATCHES", "WARNINGS", "NEWER"], ...rows.map(cells)]);
   printLines([...(upgrade ? ["", ...describeUpgrade(upgrade).map(printable)] : []), ...rows.flatMap(remarks)]);
+  printLines(policies.map(policySummaryOf).flatMap(describePolicy).map(printable));
 }
 
 async function findNewer(

@@ -1,21 +1,34 @@
+import { asApplied } from "../../engine/policy/applied.js";
 import { operatorRolesOn } from "../../engine/review/operator-rights.js";
 import { reviewCluster } from "../../engine/review/review-cluster.js";
 import type { Review } from "../../engine/review/review.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
 import { clusterReader, type ConfigReader } from "../../source/config-reader.js";
 import { listProviders, withCluster } from "../cluster.js";
+import { policiesOn } from "../input/cluster-policies.js";
 import { shippedRolesWith } from "../input/operator-roles.js";
 import { Workspace } from "../input/workspace.js";
+import { warn } from "../output/terminal.js";
 import type { DiffFlags } from "./flags.js";
+import { affectedProviders } from "./policies.js";
 
 /** From what the cluster holds to the files of `-f`. */
 export async function review(flags: DiffFlags): Promise<Review[]> {
   const { objects } = await Workspace.open(flags);
   return withCluster(flags, async (client) => {
     const workspace = new Workspace(objects, flags, withHint(clusterReader(client)));
-    return reviewCluster(workspace.providers(flags.namespace ?? client.transport.connection.namespace), {
+    const policies = workspace.policies();
+    const hasOnlyPolicies = policies.length > 0 && !workspace.hasProviders && !flags.prune;
+    const providers = hasOnlyPolicies
+      ? []
+      : workspace.writtenProviders(flags.namespace ?? client.transport.connection.namespace);
+    const installed = (await listProviders(client)) ?? [];
+    const cluster = { providers: installed, policies: await policiesOn(client, installed) };
+    const affected = affectedProviders({ providers, policies }, cluster, flags.prune ?? false);
+    if (affected.length === 0) warn(["no Provider of the cluster is selected by these policies"]);
+    return reviewCluster(affected, {
       client,
-      installed: (await listProviders(client)) ?? [],
+      installed: installed.map(asApplied),
       settings: flags,
       prune: flags.prune,
       roles: await operatorRolesOn(client, objects, shippedRolesWith(objects)),

@@ -49,7 +49,7 @@ export function addReviewCommands(program: Command): void {
     .addOption(toVersionOption("compare with this version instead of the cluster"))
     .addOption(noSecretsOption())
     .addOption(
-      new Option("--prune", "take the cluster's Providers that the files lack to be deleted").conflicts([
+      new Option("--prune", "take the cluster's Providers and policies that the files lack to be deleted").conflicts([
         "against",
         "toVersion",
       ]),

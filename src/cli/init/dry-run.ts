@@ -7,6 +7,7 @@ import { about } from "../../engine/review/provider-set.js";
 import type { KubeClient } from "../../kube/client.js";
 import { displayName, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { mapSeveral } from "../../util/concurrency.js";
+import { isReachedBy } from "../input/cluster-policies.js";
 import { printable, printLines, warn } from "../output/terminal.js";
 import type { InitPlan } from "./plan.js";
 
@@ -32,7 +33,13 @@ export async function printDryRun(client: KubeClient, plan: InitPlan): Promise<v
   if (plan.inputs.length > 0 && due.length === 0) print("Secrets and ConfigMaps", []);
   await section("Secrets and ConfigMaps", due);
   if (operator) await section("operator", operator.objects);
-  for (const provider of plan.kept) print(providerTitle(provider), []);
+  const policies = plan.policies.map((policy) => line("apply", refOf(asJson(policy))));
+  if (policies.length > 0) print("policies", policies);
+  for (const provider of plan.kept)
+    print(
+      providerTitle(provider),
+      isReachedBy(plan.policies, provider) ? ["  follows the policies; diff shows how"] : [],
+    );
   for (const { provider, revision, loading, staysAsItIs } of plan.providers) {
     const { changes, removals, warnings, mask } = await about(provider, () =>
       previewOnCluster(revision.provider, loading),

@@ -1,13 +1,15 @@
 import type { Provider, Release, Variables } from "../../api/provider.js";
+import { underPolicies, type ProviderPolicy } from "../../api/provider-policy.js";
 import { asJson, providerTitle } from "../../api/provider.js";
 import { wasAppliedByInit } from "../../engine/install/field-ownership.js";
 import { emptySecret, isMadeByInit, secretRefOf, withValues } from "../../engine/install/variables-secret.js";
-import { looksLikeProvider } from "../../engine/review/provider-set.js";
+import { looksLikePolicy, looksLikeProvider } from "../../engine/review/provider-set.js";
 import type { KubeClient } from "../../kube/client.js";
 import { own } from "../../manifest/json.js";
 import { printJson } from "../../manifest/json-text.js";
 import { displayName, keyOf, namespaceOf, objectKey, type KubeObject } from "../../manifest/object.js";
 import { scalarText, setAt } from "../../manifest/path.js";
+import { policyManifestsOf } from "../../render/components.js";
 import { listVariables } from "../../render/variables/list.js";
 import type { ClusterctlConfig } from "../../source/clusterctl-config.js";
 import { dataOf } from "../../source/config-data.js";
@@ -35,11 +37,15 @@ export class InputObjects {
     defaultNamespace: string,
     private readonly client: KubeClient,
     private readonly clusterctl: ClusterctlConfig,
+    /** The cluster's, and those of the files. */
+    readonly policies: readonly ProviderPolicy[],
   ) {
     const is = (object: KubeObject, kind: string): boolean => object.apiVersion === "v1" && object.kind === kind;
     this.namespaces = objects.filter((object) => is(object, "Namespace"));
     const skipped: KubeObject[] = [];
-    for (const object of objects.filter((one) => !looksLikeProvider(one) && !is(one, "Namespace"))) {
+    for (const object of objects.filter(
+      (one) => !looksLikeProvider(one) && !looksLikePolicy(one) && !is(one, "Namespace"),
+    )) {
       const namespace = namespaceOf(object) || defaultNamespace;
       const placed = setAt(object, ["metadata", "namespace"], namespace);
       const secret = asOpaqueSecret(object);
@@ -49,7 +55,7 @@ export class InputObjects {
     }
     if (skipped.length > 0)
       note([
-        `only Providers, Namespaces, and plain Secrets and ConfigMaps are applied, and not ${listSome(skipped.map(displayName))}`,
+        `only Providers, policies, Namespaces, and plain Secrets and ConfigMaps are applied, and not ${listSome(skipped.map(displayName))}`,
       ]);
   }
 
@@ -75,8 +81,9 @@ export class InputObjects {
 
   /** Puts what the release takes from the environment into the Provider's config Secret, and returns the Provider. */
   async addVariables(provider: Provider, release: Release, additionalManifests: string): Promise<Provider> {
-    const variables = listVariables(release.components, additionalManifests).filter(
-      ({ name }) => !SETTINGS.includes(name) && own(provider.spec?.variables, name) === undefined,
+    const effective = underPolicies(provider, this.policies);
+    const variables = listVariables(release.components, ...policyManifestsOf(effective), additionalManifests).filter(
+      ({ name }) => !SETTINGS.includes(name) && own(effective.spec?.variables, name) === undefined,
     );
     const values = this.valuesOf(variables.map(({ name }) => name));
     const ref = secretRefOf(provider);
@@ -92,7 +99,7 @@ export class InputObjects {
     // The user's own Secret wins over the environment. In ours, the environment wins over an earlier run.
     const isUsers = secret !== undefined && !isMadeByInit(secret);
     const isLeftAlone = isUsers && !pending;
-    this.warnOfOverruled(provider, isUsers ? held : new Map(), isLeftAlone ? [...added.keys()] : []);
+    this.warnOfOverruled(effective, isUsers ? held : new Map(), isLeftAlone ? [...added.keys()] : []);
     if (isLeftAlone) return provider;
 
     const missing = variables.filter(({ name, required }) => required && !held.has(name) && !values.has(name));

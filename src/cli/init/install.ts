@@ -1,5 +1,5 @@
 // Carries a plan out. Every step can be repeated, so a run that was cut off anywhere is finished by the next.
-import { API_VERSION, CERT_MANAGER, isCertManager, PROVIDER_KINDS } from "../../api/kinds.js";
+import { API_VERSION, CERT_MANAGER, isCertManager, POLICY_KIND, PROVIDER_KINDS } from "../../api/kinds.js";
 import { asJson, asProvider, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { normalizeForApply } from "../../apply/plan/normalize.js";
 import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
@@ -87,7 +87,9 @@ async function untilCertManagerWorks(waiting: Waiting, plan: InitPlan): Promise<
 
 function untilProvidersAreServed({ client, progress }: Waiting): Promise<void> {
   return poll(client, progress, async () => {
-    const kinds = PROVIDER_KINDS.map((kind) => client.discovery.find({ apiVersion: API_VERSION, kind }));
+    const kinds = [...PROVIDER_KINDS, POLICY_KIND].map((kind) =>
+      client.discovery.find({ apiVersion: API_VERSION, kind }),
+    );
     return (await Promise.all(kinds)).every(Boolean);
   });
 }
@@ -131,6 +133,7 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
     await applyForGit(plan.inputs);
   }
   await mapSeveral([applyCrds, applyInputs], (step) => step());
+  await applyForGit(plan.policies.map(asJson));
   // The core goes last. Once it exists the defaults are no longer added, so they must be there by then.
   for (const prepared of providers.toReversed()) {
     await applyProvider(client, prepared, flags);

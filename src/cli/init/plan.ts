@@ -1,6 +1,7 @@
 import { policyCrd, providerCrd } from "../../api/crd.js";
 import { isCertManager, manifestLabel, PROVIDER_KINDS } from "../../api/kinds.js";
-import { conditionOf, type Provider } from "../../api/provider.js";
+import type { ProviderPolicy } from "../../api/provider-policy.js";
+import { conditionOf, providerKey, type Provider } from "../../api/provider.js";
 import { listAllRecords } from "../../engine/clusterctl/inventory.js";
 import { usesCertManager } from "../../engine/install/cert-manager.js";
 import { preloadOf } from "../../engine/install/preload.js";
@@ -12,6 +13,7 @@ import { STORED_LIMITS } from "../../source/store/release-configmap.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { InputError, messageOf } from "../../util/errors.js";
 import { indexProviders } from "../cluster.js";
+import { isReachedBy, lastByName } from "../input/cluster-policies.js";
 import { warnAbout, Workspace } from "../input/workspace.js";
 import type { Progress } from "../wait/progress.js";
 import { isOperatorRunning } from "../wait/providers.js";
@@ -36,6 +38,8 @@ export interface InitPlan {
   providers: Prepared[];
   /** Providers that stay as they are, and are only waited for. */
   kept: Provider[];
+  /** Those of the files. */
+  policies: ProviderPolicy[];
   operator: OperatorRelease | undefined;
   isOperatorRunning: boolean;
 }
@@ -80,15 +84,23 @@ export async function planInit(client: KubeClient, flags: InitFlags, progress: P
   const certManager = certManagerSettings(clusterctl, flags.certManagerVersion);
   const workspace = await Workspace.open(flags);
   const home = flags.namespace ?? client.transport.connection.namespace;
+  const policies = workspace.policies();
   const inFiles =
-    flags.filename.length > 0 && (workspace.hasProviders || named.length === 0) ? workspace.providers(home) : [];
+    flags.filename.length > 0 && (workspace.hasProviders || named.length + policies.length === 0)
+      ? workspace.writtenProviders(home)
+      : [];
   const providers = await indexProviders(client);
   const requests = requestsOf(inFiles, named, flags, { providers, records: await listAllRecords(client) });
+  // A policy also changes the Providers that the files do not name, so those are waited for too.
+  const requested = new Set(requests.map(({ provider }) => providerKey(provider)));
+  for (const provider of providers.all().filter((one) => isReachedBy(policies, one)))
+    if (!requested.has(providerKey(provider))) requests.push({ provider, from: "cluster" });
+  const allPolicies = lastByName([...(providers.policies ?? []), ...policies]);
   const operator = flags.image === undefined ? undefined : renderOperator(flags.image, flags);
   const isRunning = await isOperatorRunning(client, progress);
   if (operator) await checkNoOtherOperator(client, operator, isRunning);
 
-  const inputs = new InputObjects(workspace.objects, home, client, clusterctl);
+  const inputs = new InputObjects(workspace.objects, home, client, clusterctl, allPolicies);
   const context = { client, flags, clusterctl, inputs, providers };
   // The releases of the others say whether cert-manager is needed.
   const given = requests.find(({ provider }) => isCertManager(provider));
@@ -137,6 +149,7 @@ export async function planInit(client: KubeClient, flags: InitFlags, progress: P
     inputs: [...inputs.objects, ...preloads.flat()],
     providers: prepared,
     kept,
+    policies,
     operator,
     isOperatorRunning: isRunning,
   };

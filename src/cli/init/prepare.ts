@@ -1,6 +1,7 @@
 // Takes a request as far as it goes without a write: its release, its namespace, its variables and its render.
 import { isExpectedError } from "../../api/errors.js";
 import { manifestLabel } from "../../api/kinds.js";
+import { underPolicies } from "../../api/provider-policy.js";
 import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { checkValidity } from "../../engine/checks/validity.js";
 import { chooseRelease, renderChoice, type LoadContext } from "../../engine/desired.js";
@@ -23,6 +24,7 @@ import { selectorText } from "../../source/store/stored.js";
 import { InputError, messageOf } from "../../util/errors.js";
 import { sameVersion } from "../../util/version.js";
 import { finish } from "../../util/work.js";
+import { withLiveLabels } from "../input/cluster-policies.js";
 import { releaseFor } from "../input/releases.js";
 import { warn } from "../output/terminal.js";
 import type { InitFlags } from "./flags.js";
@@ -176,7 +178,8 @@ export async function prepareNewVariables(live: Provider, context: Preparing): P
 async function render(provider: Provider, release: LoadedRelease, context: Preparing): Promise<Prepared> {
   const { providers } = context;
   const loading = loadingWith(context, {}, release);
-  const applied = asApplied(provider, providers);
+  const labelled = withLiveLabels(provider, providers.get(providerKey(provider)));
+  const applied = asApplied(underPolicies(labelled, context.inputs.policies), providers);
   const choice = await chooseRelease(applied, loading);
   if (!choice.release) throw new Error(`the release of ${manifestLabel(provider)} was not loaded`);
   const revision = await renderChoice(applied, choice.inputs, choice.release, loading);

@@ -1,3 +1,4 @@
+import { readPolicy, underPolicies, type ProviderPolicy } from "../../api/provider-policy.js";
 import { providerTitle, type Provider, type Release } from "../../api/provider.js";
 import { readProvider, specProblems } from "../../api/validate.js";
 import { loadInputs, type Inputs } from "../../engine/load/inputs.js";
@@ -7,6 +8,7 @@ import {
   about,
   identityProblem,
   lastOfEach,
+  looksLikePolicy,
   looksLikeProvider,
   NO_PROVIDER,
 } from "../../engine/review/provider-set.js";
@@ -19,6 +21,7 @@ import { objectsReader, type ConfigReader } from "../../source/config-reader.js"
 import { BadReferenceError } from "../../source/references.js";
 import { InputError, within } from "../../util/errors.js";
 import type { ProviderFlags } from "../flags/common.js";
+import { lastByName } from "./cluster-policies.js";
 import { readManifestFiles } from "./manifest-files.js";
 import { note, warn } from "../output/terminal.js";
 import { releaseFor } from "./releases.js";
@@ -31,7 +34,7 @@ export function warnAbout(
   warn([...warnings, ...warningLines(report)].map((message) => `${providerTitle(provider)}: ${redact(message)}`));
 }
 
-/** The files of one command: Providers, and the Secrets and ConfigMaps that they name. */
+/** The files of one command: Providers, policies, and the Secrets and ConfigMaps that the Providers name. */
 export class Workspace {
   constructor(
     readonly objects: readonly KubeObject[],
@@ -53,15 +56,36 @@ export class Workspace {
     return this.objects.some(looksLikeProvider);
   }
 
-  /** The Providers as applying the files would leave them. */
+  policies(): ProviderPolicy[] {
+    const all = this.objects
+      .filter(looksLikePolicy)
+      .map((object) => within(displayName(object), () => readPolicy(object, this.flags.defaultPatchType)));
+    const last = lastByName(all);
+    const lost = all.filter((policy) => !last.includes(policy));
+    warn(lost.map(({ kind, metadata }) => `${kind} ${metadata.name} is given twice, and only the last one counts`));
+    return last;
+  }
+
+  /** The Providers as applying the files would leave them, each with the policies of the files that select it. */
   providers(defaultNamespace?: string): Provider[] {
-    const { providers, repeats } = lastOfEach(this.everyProvider(defaultNamespace));
+    const policies = this.policies();
+    return this.writtenProviders(defaultNamespace).map((provider) => underPolicies(provider, policies));
+  }
+
+  /** The same without any policy. */
+  writtenProviders(defaultNamespace?: string): Provider[] {
+    const { providers, repeats } = lastOfEach(this.readProviders(defaultNamespace));
     warn(repeats.map(formatDiagnostic));
     return providers;
   }
 
   /** Includes each copy of a Provider that is given twice. */
-  everyProvider(defaultNamespace = this.flags.namespace): Provider[] {
+  everyProvider(): Provider[] {
+    const policies = this.policies();
+    return this.readProviders().map((provider) => underPolicies(provider, policies));
+  }
+
+  private readProviders(defaultNamespace = this.flags.namespace): Provider[] {
     if (!this.hasProviders) throw new InputError(NO_PROVIDER);
     return this.objects.filter(looksLikeProvider).map((object) =>
       within(displayName(object), () => {

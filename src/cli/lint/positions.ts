@@ -84,9 +84,14 @@ export function lineInString(text: string, startLine: number, innerLine: number)
 
 /** The file and line to blame, for a Provider that is `written` among `all` the objects of the files. */
 export function positionOfPlace(place: Place, provider: Provider, written: Written, all: readonly Written[]): Position {
-  const { origin, key = [], word, field, innerLine } = place;
+  const { origin } = place;
   if (origin?.type === "patch" && origin.place.list === "patchesFrom")
     return positionInConfigMap(origin.place, provider, written, all);
+  return positionIn(written, place);
+}
+
+/** The line of the Provider or policy that is `written`. */
+export function positionIn(written: Written, { origin, key = [], word, field, innerLine }: Place): Position {
   const start = pathOfOrigin(origin);
   if (innerLine) return written.positionInString([...start, ...key], innerLine);
   const setsField = field && key.length === 0 && origin?.type === "patch";
@@ -98,7 +103,8 @@ export function positionOfPlace(place: Place, provider: Provider, written: Writt
 function pathOfOrigin(origin: Origin | undefined): IndexPath {
   if (origin?.type === "patch") return ["spec", origin.place.list, origin.place.index];
   if (origin?.type === "setting") return origin.path;
-  return origin?.type === "additionalManifests" ? ["spec", "additionalManifests"] : ["spec"];
+  if (origin?.type !== "additionalManifests") return ["spec"];
+  return ["spec", origin.policy ? "manifests" : "additionalManifests"];
 }
 
 function positionInConfigMap(at: EntryPlace, provider: Provider, written: Written, all: readonly Written[]): Position {

@@ -67,13 +67,16 @@ function checkLostEffects({ rendered, previous, version }: CheckInput): Diagnost
   if (!rendered || !previous?.rendered) return [];
   const unpaired = [...previous.rendered.outcomes];
   return rendered.outcomes.flatMap(({ entry, skipped, matched, changed }): Diagnostic[] => {
-    const pair = unpaired.findIndex((other) => equal(other.entry.raw, entry.raw));
+    const pair = unpaired.findIndex(
+      (other) => other.entry.place.policy === entry.place.policy && equal(other.entry.raw, entry.raw),
+    );
     const [old] = pair === -1 ? [] : unpaired.splice(pair, 1);
     if (!old || skipped) return [];
     const origin = patchOrigin(entry);
     if (old.matched.length > 0 && matched.length === 0) {
       const why = rendered.diagnostics.find((one) => one.code === "no-match" && one.origin?.entry === entry);
       const detail = `stops matching ${listSome(old.matched, 3)} at ${version}`;
+      if (entry.place.policy) return [warning("stops-matching", origin, detail)];
       return why ? [warning("stops-matching", origin, `${detail}: it ${formatDetail(why)}`)] : [];
     }
     if (old.changed.length === 0 || changed.length > 0) return [];

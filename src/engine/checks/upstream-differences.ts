@@ -33,7 +33,10 @@ export function checkUpstreamDifferences({ rendered }: CheckInput): Diagnostic[]
   }
   const others = rendered.outcomes.flatMap((outcome) => readings(outcome).map((text) => note(outcome.entry, text)));
   const ofSettings = rendered.diagnostics.filter(({ code }) => code === CODE);
-  return distinct(withoutAllowed([...ofSettings, ...merged.values(), ...others]));
+  // Upstream has no policies.
+  return distinct(
+    withoutAllowed([...ofSettings, ...merged.values(), ...others].filter(({ origin }) => !origin?.policy)),
+  );
 }
 
 function mergedLists({ step, object, context }: PatchTrace): string | undefined {

@@ -1,3 +1,4 @@
+import type { Provider } from "../../api/provider.js";
 import type { Json } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";
 import { getAt, scalarText, toIndexPath, startsWith, type Path } from "../../manifest/path.js";
@@ -12,15 +13,22 @@ import type { CheckInput } from "./check.js";
 import { originOfVariable } from "./variable-values.js";
 
 /** What the API server would refuse because of a patch, a setting, a variable or `additionalManifests`. */
-export function checkValidity({ rendered }: Pick<CheckInput, "rendered">): Diagnostic[] {
+export function checkValidity({ rendered, provider }: Partial<CheckInput>): Diagnostic[] {
   if (!rendered) return [];
   const crds = rendered.objects.filter(isCrd);
-  return rendered.histories.flatMap((history) => checkObject(history, rendered.variables.get(history) ?? [], crds));
+  return rendered.histories.flatMap((history) =>
+    checkObject(history, rendered.variables.get(history) ?? [], crds, provider),
+  );
 }
 
 const canMend = (origin: Origin): boolean => isUsers(origin) || origin.type === "additionalManifests";
 
-function checkObject(history: History, uses: readonly VariableUse[], crds: readonly KubeObject[]): Diagnostic[] {
+function checkObject(
+  history: History,
+  uses: readonly VariableUse[],
+  crds: readonly KubeObject[],
+  provider?: Provider,
+): Diagnostic[] {
   const startsAsReleased = history.source.type === "release" && !uses.some(({ isSet }) => isSet);
   if (startsAsReleased && !history.revisions.some(({ origin }) => canMend(origin))) return [];
   return blameProblems(history, crds, startsAsReleased).flatMap((problem): Diagnostic[] => {
@@ -32,7 +40,9 @@ function checkObject(history: History, uses: readonly VariableUse[], crds: reado
     // What is wrong in the release itself is not the user's to mend, unless their variable fills the field.
     const use = origin === history.source && uses.find((one) => one.isSet && fills(one, field, history));
     if (!use || problem.isUnknownField) return [];
-    return [{ ...error, origin: originOfVariable(use), detail: `${message} (the value of variable ${use.name})` }];
+    return [
+      { ...error, origin: originOfVariable(use, provider), detail: `${message} (the value of variable ${use.name})` },
+    ];
   });
 }
 

@@ -1,3 +1,4 @@
+import type { ProviderPolicy } from "../../api/provider-policy.js";
 import type { Provider } from "../../api/provider.js";
 import { specProblems } from "../../api/validate.js";
 import { Mask } from "../../diff/mask.js";
@@ -10,6 +11,7 @@ import type { Revision } from "../load/renderer.js";
 import { previewOffline } from "../preview.js";
 import { judgeImmutableFields } from "./immutable-fields.js";
 import { checkKinds, checkRights, type OperatorRoles } from "./operator-rights.js";
+import { checkPolicy } from "./policies.js";
 import { atImpliedVersion, lastOfEach, withVersion, type ProviderDiagnostic } from "./provider-set.js";
 import { checkAcrossProviders, checkStep, type Member } from "./refusals.js";
 import { placeholderNotes, unusedVariables } from "./variable-notes.js";
@@ -20,10 +22,14 @@ export interface LintContext {
   targets: VersionTargets;
   defaultPatchType: MapPatchType;
   roles: OperatorRoles;
+  /** The policies to judge. The Providers have them already. */
+  policies: readonly ProviderPolicy[];
 }
 
 export interface LintResult {
   diagnostics: ProviderDiagnostic[];
+  /** What holds of a policy for all of its Providers together. */
+  ofPolicies: Diagnostic[];
   /** For the text of the diagnostics, which may quote secret values. */
   mask: Mask;
 }
@@ -47,7 +53,8 @@ export async function lintProviders(all: readonly Provider[], context: LintConte
   const { providers, repeats } = lastOfEach(all);
   const counted = checked.filter(({ provider }) => providers.includes(provider));
   const diagnostics = checked.flatMap((one) => one.diagnostics.map((found) => ({ ...found, provider: one.provider })));
-  return { diagnostics: [...diagnostics, ...repeats, ...checkTogether(counted)], mask };
+  const ofPolicies = all.length > 0 ? context.policies.flatMap((policy) => checkPolicy(policy, counted)) : [];
+  return { diagnostics: [...diagnostics, ...repeats, ...checkTogether(counted)], ofPolicies, mask };
 }
 
 function checkTogether(checked: readonly Checked[]): ProviderDiagnostic[] {

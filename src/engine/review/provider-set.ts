@@ -1,5 +1,5 @@
 import { isExpectedError } from "../../api/errors.js";
-import { API_VERSION, GROUP, isProviderKind, PROVIDER_KINDS } from "../../api/kinds.js";
+import { API_VERSION, GROUP, isProviderKind, POLICY_KIND, PROVIDER_KINDS } from "../../api/kinds.js";
 import { isProviderObject, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { asText } from "../../manifest/json.js";
 import { groupOf, kindOf, namespaceOf, type KubeObject } from "../../manifest/object.js";
@@ -19,7 +19,11 @@ export const NO_PROVIDER = `the files hold no Provider (${PROVIDER_KINDS.join(",
 
 /** Whether it is meant to be a Provider, even with its kind or apiVersion wrong. */
 export function looksLikeProvider(object: KubeObject): boolean {
-  return groupOf(object) === GROUP || isProviderKind(object.kind);
+  return (groupOf(object) === GROUP && !looksLikePolicy(object)) || isProviderKind(object.kind);
+}
+
+export function looksLikePolicy(object: KubeObject): boolean {
+  return object.kind === POLICY_KIND;
 }
 
 /** A diagnostic about one field of a Provider, whose text needs nothing in front of it. */
@@ -31,7 +35,10 @@ export function atField(path: IndexPath, severity: Diagnostic["severity"], code:
 export function identityProblem(object: KubeObject, namespace: string | undefined): Diagnostic | undefined {
   const invalid = (path: IndexPath, detail: string): Diagnostic => atField(path, "error", "invalid-spec", detail);
   if (!isProviderKind(object.kind))
-    return invalid(["kind"], `unknown kind ${kindOf(object)}${suggestOneOf(kindOf(object), PROVIDER_KINDS)}`);
+    return invalid(
+      ["kind"],
+      `unknown kind ${kindOf(object)}${suggestOneOf(kindOf(object), [...PROVIDER_KINDS, POLICY_KIND])}`,
+    );
   if (!isProviderObject(object)) {
     const given = JSON.stringify(asText(object.apiVersion));
     return invalid(["apiVersion"], `apiVersion must be ${API_VERSION}, not ${given}`);

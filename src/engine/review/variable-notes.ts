@@ -1,3 +1,4 @@
+import { policyOfVariable } from "../../api/provider-policy.js";
 import { warning, type Diagnostic } from "../../patch/diagnostic.js";
 import { settingOrigin } from "../../patch/origin.js";
 import { nearest } from "../../util/suggest.js";
@@ -25,7 +26,7 @@ export function unusedVariables({ provider, components, version }: Revision): Di
   const read = components.variables.map(({ name }) => name);
   const unset = read.filter((name) => !given.includes(name));
   return given
-    .filter((name) => !read.includes(name))
+    .filter((name) => !read.includes(name) && !policyOfVariable(provider.spec, name))
     .map((name) => {
       const meant = nearest(name, unset);
       const origin = settingOrigin(["spec", "variables", name]);

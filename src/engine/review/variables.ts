@@ -1,4 +1,7 @@
+import { policyOfVariable } from "../../api/provider-policy.js";
 import type { Provider, Release } from "../../api/provider.js";
+import { ofPolicy } from "../../patch/origin.js";
+import { policyManifestsOf } from "../../render/components.js";
 import { listVariables, type ReleaseVariable } from "../../render/variables/list.js";
 import type { LoadedReferences } from "../../source/references.js";
 
@@ -13,10 +16,12 @@ export interface VariableState extends ReleaseVariable {
 }
 
 export function variableStates(provider: Provider, release: Release, references: LoadedReferences): VariableState[] {
-  return listVariables(release.components, references.additionalManifests).map((variable) => ({
-    ...variable,
-    ...stateOf(variable.name, provider, references),
-  }));
+  return listVariables(release.components, ...policyManifestsOf(provider), references.additionalManifests).map(
+    (variable) => ({
+      ...variable,
+      ...stateOf(variable.name, provider, references),
+    }),
+  );
 }
 
 export function stateOf(
@@ -28,6 +33,7 @@ export function stateOf(
   const secret = `${opaqueSecret?.form ?? "Secret"} ${provider.spec?.configSecret?.name}`;
   if (variables.has(name) || placeholders?.has(name)) return { state: "set", source: secret };
   const value = publicVariables?.get(name);
-  if (value !== undefined) return { state: "set", source: "spec.variables", value };
+  if (value !== undefined)
+    return { state: "set", source: ofPolicy("spec.variables", policyOfVariable(provider.spec, name)), value };
   return isSecretAbsent || opaqueSecret?.hasMoreKeys ? { state: "unknown", source: secret } : { state: "unset" };
 }

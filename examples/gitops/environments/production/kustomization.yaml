@@ -3,5 +3,6 @@ kind: Kustomization
 resources:
   - ../../base
   - aws-variables.sops.yaml
+  - mirrors.yaml
 patches:
   - path: providers.yaml

@@ -6,9 +6,6 @@ metadata:
 spec:
   # renovate: depName=kubernetes-sigs/cluster-api
   version: v1.13.5
-  imageMirrors:
-    - { from: registry.k8s.io, to: mirror.example.com/k8s }
-    - { from: gcr.io, to: mirror.example.com/gcr }
 ---
 apiVersion: operator.cluster.x-k8s.io/v1alpha2
 kind: InfrastructureProvider
@@ -18,6 +15,3 @@ metadata:
 spec:
   # renovate: depName=kubernetes-sigs/cluster-api-provider-aws
   version: v2.11.1
-  imageMirrors:
-    - { from: registry.k8s.io, to: mirror.example.com/k8s }
-    - { from: gcr.io, to: mirror.example.com/gcr }

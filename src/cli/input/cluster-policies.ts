@@ -1,0 +1,38 @@
+import { appliedPolicies, policiesFor, type ProviderPolicy } from "../../api/provider-policy.js";
+import { asJson, type Provider } from "../../api/provider.js";
+import type { KubeClient } from "../../kube/client.js";
+import { mapsIn } from "../../manifest/json.js";
+import { metadataOf } from "../../manifest/object.js";
+import { getAt } from "../../manifest/path.js";
+import { listPolicies } from "../cluster.js";
+import { warn } from "../output/terminal.js";
+
+/** Of two policies with one name, the later counts. */
+export function lastByName(policies: readonly ProviderPolicy[]): ProviderPolicy[] {
+  return [...new Map(policies.map((policy) => [policy.metadata.name, policy])).values()];
+}
+
+/** A caller that may not list policies gets those that the statuses of the `installed` Providers hold. */
+export async function policiesOn(client: KubeClient, installed: readonly Provider[]): Promise<ProviderPolicy[]> {
+  const policies = await listPolicies(client);
+  if (!policies)
+    warn(["you may not list providerpolicies, so only those that a Provider already has are taken into account"]);
+  return policies ?? lastByName(installed.flatMap(appliedPolicies));
+}
+
+/** Whether one of the policies selects a Provider of the cluster, or did so before it was changed. */
+export function isReachedBy(policies: readonly ProviderPolicy[], live: Provider): boolean {
+  const names = new Set(live.status?.policies?.map(({ name }) => name));
+  return policies.some(({ metadata }) => names.has(metadata.name)) || policiesFor(live, policies).length > 0;
+}
+
+/** A selector also sees the labels that an apply leaves in place: those of anyone but the managers of the spec. */
+export function withLiveLabels(written: Provider, live: Provider | undefined): Provider {
+  if (!live) return written;
+  const appliers = mapsIn(metadataOf(asJson(live)).managedFields).filter((one) => getAt(one, ["fieldsV1", "f:spec"]));
+  const kept = Object.entries(live.metadata.labels ?? {}).filter(
+    ([key]) => !appliers.some((one) => getAt(one, ["fieldsV1", "f:metadata", "f:labels", `f:${key}`])),
+  );
+  const labels = { ...Object.fromEntries(kept), ...written.metadata.labels };
+  return { ...written, metadata: { ...written.metadata, labels } };
+}
