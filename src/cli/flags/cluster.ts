@@ -55,9 +55,32 @@ function addInit(program: Command): void {
     .addOption(timeoutOption("how long to wait until every Provider is Ready"));
 }
 
+function addMigrate(program: Command): void {
+  defineCommand(program, {
+    usage: "migrate",
+    description: "take the providers over from cluster-api-operator or clusterctl",
+    load: () => import("../commands/migrate.js"),
+    examples: ["--dry-run", "--image registry.example/provider-operator:0.1.0 --out providers/"],
+  })
+    .option("--image <image>", "install the operator from this image")
+    .addOption(
+      new Option("--no-operator", "remove cluster-api-operator although no operator takes its place").conflicts(
+        "image",
+      ),
+    )
+    .option("--out <folder>", "write the Provider files there, with each Secret in a file that only you can read")
+    .option("--accept-changes", "go on although something would restart or change")
+    .option("--releases <folder>", "a clusterctl local repository, for the releases that the cluster does not hold")
+    .addOption(clusterctlOption())
+    .addOption(patchTypeOption())
+    .option("--dry-run", "show what would happen, and write nothing")
+    .addOption(timeoutOption("how long the takeover may take"));
+}
+
 /** The commands that manage the Providers of a cluster. */
 export function addClusterCommands(program: Command): void {
   addInit(program);
+  addMigrate(program);
 
   defineCommand(program, {
     usage: "status",
