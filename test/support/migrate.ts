@@ -13,10 +13,10 @@ export async function createAs(fieldManager, { client }, objects) {
   }
 }
 
-/** The seven Provider CRDs go through the same steps, so one of them stands for all. */
+/** The seven Provider CRDs go through the same steps, so one stands for all. So does one of the operator's roles. */
 function idOf({ method, url, headers, body }) {
-  const isProviderCrd = /customresourcedefinitions\/\w+\.operator\.cluster/.test(url);
-  return isProviderCrd ? `CRD ${headers["content-type"]}` : `${method} ${url} ${body}`;
+  const [, group] = /(customresourcedefinitions)\/\w+\.operator\.cluster/.exec(url) ?? /(rbac).*\/provider-op/.exec(url) ?? [];
+  return group ? `${group} ${headers["content-type"]}` : `${method} ${url} ${body}`;
 }
 
 /** Runs a command again and again, and kills it as each write that it has not made before lands. Returns those writes. */

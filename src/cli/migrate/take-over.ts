@@ -62,9 +62,11 @@ async function stopUpstream(client: KubeClient, upstream: Upstream, progress: Pr
 }
 
 /** CRDs that exist belong to whatever installed the operator, unless that was upstream. */
-async function crdsToApply(client: KubeClient, { upstream, successor }: MigratePlan): Promise<KubeObject[]> {
+async function crdsToApply(client: KubeClient, { upstream, successor, existing }: MigratePlan): Promise<KubeObject[]> {
   const crds = PROVIDER_KINDS.map(providerCrd);
-  if (successor || upstream) return crds;
+  // Upstream's CRDs have no place for an inventory, so one shows that an earlier run is past this step.
+  if (upstream) return existing.length > 0 && existing.every(({ status }) => status?.inventory) ? [] : crds;
+  if (successor) return crds;
   const live = await mapSeveral(crds, (crd) => client.get(refOf(crd), { metadataOnly: true }));
   return crds.filter((_, index) => !live[index]);
 }
