@@ -15,7 +15,8 @@ export async function createAs(fieldManager, { client }, objects) {
 
 /** The seven Provider CRDs go through the same steps, so one stands for all. So does one of the operator's roles. */
 function idOf({ method, url, headers, body }) {
-  const [, group] = /(customresourcedefinitions)\/\w+\.operator\.cluster/.exec(url) ?? /(rbac).*\/provider-op/.exec(url) ?? [];
+  const [, group] =
+    /(customresourcedefinitions)\/\w+\.operator\.cluster/.exec(url) ?? /(rbac).*\/provider-op/.exec(url) ?? [];
   return group ? `${group} ${headers["content-type"]}` : `${method} ${url} ${body}`;
 }
 
