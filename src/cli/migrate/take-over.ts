@@ -7,6 +7,8 @@ import { applyUnowned, giveUpProviders } from "../../engine/install/field-owners
 import type { Upstream } from "../../engine/migrate/upstream.js";
 import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
+import { upgradeOwnCrds } from "../../engine/install/own-crds.js";
+import { isReady } from "../../engine/status/conditions.js";
 import type { KubeClient } from "../../kube/client.js";
 import { asMap, mapValues } from "../../manifest/json.js";
 import { namespaceOf, refOf, type KubeObject } from "../../manifest/object.js";
@@ -71,6 +73,25 @@ async function crdsToApply(client: KubeClient, { upstream, successor, existing }
   return crds.filter((_, index) => !live[index]);
 }
 
+async function adoptExisting(
+  client: KubeClient,
+  { existing, settings }: MigratePlan,
+  isRunning: boolean,
+  progress: Progress,
+): Promise<void> {
+  const keys = existing.map(providerKey);
+  const wanted = (index: ProviderIndex): Provider[] => keys.flatMap((key) => index.get(key) ?? []);
+  // A Ready condition may be left over from upstream, which keeps no inventory.
+  const isUnseen = (provider: Provider): boolean => isReady(provider) && !provider.status?.inventory;
+  if (isRunning) {
+    progress.waiting("operator", "waiting for it to take the Providers over");
+    await poll(client, progress, async () => !wanted(await indexProviders(client)).some(isUnseen));
+    progress.say("operator", "has seen every Provider");
+  } else await upgradeOwnCrds(client);
+  const reconciler = isRunning ? undefined : reconcilerFor(client, settings);
+  await untilReady({ client, progress, reconciler }, wanted, keys);
+}
+
 /** Resolves to whether an operator runs afterwards. */
 export async function takeOver(client: KubeClient, plan: MigratePlan, progress: Progress): Promise<boolean> {
   const { upstream, existing, recovered, successor, installed, settings } = plan;
@@ -81,13 +102,8 @@ export async function takeOver(client: KubeClient, plan: MigratePlan, progress: 
   await applyObjects(client, await crdsToApply(client, plan));
   await applyUnowned(client, plan.inputs, (due) => applyObjects(client, due));
 
-  const waiting = { client, progress, reconciler: isRunning ? undefined : reconcilerFor(client, settings) };
-  const keys = existing.map(providerKey);
-  const wanted = (index: ProviderIndex): Provider[] => keys.flatMap((key) => index.get(key) ?? []);
-  // A Ready condition may be left over from upstream, which keeps no inventory.
-  const doubts = { recheck: keys, isOutdated: ({ status }: Provider): boolean => !status?.inventory };
   const steps = [
-    () => existing.length > 0 && untilReady(waiting, wanted, doubts),
+    () => existing.length > 0 && adoptExisting(client, plan, isRunning, progress),
     () =>
       recovered.length > 0 &&
       install(client, { ...NOTHING, providers: recovered, isOperatorRunning: isRunning }, settings, progress),
