@@ -1,5 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { providerCrd } from "../../src/api/crd.js";
+import { PROVIDER_KINDS } from "../../src/api/kinds.js";
 import { renderProvider } from "../../src/index.js";
 import { parseManifests, refOf } from "../../src/manifest/object.js";
 import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
@@ -30,11 +32,15 @@ const labelled = (object) => withMetadata(object, { labels });
 const clientConfig = { service: { name: "capi-operator-webhook-service", namespace: HOME } };
 
 const upstreamCrds = () =>
-  parseManifests(readFileSync("config/chart/crds/providers.yaml", "utf8")).map((crd) => {
+  PROVIDER_KINDS.map(providerCrd).map((crd) => {
     const conversion = { strategy: "Webhook", webhook: { clientConfig, conversionReviewVersions: ["v1"] } };
     const versions = crd.spec.versions.map(({ additionalPrinterColumns, ...version }) => version);
     return labelled({ ...crd, spec: { ...crd.spec, versions, conversion } });
   });
+
+const CRDS = `crd ${upstreamCrds()
+  .map(({ metadata }) => metadata.name)
+  .join(" ")}`;
 
 const upstreamWebhook = (type) => ({
   apiVersion: "admissionregistration.k8s.io/v1",
@@ -67,7 +73,7 @@ describeWith("helm", "kube-controller-manager")("migrate, from upstream", () => 
     // As cert-manager does. The API server takes only a real certificate here.
     const caBundle = readFileSync(bed.cluster.plane.caFile, "base64");
     const injected = JSON.stringify({ spec: { conversion: { webhook: { clientConfig: { caBundle } } } } });
-    await bed.kubectl(`patch -f crds --field-manager=cainjector --type=merge -p ${injected}`);
+    await bed.kubectl(`patch ${CRDS} --field-manager=cainjector --type=merge -p ${injected}`);
     await bed.cluster.playKubelet();
   }
 
@@ -127,7 +133,8 @@ describeWith("helm", "kube-controller-manager")("migrate, from upstream", () => 
     const left = await bed.kubectl("get deploy,svc,sa,clusterroles,secrets,mutatingwebhookconfigurations -A -o name");
     expect(left).not.toMatch(/upstream|capi-operator|\d-cache/);
     expect(left).toContain("my-own-cache");
-    expect(await bed.kubectl("get -f crds -o jsonpath={..conversion.strategy}")).toBe(Array(7).fill("None").join(" "));
+    await bed.kubectl("get -f crds");
+    expect(await bed.kubectl(`get ${CRDS} -o jsonpath={..conversion.strategy}`)).toBe(Array(7).fill("None").join(" "));
     expect((await bed.cluster.until(provider)).status.inventory).toHaveLength(release.length);
   }
 
@@ -207,7 +214,7 @@ describeWith("helm", "kube-controller-manager")("migrate, from upstream", () => 
     const words = command.match(/[^\s\\]+/g).filter((word) => !(isHelm3 && word === "--force-conflicts"));
     await bed.helm(words.join(" ").replace("capi-operator/cluster-api-operator", chart));
 
-    expect(await bed.kubectl("get -f crds -o jsonpath={..conversion.strategy}")).toBe(
+    expect(await bed.kubectl(`get ${CRDS} -o jsonpath={..conversion.strategy}`)).toBe(
       Array(7).fill("Webhook").join(" "),
     );
     expect(await running()).toEqual(before);

@@ -1,5 +1,5 @@
 // Carries a plan out. Every step can be repeated, so a run that was cut off anywhere is finished by the next.
-import { providerCrd } from "../../api/crd.js";
+import { policyCrd, providerCrd } from "../../api/crd.js";
 import { PROVIDER_KINDS } from "../../api/kinds.js";
 import { providerKey, type Provider } from "../../api/provider.js";
 import { applyObjects } from "../../engine/install/apply-objects.js";
@@ -65,7 +65,7 @@ async function stopUpstream(client: KubeClient, upstream: Upstream, progress: Pr
 
 /** CRDs that exist belong to whatever installed the operator, unless that was upstream. */
 async function crdsToApply(client: KubeClient, { upstream, successor, existing }: MigratePlan): Promise<KubeObject[]> {
-  const crds = PROVIDER_KINDS.map(providerCrd);
+  const crds = [...PROVIDER_KINDS.map(providerCrd), policyCrd()];
   // Upstream's CRDs have no place for an inventory, so one shows that an earlier run is past this step.
   if (upstream) return existing.length > 0 && existing.every(({ status }) => status?.inventory) ? [] : crds;
   if (successor) return crds;
