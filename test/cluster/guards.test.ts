@@ -136,7 +136,7 @@ test("an installed Secret that becomes the config Secret is neither repaired nor
 test('"Nothing was written" is said only until something is', async () => {
   let refuses = () => true;
   await admit(bed, "half", { resources: ["secrets"] }, (request) =>
-    request.name === "refused" && refuses() ? deny("over quota") : undefined,
+    request.name === "refused" && refuses(request) ? deny("over quota") : undefined,
   );
   await bed.install("half");
   const upgrade = [configMap("added", {}), secret("refused", {}), deployment("half")];
@@ -145,13 +145,12 @@ test('"Nothing was written" is said only until something is', async () => {
   expect(await message()).toContain("over quota\nNothing was written.");
   expect(await bed.get("ConfigMap", "added", "half")).toBeUndefined();
 
-  // As a quota does, this lets one dry run pass, and is used up by the time of the write.
-  let calls = 0;
-  refuses = () => calls++ > 0;
-  await eventually(() => calls > 2);
+  // As a quota does, this lets a dry run pass, and is used up by the time of the write.
+  refuses = ({ dryRun }) => !dryRun;
   await eventually(async () => Boolean(await bed.get("ConfigMap", "added", "half")));
   expect(await message({ suspend: false })).toMatch(/over quota$/);
   await restart();
+  refuses = () => true;
   expect(await message({ patches: [labelPatch("ConfigMap", { a: "b" })] })).toMatch(/over quota$/);
   await bed.remove(sampleProvider("half"));
 });

@@ -70,7 +70,7 @@ Rolling     | Rolling 0     | Held 0        | Blocked 0     | Ready 0       | St
 Held        | Held 0        | Held 0        | Blocked 0     | Ready 0       | Stabilizing 1 | Blocked 0 | Held 0        | Held -       | Stabilizing 1 | Held 0        | Held 0
 Switching   | Stabilizing 1 | Stabilizing 1 | Stabilizing 2 | Ready 0       | Stabilizing 1 | Blocked 1 | Stabilizing 1 | RolledBack 0 | Stabilizing 1 | Stabilizing 1 | Stabilizing 1
 Stabilizing | Stabilizing 1 | Ready 1       | Stabilizing 2 | Ready 0       | Stabilizing 1 | Blocked 1 | Stabilizing 1 | RolledBack 0 | Stabilizing 1 | Stabilizing 1 | Stabilizing 1
-Committing  | Ready 1       | Ready 1       | Stabilizing 2 | Blocked 1     | Ready 1       | Blocked 1 | Ready 1       | Degraded -   | Ready 1       | Ready 1       | Ready 1
+Committing  | Ready 1       | Ready 1       | Stabilizing 2 | Blocked 1     | Ready 1       | Blocked 1 | Ready 1       | Degraded -   | Ready 1       | Ready 1       | Stabilizing 1
 RollingBack | RolledBack 0  | RolledBack 0  | Blocked 0     | Ready 0       | Stabilizing 1 | Blocked 0 | RolledBack 0  | RolledBack 0 | RolledBack 0  | RolledBack 0  | RolledBack 0
 RolledBack  | RolledBack 0  | RolledBack 0  | Blocked 0     | Ready 0       | Stabilizing 1 | Blocked 0 | RolledBack 0  | RolledBack - | RolledBack 0  | RolledBack 0  | Rolling 0`;
 

@@ -154,6 +154,8 @@ export function useCluster({
   // An upgrade that one test leaves open would hold up those of the next.
   afterEach(async () => {
     if (!suspendsMembers) return;
+    // A test may have deleted a CRD.
+    bed.cluster.client.discovery.forget();
     const members = (await listProviders(bed.cluster.client))?.filter((one) => standingOf(one).isMember) ?? [];
     for (const member of members) await bed.patch(member, { spec: { suspend: true } }, "gitops");
   });

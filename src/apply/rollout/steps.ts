@@ -33,6 +33,8 @@ interface Part {
 export interface Gates {
   /** By key, the workloads that have a ready pod of the new revision. */
   withNewPod: ReadonlySet<string>;
+  /** Those whose only ready pods are old ones. */
+  withOldPodsOnly: ReadonlySet<string>;
   /** Whether no old pod is left. */
   isRolledOut: boolean;
   mayCommit: boolean;
@@ -83,6 +85,7 @@ export function scheduleWrites(plan: Plan, spec: ApplySpec, old: OldRender, gate
   const awaitingSwitch: Change[] = [];
   // What only the old revision has is still looked after, until it is pruned.
   const repairs = plan.stale.flatMap((entry) => old.get(keyOf(entry)) ?? []);
+  repairs.push(...switchedTooSoon(plan, old, gates));
   for (const [change, parts] of partsOfPlan(plan, old)) {
     if (parts.some((one) => one.step === "switch" && !isOpen(one, change))) awaitingSwitch.push(change);
     const part = parts.findLast((one) => isOpen(one, change));
@@ -94,6 +97,17 @@ export function scheduleWrites(plan: Plan, spec: ApplySpec, old: OldRender, gate
     else batches[batch].push({ interim: planInterim(interim, spec) });
   }
   return { early: [batches.expand, batches.roll, batches.admission], late: batches.late, repairs, awaitingSwitch };
+}
+
+/** The old form of each admission configuration that followed a new pod which is not ready any more. */
+function switchedTooSoon({ objects, changes }: Plan, old: OldRender, { withOldPodsOnly }: Gates): PlannedObject[] {
+  const isSwitched = (object: KubeObject): boolean => !changes.some(({ entry }) => keyOf(entry) === objectKey(object));
+  return objects.flatMap((object) => {
+    const earlier = ADMISSION_KINDS.includes(kindOf(object)) ? old.get(objectKey(object)) : undefined;
+    if (!earlier || earlier.recorded?.digest === earlier.entry.digest || !isSwitched(object)) return [];
+    const backends = backendsOf(object, objects);
+    return backends.length > 0 && backends.every((key) => withOldPodsOnly.has(key)) ? [earlier] : [];
+  });
 }
 
 /** For a revision with no old pods to spare. */
