@@ -1,5 +1,6 @@
 // A Provider for each record of clusterctl's inventory that has none yet. They go the way of those that `init` installs.
 import { API_VERSION, isProviderKind, manifestLabel } from "../../api/kinds.js";
+import type { ProviderPolicy } from "../../api/provider-policy.js";
 import { providerTitle, type Provider, type Release } from "../../api/provider.js";
 import { findInstalled } from "../../engine/clusterctl/adoption.js";
 import { listAllRecords } from "../../engine/clusterctl/inventory.js";
@@ -28,8 +29,9 @@ class RecoveredInputs extends InputObjects {
   constructor(
     private readonly cluster: KubeClient,
     private readonly config: ClusterctlConfig,
+    policies: readonly ProviderPolicy[],
   ) {
-    super([], "default", cluster, config);
+    super([], "default", cluster, config, policies);
   }
 
   override get objects(): KubeObject[] {
@@ -65,7 +67,7 @@ export async function recoverAll(
 ): Promise<{ recovered: Prepared[]; secrets: KubeObject[] }> {
   const providers = await indexProviders(client);
   const clusterctl = clusterctlConfigOf(flags);
-  const inputs = new RecoveredInputs(client, clusterctl);
+  const inputs = new RecoveredInputs(client, clusterctl, providers.policies ?? []);
   const recovered: Prepared[] = [];
   for (const provider of coreFirst((await listAllRecords(client)).map(providerOf))) {
     const label = manifestLabel(provider);

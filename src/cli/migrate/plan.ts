@@ -1,3 +1,4 @@
+import { underPolicies } from "../../api/provider-policy.js";
 import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { isAppliedByUs } from "../../apply/managed-fields/managed-fields.js";
 import { preloadOf } from "../../engine/install/preload.js";
@@ -20,6 +21,7 @@ import { STORED_LIMITS } from "../../source/store/release-configmap.js";
 import { InputError } from "../../util/errors.js";
 import { listProviders } from "../cluster.js";
 import type { Prepared } from "../init/prepare.js";
+import { policiesOn } from "../input/cluster-policies.js";
 import { releaseFor } from "../input/releases.js";
 import type { Progress } from "../wait/progress.js";
 import { recoverAll } from "./clusterctl.js";
@@ -115,8 +117,10 @@ export async function planMigration(planning: Planning): Promise<MigratePlan> {
     new Renderer(settings).load(provider, { ...sources, loadRelease: (...args) => releaseFor(...args, settings) });
   const roles = await operatorRolesOn(client, successor?.objects ?? [], undefined);
   const context = { client, installed: existing, settings, sources, renderInstalled, roles: undefined };
+  const policies = await policiesOn(client, existing);
+  const governed = providers.map((provider) => underPolicies(provider, policies));
   // Upstream and clusterctl could write any kind, so every kind is new to this operator.
-  const reviews = (await reviewCluster(providers, context)).map((review) => {
+  const reviews = (await reviewCluster(governed, context)).map((review) => {
     const objects = review.revision?.objects ?? [];
     return { ...withRealChanges(review), diagnostics: [...review.diagnostics, ...checkKinds(objects, objects, roles)] };
   });

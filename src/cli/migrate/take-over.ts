@@ -4,10 +4,10 @@ import { PROVIDER_KINDS } from "../../api/kinds.js";
 import { providerKey, type Provider } from "../../api/provider.js";
 import { applyObjects } from "../../engine/install/apply-objects.js";
 import { applyUnowned, giveUpProviders } from "../../engine/install/field-ownership.js";
+import { upgradeOwnCrds } from "../../engine/install/own-crds.js";
 import type { Upstream } from "../../engine/migrate/upstream.js";
 import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
-import { upgradeOwnCrds } from "../../engine/install/own-crds.js";
 import { isReady } from "../../engine/status/conditions.js";
 import type { KubeClient } from "../../kube/client.js";
 import { asMap, mapValues } from "../../manifest/json.js";
@@ -34,6 +34,7 @@ const NOTHING: InitPlan = {
   inputs: [],
   providers: [],
   kept: [],
+  policies: [],
   operator: undefined,
   isOperatorRunning: false,
 };
