@@ -97,7 +97,7 @@ export const RENDER_CODES = {
 
 export const REVIEW_CODES = {
   repeated: [
-    "A key or a Provider is given twice, so the first is lost",
+    "A key, a Provider or a policy is given twice, so the first is lost",
     "Join the two, or add the missing `- ` or `---`",
   ],
   "shared-secret": [

@@ -248,6 +248,13 @@ describe("the other commands", () => {
     expect([code, stdout.match(/\+ *\S*replicas/g)?.length ?? 0]).toEqual([Math.min(count, 1), count]);
   });
 
+  test("diff says why a mistyped policy changes nothing", async () => {
+    const mistyped = policy("p", { patches: [replicas(2, { target: { kind: "Deploymnt" } })] });
+    const sides = { "old.yaml": sample("a"), "new.yaml": [...sample("a"), mistyped] };
+    const { stderr } = await run("diff -f new.yaml --against old.yaml", { files: sides });
+    expect(stderr).toMatch(/^warning: patches\[0\] of ProviderPolicy p: .*did you mean "Deployment"/);
+  });
+
   test.each([
     [[company], 2],
     [[company, sampleProvider("a")], 2],

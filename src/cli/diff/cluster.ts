@@ -1,5 +1,6 @@
 import { asApplied } from "../../engine/policy/applied.js";
 import { operatorRolesOn } from "../../engine/review/operator-rights.js";
+import { policyWarningLines } from "../../engine/review/policies.js";
 import { reviewCluster } from "../../engine/review/review-cluster.js";
 import type { Review } from "../../engine/review/review.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
@@ -26,7 +27,7 @@ export async function review(flags: DiffFlags): Promise<Review[]> {
     const cluster = { providers: installed, policies: await policiesOn(client, installed) };
     const affected = affectedProviders({ providers, policies }, cluster, flags.prune ?? false);
     if (affected.length === 0) warn(["no Provider of the cluster is selected by these policies"]);
-    return reviewCluster(affected, {
+    const reviews = await reviewCluster(affected, {
       client,
       installed: installed.map(asApplied),
       settings: flags,
@@ -37,6 +38,13 @@ export async function review(flags: DiffFlags): Promise<Review[]> {
       renderInstalled: new Workspace([], { ...flags, secrets: false, requireVariables: false }, clusterReader(client))
         .render,
     }).catch(workspace.addHint);
+    warn(
+      policyWarningLines(
+        policies,
+        reviews.flatMap(({ revision }) => revision ?? []),
+      ),
+    );
+    return reviews;
   });
 }
 

@@ -1,12 +1,14 @@
 import { providerKey, type Provider } from "../../api/provider.js";
 import type { Revision } from "../../engine/load/renderer.js";
 import { removedContainers } from "../../engine/review/deletions.js";
+import { policyWarningLines } from "../../engine/review/policies.js";
 import { about, atImpliedVersion, withVersion } from "../../engine/review/provider-set.js";
 import { reviewFiles } from "../../engine/review/review-files.js";
 import type { Review } from "../../engine/review/review.js";
 import { parseVersionTargets } from "../../engine/review/version-targets.js";
 import { shippedRolesWith } from "../input/operator-roles.js";
 import { Workspace } from "../input/workspace.js";
+import { warn } from "../output/terminal.js";
 import type { DiffFlags } from "./flags.js";
 
 /** From the files of `--against` to those of `-f`; or from the files as they are to `--to-version`. */
@@ -19,7 +21,9 @@ export async function review(flags: DiffFlags): Promise<Review[]> {
     const providers = workspace.hasProviders || !earlier.hasProviders ? workspace.providers() : [];
     const before = await renderEach(earlier, earlier.hasProviders ? earlier.providers() : []);
     const removed = removedContainers(earlier.objects, workspace.objects);
-    return reviewFiles(before, await renderEach(workspace, providers, before), { roles, removed });
+    const after = await renderEach(workspace, providers, before);
+    warn(policyWarningLines(workspace.policies(), after));
+    return reviewFiles(before, after, { roles, removed });
   }
   const providers = workspace.providers();
   const targets = parseVersionTargets(flags.toVersion ?? [], providers);

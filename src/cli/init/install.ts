@@ -1,5 +1,6 @@
 // Carries a plan out. Every step can be repeated, so a run that was cut off anywhere is finished by the next.
 import { API_VERSION, CERT_MANAGER, isCertManager, POLICY_KIND, PROVIDER_KINDS } from "../../api/kinds.js";
+import { underPolicies } from "../../api/provider-policy.js";
 import { asJson, asProvider, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { normalizeForApply } from "../../apply/plan/normalize.js";
 import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
@@ -64,7 +65,8 @@ async function startCertManager({ client, reconciler }: Waiting, key: string, pl
       !isCertManager(provider) && !provider.spec?.suspend && !revision.provider.status?.installedVersion,
   );
   for (const prepared of firsts) await createCrdsAhead(client, prepared);
-  for (const { provider } of firsts) await reconciler.rehearse(stillThere(index, providerKey(provider)), index);
+  for (const { provider } of firsts)
+    await reconciler.rehearse(underPolicies(stillThere(index, providerKey(provider)), index.policies ?? []), index);
 }
 
 async function untilCertManagerWorks(waiting: Waiting, plan: InitPlan): Promise<void> {

@@ -36,6 +36,8 @@ export function warnAbout(
 
 /** The files of one command: Providers, policies, and the Secrets and ConfigMaps that the Providers name. */
 export class Workspace {
+  private knownPolicies: ProviderPolicy[] | undefined;
+
   constructor(
     readonly objects: readonly KubeObject[],
     private readonly flags: ProviderFlags,
@@ -57,6 +59,10 @@ export class Workspace {
   }
 
   policies(): ProviderPolicy[] {
+    return (this.knownPolicies ??= this.readPolicies());
+  }
+
+  private readPolicies(): ProviderPolicy[] {
     const all = this.objects
       .filter(looksLikePolicy)
       .map((object) => within(displayName(object), () => readPolicy(object, this.flags.defaultPatchType)));

@@ -1,9 +1,10 @@
 // What can be said of a ProviderPolicy only with all of its Providers in view.
 import { policiesFor, type ProviderPolicy } from "../../api/provider-policy.js";
 import type { Provider } from "../../api/provider.js";
+import { Mask } from "../../diff/mask.js";
 import { allows } from "../../patch/allow.js";
 import { explainNoMatch, idleWarnings } from "../../patch/checks/targeting.js";
-import { warning, type Diagnostic } from "../../patch/diagnostic.js";
+import { formatDiagnostic, warning, type Diagnostic } from "../../patch/diagnostic.js";
 import { patchOrigin, settingOrigin } from "../../patch/origin.js";
 import type { EntryOutcome } from "../../patch/report.js";
 import { selects } from "../../patch/target.js";
@@ -31,6 +32,17 @@ export function checkPolicy(
     ...(policy.spec?.patches ?? []).flatMap((_, index) => idleEverywhere(ofEntry(index))),
     ...unreadVariables(policy, renders),
   ];
+}
+
+/** The warnings of `checkPolicy` as text, with secret values hidden. */
+export function policyWarningLines(policies: readonly ProviderPolicy[], renders: readonly Revision[]): string[] {
+  const mask = new Mask();
+  for (const render of renders) mask.addSecretsOf(render.mask);
+  const all = renders.map((current) => ({ provider: current.provider, current }));
+  return policies
+    .flatMap((policy) => checkPolicy(policy, all))
+    .filter(({ severity }) => severity === "warning")
+    .map((diagnostic) => mask.redact(formatDiagnostic(diagnostic)));
 }
 
 /** Judges one entry as if the objects of all Providers were one release. */

@@ -85,6 +85,7 @@ function asApplied(written: Provider, live: Provider | undefined): Provider {
   const { generation = 1 } = live.metadata;
   const metadata = {
     ...live.metadata,
+    labels: written.metadata.labels,
     annotations: { ...live.metadata.annotations, ...written.metadata.annotations },
     generation: equal(asJson(written).spec, asJson(live).spec) ? generation : generation + 1,
   };
