@@ -1,6 +1,6 @@
 import { text } from "node:stream/consumers";
 import { API_VERSION, POLICY_KIND, PROVIDER_KINDS } from "../api/kinds.js";
-import { asPolicy, byName, type ProviderPolicy } from "../api/provider-policy.js";
+import { appliedPolicies, asPolicy, byName, type ProviderPolicy } from "../api/provider-policy.js";
 import { asProvider, providerKey, type Provider } from "../api/provider.js";
 import { ProviderIndex } from "../engine/provider-index.js";
 import { KubeClient } from "../kube/client.js";
@@ -8,6 +8,8 @@ import { Connection } from "../kube/connection.js";
 import { isMissingPermission } from "../kube/server-wording.js";
 import { Transport } from "../kube/transport.js";
 import type { GlobalFlags } from "./flags/common.js";
+import { lastByName } from "./input/policies.js";
+import { warn } from "./output/terminal.js";
 import { asMap, asText } from "../manifest/json.js";
 import { readDocument } from "../manifest/yaml/read.js";
 
@@ -52,4 +54,12 @@ export async function listPolicies(client: KubeClient): Promise<ProviderPolicy[]
 export async function serverVersion({ transport }: KubeClient): Promise<string> {
   const { major, minor } = asMap(readDocument(await text(transport.stream({ path: "/version", timeoutMs: 60_000 }))));
   return `${asText(major)}.${asText(minor)}`;
+}
+
+/** A caller that may not list policies gets those that the statuses of the `installed` Providers hold. */
+export async function policiesOn(client: KubeClient, installed: readonly Provider[]): Promise<ProviderPolicy[]> {
+  const policies = await listPolicies(client);
+  if (!policies)
+    warn(["you may not list providerpolicies, so only those that a Provider already has are taken into account"]);
+  return policies ?? lastByName(installed.flatMap(appliedPolicies));
 }

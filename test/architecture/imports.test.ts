@@ -30,6 +30,6 @@ test("no file of the source imports itself by way of others", async () => {
   });
   const files = Object.entries(metafile.inputs);
   const importsOf = new Map(files.map(([file, { imports }]) => [file, imports.map(({ path }) => path)]));
-  expect(importsOf.get("src/engine/reconcile.ts")).toContain("src/engine/rollout/converge.ts");
+  expect(importsOf.get("src/engine/reconcile.ts")).toContain("src/engine/rollout/cluster-reader.ts");
   expect(findCircle(importsOf)).toBeUndefined();
 });

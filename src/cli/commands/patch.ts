@@ -12,7 +12,7 @@ import { applyPatches } from "../../patch/apply-patches.js";
 import { allPatches } from "../../render/patch-lists.js";
 import { objectsReader } from "../../source/config-reader.js";
 import { loadReferences } from "../../source/references.js";
-import { lastByName } from "../input/cluster-policies.js";
+import { lastByName } from "../input/policies.js";
 import { readFile, readObjects, type TextFile } from "../input/files.js";
 import type { GlobalFlags, ObjectFormat } from "../flags/common.js";
 import { printObjects, warn } from "../output/terminal.js";

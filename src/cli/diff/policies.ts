@@ -1,7 +1,7 @@
 // Which Providers a live diff covers, and with which policies.
 import { underPolicies, type ProviderPolicy } from "../../api/provider-policy.js";
 import { providerKey, type Provider } from "../../api/provider.js";
-import { isReachedBy, lastByName, withLiveLabels } from "../input/cluster-policies.js";
+import { isReachedBy, lastByName, withLiveLabels } from "../input/policies.js";
 
 interface Side {
   providers: readonly Provider[];

@@ -7,7 +7,7 @@ import { about } from "../../engine/review/provider-set.js";
 import type { KubeClient } from "../../kube/client.js";
 import { displayName, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { mapSeveral } from "../../util/concurrency.js";
-import { isReachedBy } from "../input/cluster-policies.js";
+import { isReachedBy } from "../input/policies.js";
 import { printable, printLines, warn } from "../output/terminal.js";
 import type { InitPlan } from "./plan.js";
 

@@ -13,7 +13,7 @@ import { STORED_LIMITS } from "../../source/store/release-configmap.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { InputError, messageOf } from "../../util/errors.js";
 import { indexProviders } from "../cluster.js";
-import { isReachedBy, lastByName } from "../input/cluster-policies.js";
+import { isReachedBy, lastByName } from "../input/policies.js";
 import { warnAbout, Workspace } from "../input/workspace.js";
 import type { Progress } from "../wait/progress.js";
 import { isOperatorRunning } from "../wait/providers.js";

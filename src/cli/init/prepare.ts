@@ -24,7 +24,7 @@ import { selectorText } from "../../source/store/stored.js";
 import { InputError, messageOf } from "../../util/errors.js";
 import { sameVersion } from "../../util/version.js";
 import { finish } from "../../util/work.js";
-import { withLiveLabels } from "../input/cluster-policies.js";
+import { withLiveLabels } from "../input/policies.js";
 import { releaseFor } from "../input/releases.js";
 import { warn } from "../output/terminal.js";
 import type { InitFlags } from "./flags.js";

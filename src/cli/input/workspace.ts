@@ -21,7 +21,7 @@ import { objectsReader, type ConfigReader } from "../../source/config-reader.js"
 import { BadReferenceError } from "../../source/references.js";
 import { InputError, within } from "../../util/errors.js";
 import type { ProviderFlags } from "../flags/common.js";
-import { lastByName } from "./cluster-policies.js";
+import { lastByName } from "./policies.js";
 import { readManifestFiles } from "./manifest-files.js";
 import { note, warn } from "../output/terminal.js";
 import { releaseFor } from "./releases.js";

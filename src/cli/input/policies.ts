@@ -1,23 +1,12 @@
-import { appliedPolicies, policiesFor, type ProviderPolicy } from "../../api/provider-policy.js";
+import { policiesFor, type ProviderPolicy } from "../../api/provider-policy.js";
 import { asJson, type Provider } from "../../api/provider.js";
-import type { KubeClient } from "../../kube/client.js";
 import { mapsIn } from "../../manifest/json.js";
 import { metadataOf } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
-import { listPolicies } from "../cluster.js";
-import { warn } from "../output/terminal.js";
 
 /** Of two policies with one name, the later counts. */
 export function lastByName(policies: readonly ProviderPolicy[]): ProviderPolicy[] {
   return [...new Map(policies.map((policy) => [policy.metadata.name, policy])).values()];
-}
-
-/** A caller that may not list policies gets those that the statuses of the `installed` Providers hold. */
-export async function policiesOn(client: KubeClient, installed: readonly Provider[]): Promise<ProviderPolicy[]> {
-  const policies = await listPolicies(client);
-  if (!policies)
-    warn(["you may not list providerpolicies, so only those that a Provider already has are taken into account"]);
-  return policies ?? lastByName(installed.flatMap(appliedPolicies));
 }
 
 /** Whether one of the policies selects a Provider of the cluster, or did so before it was changed. */
