@@ -3,6 +3,7 @@ import { API_VERSION, CERT_MANAGER, isCertManager, POLICY_KIND, PROVIDER_KINDS }
 import { underPolicies } from "../../api/provider-policy.js";
 import { asJson, asProvider, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { normalizeForApply } from "../../apply/plan/normalize.js";
+import { ensureInventoryCrd } from "../../engine/clusterctl/keep-record.js";
 import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
 import { whyCertManagerRefuses } from "../../engine/install/cert-manager.js";
 import { applyUnowned, giveUpProviders } from "../../engine/install/field-ownership.js";
@@ -64,9 +65,21 @@ async function startCertManager({ client, reconciler }: Waiting, key: string, pl
     ({ provider, revision }) =>
       !isCertManager(provider) && !provider.spec?.suspend && !revision.provider.status?.installedVersion,
   );
+  await ensureInventoryCrd(client);
   for (const prepared of firsts) await createCrdsAhead(client, prepared);
   for (const { provider } of firsts)
     await reconciler.rehearse(underPolicies(stillThere(index, providerKey(provider)), index.policies ?? []), index);
+}
+
+/** The keys of the Providers none of whose CRDs exist yet. They cannot be in use, and the first list of a new kind is slow. */
+async function withoutCrds(client: KubeClient, providers: readonly Prepared[]): Promise<string[]> {
+  const keys = await mapSeveral(providers, async ({ provider, revision }) => {
+    if (revision.provider.status?.inventory) return [];
+    const crds = revision.objects.filter(isCrd);
+    const live = await mapSeveral(crds, (crd) => client.get(refOf(crd), { metadataOnly: true }));
+    return crds.length === 0 || live.some(Boolean) ? [] : [providerKey(provider)];
+  });
+  return keys.flat();
 }
 
 async function untilCertManagerWorks(waiting: Waiting, plan: InitPlan): Promise<void> {
@@ -134,6 +147,7 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
     await mapSeveral(plan.namespaces, (namespace) => applyForGit([namespace]));
     await applyForGit(plan.inputs);
   }
+  const unused = reconciler ? await withoutCrds(client, providers) : [];
   await mapSeveral([applyCrds, applyInputs], (step) => step());
   await applyForGit(plan.policies.map(asJson));
   // The core goes last. Once it exists the defaults are no longer added, so they must be there by then.
@@ -157,5 +171,5 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
   const keys = [...applied, ...kept.map(providerKey)];
   const wanted = (index: ProviderIndex): Provider[] => keys.map((key) => stillThere(index, key));
   await untilReady({ ...waiting, reconciler }, wanted, applied);
-  if (reconciler) await refreshPolicies(client, await indexProviders(client));
+  if (reconciler) await refreshPolicies(client, await indexProviders(client), unused);
 }

@@ -133,12 +133,20 @@ export async function listProtected(client: KubeClient): Promise<Set<string>> {
   return new Set(lists.flatMap(({ items }) => items.map(protectedBy)).filter(Boolean));
 }
 
-/** For a command, where no operator runs: gives each Provider that is in use its policy, and takes the others away. */
-export async function refreshPolicies(client: KubeClient, providers: ProviderIndex): Promise<void> {
+/**
+ * For a command, where no operator runs: gives each Provider that is in use its policy, and takes the others away.
+ * `unused` holds the keys of Providers that are known not to be in use.
+ */
+export async function refreshPolicies(
+  client: KubeClient,
+  providers: ProviderIndex,
+  unused: readonly string[] = [],
+): Promise<void> {
   if (!(await servesPolicies(client))) return;
   const reader = plainReader(client, providers);
-  const [stale, cluster] = await Promise.all([listProtected(client), findAny(reader, CLUSTER_CRD)]);
-  await mapSeveral(providers.all().filter(isDeletedOnlyIfUnused), async (provider) => {
+  const asked = providers.all().filter((one) => isDeletedOnlyIfUnused(one) && !unused.includes(providerKey(one)));
+  const [stale, cluster] = await Promise.all([listProtected(client), asked[0] && findAny(reader, CLUSTER_CRD)]);
+  await mapSeveral(asked, async (provider) => {
     const usage = await usageOf(reader, provider, cluster);
     const use = describeUse(usage);
     if (use || usage.failed.length > 0) stale.delete(providerKey(provider));
