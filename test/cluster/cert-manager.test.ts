@@ -16,10 +16,14 @@ function objectsAt(version) {
 
 const withMetadata = (object, more) => ({ ...object, metadata: { ...object.metadata, ...more } });
 
-/** As clusterctl marks what it installs, and as `init` did before cert-manager was a Provider. */
+/** As clusterctl marks what it installs, and as `init` did before cert-manager was a Provider. The file came from `helm template`. */
 const marked = (object) =>
   withMetadata(object, {
-    labels: { "clusterctl.cluster.x-k8s.io": "", [CLUSTERCTL_CORE]: "cert-manager" },
+    labels: {
+      "clusterctl.cluster.x-k8s.io": "",
+      [CLUSTERCTL_CORE]: "cert-manager",
+      "app.kubernetes.io/managed-by": "Helm",
+    },
     annotations: { "cert-manager.clusterctl.cluster.x-k8s.io/version": "v1.19.6" },
   });
 

@@ -60,7 +60,7 @@ async function startCertManager({ client, reconciler }: Waiting, key: string, pl
   if (!reconciler) return;
   const index = await indexProviders(client);
   const result = await reconciler.pass(stillThere(index, key), index);
-  if (result?.outcome.state !== "progressing") return;
+  if (result?.outcome.state === "failed") return;
   const firsts = plan.providers.filter(
     ({ provider, revision }) =>
       !isCertManager(provider) && !provider.spec?.suspend && !revision.provider.status?.installedVersion,

@@ -1,11 +1,19 @@
 // What the cluster has of cert-manager, whoever installed it.
 import { ProviderError } from "../../api/errors.js";
-import { CERT_MANAGER, CLUSTERCTL_LABEL, isCertManager, PROVIDER_LABEL } from "../../api/kinds.js";
+import { CERT_MANAGER, CLUSTERCTL_LABEL, isCertManager } from "../../api/kinds.js";
 import { conditionOf, providerTitle, type Provider } from "../../api/provider.js";
 import type { KubeClient } from "../../kube/client.js";
 import { ApiError, UnknownKindError } from "../../kube/errors.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
-import { annotationOf, CRD_KIND, displayName, groupOf, labelOf, type KubeObject } from "../../manifest/object.js";
+import {
+  annotationOf,
+  CRD_KIND,
+  displayName,
+  groupOf,
+  labelOf,
+  labelsOf,
+  type KubeObject,
+} from "../../manifest/object.js";
 import { parseVersion } from "../../util/version.js";
 import { MANAGED_BY } from "../clusterctl/inventory.js";
 import type { ProviderIndex } from "../provider-index.js";
@@ -29,9 +37,9 @@ export function usesCertManager(objects: readonly KubeObject[]): boolean {
   return objects.some((object) => groupOf(object) === API_GROUP);
 }
 
-/** A chart that a GitOps tool renders has only the label. So may a release that we applied, which has ours too. */
+/** A chart that a GitOps tool renders has only the label. So may a release file, which we and clusterctl label further. */
 function isManagedByHelm(object: KubeObject): boolean {
-  const hasLabel = labelOf(object, MANAGED_BY) === "Helm" && !labelOf(object, PROVIDER_LABEL);
+  const hasLabel = labelOf(object, MANAGED_BY) === "Helm" && !(CLUSTERCTL_LABEL in labelsOf(object));
   return hasLabel || annotationOf(object, "meta.helm.sh/release-name") !== "";
 }
 
