@@ -60,7 +60,7 @@ spec:
             type: object
             properties:
               version:
-                description: The release, such as v1.12.0. When empty, the newest is chosen once and kept in status.
+                description: The release, such as v1.12.0, or a range to follow, such as ~1.12.3. When empty, the newest is chosen once and kept in status.
                 type: string
               configSecret:
                 description: A Secret with the release's variables and the source's credentials. It is watched.
@@ -1793,7 +1793,7 @@ spec:
                 description: The last version that was committed. Until a newer one is, going back to it is allowed.
                 type: string
               resolvedVersion:
-                description: The version chosen for an empty spec.version.
+                description: The version chosen for a spec.version that is empty or a range.
                 type: string
               contract:
                 description: The Cluster API contract of the installed version.
@@ -2040,6 +2040,46 @@ spec:
                   needsCommit:
                     description: Whether it is a legal step only once the version that runs is committed.
                     type: boolean
+              range:
+                description: What the source holds in the range of spec.version. The other Providers' ranges read it.
+                type: object
+                properties:
+                  generation:
+                    description: The generation of the spec that has the range.
+                    type: integer
+                    format: int64
+                  from:
+                    description: The committed version.
+                    type: string
+                  available:
+                    description: The newer releases in the range, newest first.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - version
+                      properties:
+                        version:
+                          description: Its version.
+                          type: string
+                        contract:
+                          description: Its contract.
+                          type: string
+                  incomplete:
+                    description: Why the source may hold more.
+                    type: string
+                  failed:
+                    description: The release that was rolled back. Only newer ones are tried.
+                    type: object
+                    required:
+                    - version
+                    properties:
+                      version:
+                        description: Its version.
+                        type: string
+                      retry:
+                        description: The value that the retry annotation had.
+                        type: string
               trialPull:
                 description: The trial pull of that version's new images.
                 type: object

@@ -23,6 +23,8 @@ export type Reason =
   | "OldComponentsDeletionError"
   | "InstallFailed"
   | "Downloading"
+  | "NoVersionInRange"
+  | "WaitingForUpgrade"
   | "WaitingForCertManager"
   | "WaitingForKinds"
   | "InvalidObject"

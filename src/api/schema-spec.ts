@@ -168,7 +168,9 @@ const imageMirror = struct(
 );
 
 export const specSchema = struct("The provider to install, and how to change its manifests.", {
-  version: text("The release, such as v1.12.0. When empty, the newest is chosen once and kept in status."),
+  version: text(
+    "The release, such as v1.12.0, or a range to follow, such as ~1.12.3. When empty, the newest is chosen once and kept in status.",
+  ),
   configSecret: reference(
     "A Secret with the release's variables and the source's credentials. It is watched.",
     "Secret",

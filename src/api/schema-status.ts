@@ -126,6 +126,21 @@ const check = struct(
   { required: ["since", "version", "result"] },
 );
 
+const range = struct("What the source holds in the range of spec.version. The other Providers' ranges read it.", {
+  generation: whole("The generation of the spec that has the range.", { format: "int64" }),
+  from: text("The committed version."),
+  available: listOf(
+    "The newer releases in the range, newest first.",
+    struct("", { version: text("Its version."), contract: text("Its contract.") }, { required: ["version"] }),
+  ),
+  incomplete: text("Why the source may hold more."),
+  failed: struct(
+    "The release that was rolled back. Only newer ones are tried.",
+    { version: text("Its version."), retry: text("The value that the retry annotation had.") },
+    { required: ["version"] },
+  ),
+});
+
 const trialPull = struct(
   "The trial pull of that version's new images.",
   {
@@ -195,7 +210,7 @@ export const statusSchema = struct(
     phase: text(`The state of the rollout: ${PHASES.join(", ")}.`),
     installedVersion: text("The version whose workloads are applied. Ready says whether its pods are up."),
     stableVersion: text("The last version that was committed. Until a newer one is, going back to it is allowed."),
-    resolvedVersion: text("The version chosen for an empty spec.version."),
+    resolvedVersion: text("The version chosen for a spec.version that is empty or a range."),
     contract: text("The Cluster API contract of the installed version."),
     conditions: conditionsOf(
       "Ready, Reconciling, Stalled, Drifted, Suspended, PreflightCheckPassed, ProviderInstalled or ProviderUpgraded.",
@@ -203,6 +218,7 @@ export const statusSchema = struct(
     history: listOf("The last ten revisions, newest first.", historyEntry),
     rollout,
     check,
+    range,
     trialPull,
     applied,
     policies: listOf("The ProviderPolicies that it has at present.", appliedPolicy),

@@ -3,7 +3,7 @@ import { asMap, type Json } from "../manifest/json.js";
 import { nameOf, type KubeObject } from "../manifest/object.js";
 import { formatPath, getAt, type IndexPath } from "../manifest/path.js";
 import { checkSchema } from "../manifest/schema/check.js";
-import { parseVersion } from "../util/version.js";
+import { isRange, parseVersion } from "../util/version.js";
 import { placeOfError } from "../patch/blame.js";
 import type { Diagnostic, Place } from "../patch/diagnostic.js";
 import { checkEntry, listEntries, type MapPatchType, type PatchSpec } from "../patch/entries.js";
@@ -77,8 +77,15 @@ export function specProblems(provider: Provider, defaultType?: MapPatchType): Sp
 
 export function checkVersionFormat({ spec }: Provider): void {
   if (!spec?.version || parseVersion(spec.version)) return;
-  const message = `spec.version ${JSON.stringify(spec.version)} is not a version such as v1.12.0; leave it out for the newest`;
-  throw new ProviderError("IncorrectVersionFormat", message);
+  const given = `spec.version ${JSON.stringify(spec.version)}`;
+  if (!isRange(spec.version)) {
+    const message = `${given} is not a version such as v1.12.0 or a range such as ~1.12.0; leave it out for the newest`;
+    throw new ProviderError("IncorrectVersionFormat", message);
+  }
+  if (spec.fetchConfig?.digest) {
+    const message = `${given} is a range, and spec.fetchConfig.digest holds for one release; remove one of them`;
+    throw new ProviderError("FetchConfigValidationError", message);
+  }
 }
 
 export function checkCoreName({ kind, metadata }: Provider): void {

@@ -18,6 +18,7 @@ import { retry } from "../util/retry.js";
 import { CRDS, Dependencies } from "./dependencies.js";
 import type { DownloadSettings } from "./downloads.js";
 import { CurrentGoals } from "./goals.js";
+import { RangeListings } from "./listings.js";
 import type { Logger, ReconcileMetrics } from "./observability.js";
 import { PolicyWatch } from "./policies.js";
 import { Protection } from "./protection.js";
@@ -48,6 +49,10 @@ export class Controller {
     this.providers,
     (key) => this.states.has(key) && this.queue.add(key),
     () => this.policies.recordSoon(),
+  );
+  private readonly listings = new RangeListings(
+    (key) => this.queue.add(key),
+    (error) => this.redact(error),
   );
   private readonly queue: WorkQueue;
   private readonly feed: ChangeFeed;
@@ -118,6 +123,7 @@ export class Controller {
   /** Resolves when the reconciles under way have ended. */
   async stop(): Promise<void> {
     clearInterval(this.resyncTimer);
+    this.listings.stop();
     await Promise.all([this.queue.drain(), this.protection.stop()]);
     for (const { downloads } of this.states.values()) downloads.cancel();
   }
@@ -204,7 +210,7 @@ export class Controller {
     const isOurs = provider !== undefined && this.isOurs(provider);
     if (!isOurs || this.states.get(key)?.uid !== provider.metadata.uid) this.forget(key);
     if (!isOurs) return {};
-    const shared = { client, providers, dependencies, options };
+    const shared = { listings: this.listings, client, providers, dependencies, options };
     const state = this.states.get(key) ?? new ProviderState(provider.metadata.uid, shared, () => this.queue.add(key));
     this.states.set(key, state);
 
@@ -249,6 +255,7 @@ export class Controller {
     this.states.get(key)?.downloads.cancel();
     this.states.delete(key);
     this.dependencies.forget(key);
+    this.listings.forget(key);
     if (wasKnown) this.dependencies.closeUnusedWatches();
   }
 }

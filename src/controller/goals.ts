@@ -55,6 +55,7 @@ export class CurrentGoals {
     const recheckMs = soonest([this.goals.recheckMs, this.lastSpreads.recheckMs]);
     Object.assign(this, { isStale: false, madeAt: performance.now(), soon: undefined });
     if (recheckMs !== undefined) this.due = setTimeout(() => this.refresh(), recheckMs + 1).unref();
+    for (const key of this.goals.unresolved ?? []) this.onChanged(key);
     // A Provider that has left the upgrade knows that already, unless it gains or loses a warning.
     const textOf = (goal: Goal | undefined): string => JSON.stringify(goal && !goal.isAlone ? goal : NO_GOAL);
     for (const [key, goal] of byKey)

@@ -8,12 +8,14 @@ import type { KubeClient } from "../kube/client.js";
 import { OPERATOR_LIMITS } from "../manifest/limits.js";
 import type { Dependencies } from "./dependencies.js";
 import { Downloads, type DownloadSettings } from "./downloads.js";
+import type { RangeListings } from "./listings.js";
 
 /** What the reconciles of all Providers share. */
 export interface Shared {
   client: KubeClient;
   providers: ProviderIndex;
   dependencies: Dependencies;
+  listings: RangeListings;
   options: RenderSettings & DownloadSettings & { deletionTimeout: number };
 }
 
@@ -40,7 +42,7 @@ export class ProviderState {
 
   /** Connects the engine to the watches and the background downloads, for one reconcile. */
   contextOf(provider: Provider, listener: StoreListener, goal: () => Goal): ReconcileContext {
-    const { client, providers, dependencies, options } = this.shared;
+    const { client, providers, dependencies, listings, options } = this.shared;
     const key = providerKey(provider);
     return {
       client,
@@ -54,6 +56,7 @@ export class ProviderState {
         loadRelease: (one, inputs, version) => this.downloads.get(one, inputs, version, client),
       },
       watch: (required, optional) => dependencies.watchInstalled(key, required, optional),
+      listVersions: (one, inputs, after) => Promise.resolve(listings.get(one, inputs, after)),
       deletionTimeoutMs: options.deletionTimeout,
       goal,
     };

@@ -1,11 +1,13 @@
+import type { Provider } from "../api/provider.js";
 import { LiveStateCache } from "../apply/live-state.js";
 import { RememberedManagers } from "../apply/write/stored-objects.js";
 import { Mask } from "../diff/mask.js";
 import type { KubeClient } from "../kube/client.js";
 import type { KubeObject, ObjectRef } from "../manifest/object.js";
 import { DriftBackoff } from "./drift-backoff.js";
-import type { RenderSettings } from "./load/inputs.js";
+import type { Inputs, RenderSettings } from "./load/inputs.js";
 import { Renderer, type Sources } from "./load/renderer.js";
+import type { Listing } from "./plan/available-versions.js";
 import type { ProviderIndex } from "./provider-index.js";
 import type { ProviderStore } from "./provider-store.js";
 import { KeptRevisions } from "./rollout/kept-revisions.js";
@@ -62,6 +64,8 @@ export interface ReconcileContext {
    * may not be watched. Nothing else that was read before is trusted.
    */
   watch: (required: readonly ObjectRef[], optional: readonly ObjectRef[]) => Promise<ReadonlySet<string>>;
+  /** The releases in the Provider's range that are newer than `after`. Undefined while they are listed in the background. */
+  listVersions: (provider: Provider, inputs: Inputs, after: string) => Promise<Listing | undefined>;
   /** After this long, a deleted Provider goes, whatever is left of it. */
   deletionTimeoutMs: number;
   /** What the other Providers allow this one now. */

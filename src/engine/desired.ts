@@ -3,6 +3,7 @@ import { isCertManager } from "../api/kinds.js";
 import { parsePolicies } from "../api/policies.js";
 import type { Provider } from "../api/provider.js";
 import { checkCoreName, checkVersionFormat } from "../api/validate.js";
+import { rangeOf, wantedVersionOf } from "../api/wanted-version.js";
 import type { KubeClient } from "../kube/client.js";
 import type { KubeObject } from "../manifest/object.js";
 import { addressOf } from "../source/address.js";
@@ -18,6 +19,7 @@ import type { Inputs } from "./load/inputs.js";
 import type { ParsedRelease, Renderer, Revision, Sources } from "./load/renderer.js";
 import type { ProviderIndex } from "./provider-index.js";
 import { begunVersionOf, isFurtherStep, stableVersionOf } from "./rollout/notes.js";
+import { checkRangeResolved } from "./upgrade/ranges.js";
 
 export interface LoadContext {
   client: KubeClient;
@@ -57,8 +59,9 @@ export async function chooseRelease(provider: Provider, context: LoadContext): P
   const recorded = async (): Promise<string | undefined> =>
     isCertManager(provider) ? versionToAdopt(client, provider) : recordedVersion(provider, records);
   const { running, stable } = checkAskedVersion(provider, status.installedVersion ? undefined : await recorded());
+  checkRangeResolved(provider, stable, () => providers.all());
 
-  const named = spec.version || (running ?? resolvedEarlier(provider));
+  const named = wantedVersionOf(provider) ?? running ?? resolvedEarlier(provider);
   // Any other change of version is checked with the rest of its upgrade.
   const isNewVersion = !sameVersion(begunVersionOf(status) ?? "", named ?? "none");
   const isFirst = isNewVersion && (!stable || !status.installedVersion);
@@ -75,11 +78,12 @@ export function checkAskedVersion(
   provider: Provider,
   recorded: string | undefined,
 ): { running?: string; stable?: string } {
-  const { spec = {}, status = {} } = provider;
+  const { status = {} } = provider;
+  const wanted = wantedVersionOf(provider) ?? "";
   const running = status.installedVersion ?? recorded ?? status.stableVersion;
   const stable = status.history ? stableVersionOf(status) : (status.stableVersion ?? running);
   // A further step is judged from the version that it commits.
-  checkVersionStep(provider, isFurtherStep(status, spec.version ?? "") ? running : stable, spec.version);
+  checkVersionStep(provider, isFurtherStep(status, wanted) ? running : stable, wanted);
   return { running, stable };
 }
 
@@ -97,8 +101,11 @@ export async function renderChoice(
   return revision;
 }
 
-/** Until something is written, an edit of the spec may name a source that lacks the version chosen before. */
-export function resolvedEarlier({ metadata, status = {} }: Provider): string | undefined {
+/** What `status.resolvedVersion` says until the release is loaded. */
+export function resolvedEarlier(provider: Provider): string | undefined {
+  const { metadata, spec, status = {} } = provider;
+  if (spec?.version) return rangeOf(provider) && wantedVersionOf(provider);
+  // Until something is written, an edit of the spec may name a source that lacks the version chosen before.
   return status.inventory || status.observedGeneration === metadata.generation ? status.resolvedVersion : undefined;
 }
 
@@ -109,7 +116,7 @@ async function versionOfCore(
   { reader }: Inputs,
 ): Promise<string | undefined> {
   const core = providers.core();
-  const version = core?.spec?.version || core?.status?.installedVersion;
+  const version = core && (wantedVersionOf(core) ?? core.status?.installedVersion);
   const { url, oci, selector } = provider.spec?.fetchConfig ?? {};
   const isKubeadm =
     provider.metadata.name === "kubeadm" && ["BootstrapProvider", "ControlPlaneProvider"].includes(provider.kind);

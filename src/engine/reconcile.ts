@@ -5,6 +5,7 @@ import { isConflict } from "../kube/errors.js";
 import { keyOf } from "../manifest/object.js";
 import { listSome } from "../util/text.js";
 import type { ReconcileContext } from "./context.js";
+import { followRange } from "./load/follow-range.js";
 import { asApplied } from "./policy/applied.js";
 import { receivePolicies } from "./policy/receive.js";
 import { disownIfAsked, remove, whyDeletionWaits } from "./remove.js";
@@ -15,6 +16,7 @@ import { endTrial, execute } from "./rollout/execute.js";
 import { observe } from "./rollout/observe.js";
 import { LINES_PER_OBJECT } from "./status/last-change.js";
 import { limitWarnings } from "./status/patch-status.js";
+import { rangeWarnings } from "./upgrade/ranges.js";
 
 /** An upgrade takes about six decisions. More than this many in a row means a rival, and others get their turn first. */
 const MOST_ROUNDS = 12;
@@ -58,7 +60,7 @@ async function manage(context: ReconcileContext): Promise<Result> {
   const reader = new ClusterReader({ ...context, goal: () => ({ ...context.goal(), policyWait: reception.wait }) });
   const account = { writes: [] as WriteNote[], remarks: [...(disowned.remarks ?? [])], notices: [] as Notice[] };
   const lastWarnings = store.provider.status?.warnings;
-  let { status } = reception;
+  let status = await followRange(context, reception.status);
   for (let round = 1; ; round++) {
     const snapshot = await observe(reader, asApplied({ ...store.provider, status })).catch((error: unknown) =>
       reader.failure(error),
@@ -75,6 +77,7 @@ async function manage(context: ReconcileContext): Promise<Result> {
       // While the spec cannot be rendered, the warnings of the last render stay.
       ...(desired.report.warnings ?? lastWarnings ?? []),
       ...(run?.plan.warnings.map(run.mask.redact) ?? []),
+      ...rangeWarnings(snapshot.provider),
       ...[decision.warnings, done.warnings, disowned.remarks ?? [], reception.warnings].flat(),
     ];
     status = { ...done.status, warnings: limitWarnings([...new Set(warnings)]) };

@@ -5,6 +5,7 @@ import { asJson, type Provider, type References, type Release } from "../api/pro
 import { readPolicy, underPolicies, type ProviderPolicy } from "../api/provider-policy.js";
 import { readProvider } from "../api/validate.js";
 import { InputError, within } from "../util/errors.js";
+import { wantedVersionOf } from "../api/wanted-version.js";
 import { clone } from "../manifest/json.js";
 import { displayName, type KubeObject } from "../manifest/object.js";
 import { finish } from "../util/work.js";
@@ -54,7 +55,7 @@ export function renderProvider(
       "spec.additionalManifests is set, so options.additionalManifests is needed",
     );
   }
-  const version = release.version ?? spec.version ?? "";
+  const version = release.version ?? wantedVersionOf(provider) ?? "";
   if (release.metadata !== undefined && version) contractFor(provider, { version, metadata: release.metadata });
   const references: References = {
     variables: new Map(Object.entries(variables)),

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { isExpectedError } from "../api/errors.js";
 import { asProvider, isProviderObject } from "../api/provider.js";
 import { patchSpecOf, specProblems } from "../api/validate.js";
+import { wantedVersionOf } from "../api/wanted-version.js";
 import { parseJson, printJson } from "../manifest/json-text.js";
 import { asMap, equal, type JsonMap } from "../manifest/json.js";
 import { MAX_OBJECT_BYTES, OPERATOR_LIMITS } from "../manifest/limits.js";
@@ -35,7 +36,7 @@ function review(request: JsonMap, defaultType: MapPatchType): JsonMap {
       const problems = specProblems(provider, defaultType);
       if (problems.length > 0) return refuse(problems.map(({ message }) => message).join("\n"));
       const warnings = listEntries(patchSpecOf(provider.spec ?? {})).flatMap((raw) =>
-        staticChecks(checkEntry(raw, defaultType), provider.spec?.version).map((diagnostic) =>
+        staticChecks(checkEntry(raw, defaultType), wantedVersionOf(provider)).map((diagnostic) =>
           truncate(formatDiagnostic(diagnostic).replace(/\p{Cc}/gu, " "), 250),
         ),
       );

@@ -1,11 +1,28 @@
-import type { SemVer } from "semver";
+import type { Range, SemVer } from "semver";
 import { lazyModule } from "./lazy.js";
 
 const parse = lazyModule<(text: string) => SemVer | null>("semver/functions/parse.js");
+const RangeClass = lazyModule<typeof Range>("semver/classes/range.js");
+
+const LONGEST_RANGE = 256;
 
 /** Three numbers, with an optional `v`, pre-release and build. */
 export function parseVersion(text: string): SemVer | undefined {
   return (text === text.trim() && parse()(text)) || undefined;
+}
+
+/** A range in npm's syntax. It needs an operator or a wildcard, since a bare `v1.12` is more likely a slip. */
+export function isRange(text: string): boolean {
+  if (text.length > LONGEST_RANGE || !/[~^<>=*|]|\.x|^x| - /i.test(text) || parseVersion(text)) return false;
+  try {
+    return Boolean(new (RangeClass())(text));
+  } catch {
+    return false;
+  }
+}
+
+export function inRange(version: string | undefined, range: string): boolean {
+  return new (RangeClass())(range).test(version ?? "");
 }
 
 /** Sorts ascending; text that is no version comes first. */

@@ -59,7 +59,7 @@ spec:
             type: object
             properties:
               version:
-                description: The release, such as v1.12.0. When empty, the newest is chosen once and kept in status.
+                description: The release, such as v1.12.0, or a range to follow, such as ~1.12.3. When empty, the newest is chosen once and kept in status.
                 type: string
               configSecret:
                 description: A Secret with the release's variables and the source's credentials. It is watched.
@@ -1792,7 +1792,7 @@ spec:
                 description: The last version that was committed. Until a newer one is, going back to it is allowed.
                 type: string
               resolvedVersion:
-                description: The version chosen for an empty spec.version.
+                description: The version chosen for a spec.version that is empty or a range.
                 type: string
               contract:
                 description: The Cluster API contract of the installed version.
@@ -2039,6 +2039,46 @@ spec:
                   needsCommit:
                     description: Whether it is a legal step only once the version that runs is committed.
                     type: boolean
+              range:
+                description: What the source holds in the range of spec.version. The other Providers' ranges read it.
+                type: object
+                properties:
+                  generation:
+                    description: The generation of the spec that has the range.
+                    type: integer
+                    format: int64
+                  from:
+                    description: The committed version.
+                    type: string
+                  available:
+                    description: The newer releases in the range, newest first.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - version
+                      properties:
+                        version:
+                          description: Its version.
+                          type: string
+                        contract:
+                          description: Its contract.
+                          type: string
+                  incomplete:
+                    description: Why the source may hold more.
+                    type: string
+                  failed:
+                    description: The release that was rolled back. Only newer ones are tried.
+                    type: object
+                    required:
+                    - version
+                    properties:
+                      version:
+                        description: Its version.
+                        type: string
+                      retry:
+                        description: The value that the retry annotation had.
+                        type: string
               trialPull:
                 description: The trial pull of that version's new images.
                 type: object
@@ -2313,7 +2353,7 @@ spec:
             type: object
             properties:
               version:
-                description: The release, such as v1.12.0. When empty, the newest is chosen once and kept in status.
+                description: The release, such as v1.12.0, or a range to follow, such as ~1.12.3. When empty, the newest is chosen once and kept in status.
                 type: string
               configSecret:
                 description: A Secret with the release's variables and the source's credentials. It is watched.
@@ -4046,7 +4086,7 @@ spec:
                 description: The last version that was committed. Until a newer one is, going back to it is allowed.
                 type: string
               resolvedVersion:
-                description: The version chosen for an empty spec.version.
+                description: The version chosen for a spec.version that is empty or a range.
                 type: string
               contract:
                 description: The Cluster API contract of the installed version.
@@ -4293,6 +4333,46 @@ spec:
                   needsCommit:
                     description: Whether it is a legal step only once the version that runs is committed.
                     type: boolean
+              range:
+                description: What the source holds in the range of spec.version. The other Providers' ranges read it.
+                type: object
+                properties:
+                  generation:
+                    description: The generation of the spec that has the range.
+                    type: integer
+                    format: int64
+                  from:
+                    description: The committed version.
+                    type: string
+                  available:
+                    description: The newer releases in the range, newest first.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - version
+                      properties:
+                        version:
+                          description: Its version.
+                          type: string
+                        contract:
+                          description: Its contract.
+                          type: string
+                  incomplete:
+                    description: Why the source may hold more.
+                    type: string
+                  failed:
+                    description: The release that was rolled back. Only newer ones are tried.
+                    type: object
+                    required:
+                    - version
+                    properties:
+                      version:
+                        description: Its version.
+                        type: string
+                      retry:
+                        description: The value that the retry annotation had.
+                        type: string
               trialPull:
                 description: The trial pull of that version's new images.
                 type: object
@@ -4567,7 +4647,7 @@ spec:
             type: object
             properties:
               version:
-                description: The release, such as v1.12.0. When empty, the newest is chosen once and kept in status.
+                description: The release, such as v1.12.0, or a range to follow, such as ~1.12.3. When empty, the newest is chosen once and kept in status.
                 type: string
               configSecret:
                 description: A Secret with the release's variables and the source's credentials. It is watched.
@@ -6300,7 +6380,7 @@ spec:
                 description: The last version that was committed. Until a newer one is, going back to it is allowed.
                 type: string
               resolvedVersion:
-                description: The version chosen for an empty spec.version.
+                description: The version chosen for a spec.version that is empty or a range.
                 type: string
               contract:
                 description: The Cluster API contract of the installed version.
@@ -6547,6 +6627,46 @@ spec:
                   needsCommit:
                     description: Whether it is a legal step only once the version that runs is committed.
                     type: boolean
+              range:
+                description: What the source holds in the range of spec.version. The other Providers' ranges read it.
+                type: object
+                properties:
+                  generation:
+                    description: The generation of the spec that has the range.
+                    type: integer
+                    format: int64
+                  from:
+                    description: The committed version.
+                    type: string
+                  available:
+                    description: The newer releases in the range, newest first.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - version
+                      properties:
+                        version:
+                          description: Its version.
+                          type: string
+                        contract:
+                          description: Its contract.
+                          type: string
+                  incomplete:
+                    description: Why the source may hold more.
+                    type: string
+                  failed:
+                    description: The release that was rolled back. Only newer ones are tried.
+                    type: object
+                    required:
+                    - version
+                    properties:
+                      version:
+                        description: Its version.
+                        type: string
+                      retry:
+                        description: The value that the retry annotation had.
+                        type: string
               trialPull:
                 description: The trial pull of that version's new images.
                 type: object
@@ -6821,7 +6941,7 @@ spec:
             type: object
             properties:
               version:
-                description: The release, such as v1.12.0. When empty, the newest is chosen once and kept in status.
+                description: The release, such as v1.12.0, or a range to follow, such as ~1.12.3. When empty, the newest is chosen once and kept in status.
                 type: string
               configSecret:
                 description: A Secret with the release's variables and the source's credentials. It is watched.
@@ -8554,7 +8674,7 @@ spec:
                 description: The last version that was committed. Until a newer one is, going back to it is allowed.
                 type: string
               resolvedVersion:
-                description: The version chosen for an empty spec.version.
+                description: The version chosen for a spec.version that is empty or a range.
                 type: string
               contract:
                 description: The Cluster API contract of the installed version.
@@ -8801,6 +8921,46 @@ spec:
                   needsCommit:
                     description: Whether it is a legal step only once the version that runs is committed.
                     type: boolean
+              range:
+                description: What the source holds in the range of spec.version. The other Providers' ranges read it.
+                type: object
+                properties:
+                  generation:
+                    description: The generation of the spec that has the range.
+                    type: integer
+                    format: int64
+                  from:
+                    description: The committed version.
+                    type: string
+                  available:
+                    description: The newer releases in the range, newest first.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - version
+                      properties:
+                        version:
+                          description: Its version.
+                          type: string
+                        contract:
+                          description: Its contract.
+                          type: string
+                  incomplete:
+                    description: Why the source may hold more.
+                    type: string
+                  failed:
+                    description: The release that was rolled back. Only newer ones are tried.
+                    type: object
+                    required:
+                    - version
+                    properties:
+                      version:
+                        description: Its version.
+                        type: string
+                      retry:
+                        description: The value that the retry annotation had.
+                        type: string
               trialPull:
                 description: The trial pull of that version's new images.
                 type: object
@@ -9075,7 +9235,7 @@ spec:
             type: object
             properties:
               version:
-                description: The release, such as v1.12.0. When empty, the newest is chosen once and kept in status.
+                description: The release, such as v1.12.0, or a range to follow, such as ~1.12.3. When empty, the newest is chosen once and kept in status.
                 type: string
               configSecret:
                 description: A Secret with the release's variables and the source's credentials. It is watched.
@@ -10808,7 +10968,7 @@ spec:
                 description: The last version that was committed. Until a newer one is, going back to it is allowed.
                 type: string
               resolvedVersion:
-                description: The version chosen for an empty spec.version.
+                description: The version chosen for a spec.version that is empty or a range.
                 type: string
               contract:
                 description: The Cluster API contract of the installed version.
@@ -11055,6 +11215,46 @@ spec:
                   needsCommit:
                     description: Whether it is a legal step only once the version that runs is committed.
                     type: boolean
+              range:
+                description: What the source holds in the range of spec.version. The other Providers' ranges read it.
+                type: object
+                properties:
+                  generation:
+                    description: The generation of the spec that has the range.
+                    type: integer
+                    format: int64
+                  from:
+                    description: The committed version.
+                    type: string
+                  available:
+                    description: The newer releases in the range, newest first.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - version
+                      properties:
+                        version:
+                          description: Its version.
+                          type: string
+                        contract:
+                          description: Its contract.
+                          type: string
+                  incomplete:
+                    description: Why the source may hold more.
+                    type: string
+                  failed:
+                    description: The release that was rolled back. Only newer ones are tried.
+                    type: object
+                    required:
+                    - version
+                    properties:
+                      version:
+                        description: Its version.
+                        type: string
+                      retry:
+                        description: The value that the retry annotation had.
+                        type: string
               trialPull:
                 description: The trial pull of that version's new images.
                 type: object
@@ -11329,7 +11529,7 @@ spec:
             type: object
             properties:
               version:
-                description: The release, such as v1.12.0. When empty, the newest is chosen once and kept in status.
+                description: The release, such as v1.12.0, or a range to follow, such as ~1.12.3. When empty, the newest is chosen once and kept in status.
                 type: string
               configSecret:
                 description: A Secret with the release's variables and the source's credentials. It is watched.
@@ -13062,7 +13262,7 @@ spec:
                 description: The last version that was committed. Until a newer one is, going back to it is allowed.
                 type: string
               resolvedVersion:
-                description: The version chosen for an empty spec.version.
+                description: The version chosen for a spec.version that is empty or a range.
                 type: string
               contract:
                 description: The Cluster API contract of the installed version.
@@ -13309,6 +13509,46 @@ spec:
                   needsCommit:
                     description: Whether it is a legal step only once the version that runs is committed.
                     type: boolean
+              range:
+                description: What the source holds in the range of spec.version. The other Providers' ranges read it.
+                type: object
+                properties:
+                  generation:
+                    description: The generation of the spec that has the range.
+                    type: integer
+                    format: int64
+                  from:
+                    description: The committed version.
+                    type: string
+                  available:
+                    description: The newer releases in the range, newest first.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - version
+                      properties:
+                        version:
+                          description: Its version.
+                          type: string
+                        contract:
+                          description: Its contract.
+                          type: string
+                  incomplete:
+                    description: Why the source may hold more.
+                    type: string
+                  failed:
+                    description: The release that was rolled back. Only newer ones are tried.
+                    type: object
+                    required:
+                    - version
+                    properties:
+                      version:
+                        description: Its version.
+                        type: string
+                      retry:
+                        description: The value that the retry annotation had.
+                        type: string
               trialPull:
                 description: The trial pull of that version's new images.
                 type: object
@@ -13583,7 +13823,7 @@ spec:
             type: object
             properties:
               version:
-                description: The release, such as v1.12.0. When empty, the newest is chosen once and kept in status.
+                description: The release, such as v1.12.0, or a range to follow, such as ~1.12.3. When empty, the newest is chosen once and kept in status.
                 type: string
               configSecret:
                 description: A Secret with the release's variables and the source's credentials. It is watched.
@@ -15316,7 +15556,7 @@ spec:
                 description: The last version that was committed. Until a newer one is, going back to it is allowed.
                 type: string
               resolvedVersion:
-                description: The version chosen for an empty spec.version.
+                description: The version chosen for a spec.version that is empty or a range.
                 type: string
               contract:
                 description: The Cluster API contract of the installed version.
@@ -15563,6 +15803,46 @@ spec:
                   needsCommit:
                     description: Whether it is a legal step only once the version that runs is committed.
                     type: boolean
+              range:
+                description: What the source holds in the range of spec.version. The other Providers' ranges read it.
+                type: object
+                properties:
+                  generation:
+                    description: The generation of the spec that has the range.
+                    type: integer
+                    format: int64
+                  from:
+                    description: The committed version.
+                    type: string
+                  available:
+                    description: The newer releases in the range, newest first.
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - version
+                      properties:
+                        version:
+                          description: Its version.
+                          type: string
+                        contract:
+                          description: Its contract.
+                          type: string
+                  incomplete:
+                    description: Why the source may hold more.
+                    type: string
+                  failed:
+                    description: The release that was rolled back. Only newer ones are tried.
+                    type: object
+                    required:
+                    - version
+                    properties:
+                      version:
+                        description: Its version.
+                        type: string
+                      retry:
+                        description: The value that the retry annotation had.
+                        type: string
               trialPull:
                 description: The trial pull of that version's new images.
                 type: object

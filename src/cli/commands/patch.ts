@@ -1,5 +1,6 @@
 import { byName, readPolicy, underPolicies } from "../../api/provider-policy.js";
 import { readProvider } from "../../api/validate.js";
+import { wantedVersionOf } from "../../api/wanted-version.js";
 import { looksLikePolicy, looksLikeProvider } from "../../engine/review/provider-set.js";
 import { InputError, within } from "../../util/errors.js";
 import { asList, isMap, typeName, type Json } from "../../manifest/json.js";
@@ -59,7 +60,7 @@ async function readSpec({ name, text }: TextFile, namespace: string | undefined)
     { ...provider, spec: { patchesFrom: spec.patchesFrom } },
     objectsReader(objects),
   );
-  return { ...allPatches(spec, patchesFrom), version: spec.version };
+  return { ...allPatches(spec, patchesFrom), version: wantedVersionOf(provider) };
 }
 
 /** The patches of several documents run in the order of the documents. */

@@ -1,7 +1,8 @@
 import { manifestLabel } from "../../api/kinds.js";
 import { underPolicies } from "../../api/provider-policy.js";
 import { providerTitle, type Provider } from "../../api/provider.js";
-import { VersionLister } from "../../engine/plan/available-versions.js";
+import { rangeOf } from "../../api/wanted-version.js";
+import { resolveAll } from "../../engine/load/follow-range.js";
 import { planUpgrade, type PlanContext, type UpgradePlan } from "../../engine/plan/upgrade-plan.js";
 import { operatorRolesOn } from "../../engine/review/operator-rights.js";
 import { clusterReader } from "../../source/config-reader.js";
@@ -11,6 +12,7 @@ import { listProviders, policiesOn, withCluster, serverVersion } from "../cluste
 import type { ProviderFlags } from "../flags/common.js";
 import { readManifestFiles, type ManifestFile } from "../input/manifest-files.js";
 import { shippedRolesWith } from "../input/operator-roles.js";
+import { listerFor } from "../input/ranges.js";
 import { Workspace } from "../input/workspace.js";
 import { note, warn } from "../output/terminal.js";
 import { checkNoOverlay } from "../plan/overlays.js";
@@ -70,16 +72,22 @@ async function planFiles(flags: Settings): Promise<UpgradePlan> {
   const files = await readWhole(flags.filename, flags.recursive);
   const objects = files.flatMap(({ documents }) => documents.flatMap((document) => document.objects));
   const workspace = new Workspace(objects, flags);
-  const providers = workspace.everyProvider().map((provider) => ({ ...provider, status: undefined }));
-  const labels = providers.map(manifestLabel);
+  const given = workspace.everyProvider().map((provider) => ({ ...provider, status: undefined }));
+  const labels = given.map(manifestLabel);
   const repeated = labels.find((label, at) => labels.indexOf(label) !== at);
   if (repeated) throw new InputError(`the files hold ${repeated} more than once; plan for one cluster at a time`);
 
+  const providers = await resolveAll(given, workspace.ranges);
   const context = { ...contextOf(workspace, flags, flags.kubernetesVersion), roles: shippedRolesWith(objects) };
   const result = await planUpgrade(providers, context);
   printPlan(result, flags.output);
   if (flags.write && result.arrives) {
-    const edits = await editsFor(providers, result.steps[0] ?? [], workspace, flags.pin ?? false);
+    const edits = await editsFor(
+      providers.filter((one) => !rangeOf(one)),
+      result.steps[0] ?? [],
+      workspace,
+      flags.pin ?? false,
+    );
     const written = writeEdits(edits, flags.into ? await readWhole(flags.into) : files);
     note(written.map((name) => `wrote ${name}`));
   }
@@ -98,11 +106,12 @@ function minorOf(kubernetes = ""): number | undefined {
   return minor ? Number(minor) : undefined;
 }
 
-function contextOf(workspace: Workspace, { releases, to }: Settings, kubernetes?: string): Omit<PlanContext, "roles"> {
+function contextOf(workspace: Workspace, flags: Settings, kubernetes?: string): Omit<PlanContext, "roles"> {
   return {
-    to,
+    to: flags.to,
+    keepsRanges: flags.write,
     kubernetesMinor: minorOf(kubernetes),
-    lister: new VersionLister({ releases }),
+    lister: listerFor(flags),
     inputs: (provider) => workspace.inputs(provider),
     release: (provider, inputs, version) => workspace.release(provider, inputs, version),
     render: workspace.render,

@@ -1,10 +1,10 @@
-import { providerTitle, type Provider } from "../../api/provider.js";
+import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
+import { wantedVersionOf } from "../../api/wanted-version.js";
 import { concerns, describePolicy, policySummaryOf, type PolicySummary } from "../../engine/install/policy-summary.js";
 import { coreFirst, describeUpgrade, doubtAbout, summaryOf, type Summary } from "../../engine/install/summary.js";
 import { newerVersions } from "../../engine/load/newer-versions.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import { goalsOf } from "../../engine/upgrade/goals.js";
-import { standingOf } from "../../engine/upgrade/member.js";
 import type { KubeClient } from "../../kube/client.js";
 import { clusterReader } from "../../source/config-reader.js";
 import { mapSeveral } from "../../util/concurrency.js";
@@ -65,6 +65,7 @@ async function print(providers: readonly Provider[], client: KubeClient, flags: 
     revertibleUntil: upgrade.commitAt ? timestamp(upgrade.commitAt) : null,
   };
   const policies = (await listPolicies(client)) ?? [];
+  const members = new Set(upgrade?.members.map((member) => providerKey(member.provider)));
   const rows = await mapSeveral(coreFirst(providers), async (provider) => {
     const doubt = await doubtAbout(client, provider);
     return {
@@ -72,7 +73,7 @@ async function print(providers: readonly Provider[], client: KubeClient, flags: 
       ...(doubt && { ...doubt, ready: false }),
       newerVersions: await findNewer(provider, providers, client, flags),
       policies: policies.filter((policy) => concerns(policy, provider)).map(policySummaryOf),
-      upgrade: (standingOf(provider).isMember && ofUpgrade) || null,
+      upgrade: (members.has(providerKey(provider)) && ofUpgrade) || null,
     };
   });
   if (flags.output === "json") return printObjects(rows, "json");
@@ -89,7 +90,7 @@ async function findNewer(
   client: KubeClient,
   flags: StatusFlags,
 ): Promise<string[] | null> {
-  const current = provider.status?.installedVersion ?? provider.spec?.version;
+  const current = provider.status?.installedVersion ?? wantedVersionOf(provider);
   if (!current || (flags.offline && !provider.spec?.fetchConfig?.selector)) return null;
   try {
     return await newerVersions(provider, current, clusterReader(client), flags, peers);

@@ -33,6 +33,7 @@ export async function review(flags: DiffFlags): Promise<Review[]> {
       prune: flags.prune,
       roles: await operatorRolesOn(client, objects, shippedRolesWith(objects)),
       sources: { ...workspace.sources, client },
+      ranges: workspace.ranges,
       // Only the names of the variables and the list indexes are read from this render, so it needs no Secret.
       renderInstalled: new Workspace([], { ...flags, secrets: false, requireVariables: false }, clusterReader(client))
         .render,

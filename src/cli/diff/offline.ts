@@ -1,4 +1,6 @@
 import { providerKey, type Provider } from "../../api/provider.js";
+import { rangeOf, wantedVersionOf } from "../../api/wanted-version.js";
+import { resolveAll } from "../../engine/load/follow-range.js";
 import type { Revision } from "../../engine/load/renderer.js";
 import { removedContainers } from "../../engine/review/deletions.js";
 import { policyWarningLines } from "../../engine/review/policies.js";
@@ -42,10 +44,18 @@ async function renderEach(
   providers: readonly Provider[],
   running: readonly Revision[] = [],
 ): Promise<Revision[]> {
-  const versions = new Map(running.map(({ provider, version }) => [providerKey(provider), version]));
+  const earlier = new Map(running.map((revision) => [providerKey(revision.provider), revision]));
+  const asInstalled = (provider: Provider): Provider => {
+    const { version: installedVersion, contract } = earlier.get(providerKey(provider)) ?? {};
+    return { ...provider, status: { installedVersion, contract } };
+  };
+  const resolved = await resolveAll(providers.map(asInstalled), workspace.ranges);
   const revisions: Revision[] = [];
-  for (const provider of providers) {
-    const implied = atImpliedVersion(provider, providers, versions.get(providerKey(provider)));
+  for (const [at, written] of providers.entries()) {
+    // A range with no step from the earlier files gets its newest release, and the review says what is wrong with that.
+    const resolvedVersion = rangeOf(written) && wantedVersionOf(resolved[at] ?? written);
+    const provider = resolvedVersion ? { ...written, status: { resolvedVersion } } : written;
+    const implied = atImpliedVersion(provider, providers, earlier.get(providerKey(provider))?.version);
     revisions.push(await about(provider, () => workspace.render(implied)));
   }
   return revisions;

@@ -3,8 +3,10 @@ import { isExpectedError } from "../../api/errors.js";
 import { manifestLabel } from "../../api/kinds.js";
 import { underPolicies } from "../../api/provider-policy.js";
 import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
+import { rangeOf } from "../../api/wanted-version.js";
 import { checkValidity } from "../../engine/checks/validity.js";
 import { chooseRelease, renderChoice, type LoadContext } from "../../engine/desired.js";
+import { resolveOne } from "../../engine/load/follow-range.js";
 import type { Inputs, RenderSettings } from "../../engine/load/inputs.js";
 import { Renderer, type Revision, type Sources } from "../../engine/load/renderer.js";
 import { parseComponents } from "../../engine/load/revision.js";
@@ -25,6 +27,7 @@ import { InputError, messageOf } from "../../util/errors.js";
 import { sameVersion } from "../../util/version.js";
 import { finish } from "../../util/work.js";
 import { withLiveLabels } from "../input/policies.js";
+import { rangeSources } from "../input/ranges.js";
 import { releaseFor } from "../input/releases.js";
 import { warn } from "../output/terminal.js";
 import type { InitFlags } from "./flags.js";
@@ -115,7 +118,9 @@ async function loadRelease(
   // With --releases, what the selector finds now must not limit the choice of a version.
   const { selector, ...source } = provider.spec?.fetchConfig ?? {};
   const asked = flags.releases && selector ? { ...applied, spec: { ...applied.spec, fetchConfig: source } } : applied;
-  const { inputs, wanted } = await chooseRelease(asked, loading);
+  const ranges = { ...rangeSources(context.inputs.openReader, flags), client: context.client };
+  const resolved = rangeOf(asked) && (await resolveOne(asked, providers.all(), ranges));
+  const { inputs, wanted } = await chooseRelease(resolved ? withVersion(asked, resolved) : asked, loading);
   const sourced = withSource(provider, context);
   const held = flags.releases ? await heldRelease(sourced, inputs, wanted) : undefined;
   return { inputs, release: held ?? (await releaseFor(provider, inputs, wanted, flags)) };
@@ -178,7 +183,8 @@ export async function prepareNewVariables(live: Provider, context: Preparing): P
 async function render(provider: Provider, release: LoadedRelease, context: Preparing): Promise<Prepared> {
   const { providers } = context;
   const loading = loadingWith(context, {}, release);
-  const labelled = withLiveLabels(provider, providers.get(providerKey(provider)));
+  const pinned = rangeOf(provider) ? withVersion(provider, release.version) : provider;
+  const labelled = withLiveLabels(pinned, providers.get(providerKey(provider)));
   const applied = asApplied(underPolicies(labelled, context.inputs.policies), providers);
   const choice = await chooseRelease(applied, loading);
   if (!choice.release) throw new Error(`the release of ${manifestLabel(provider)} was not loaded`);

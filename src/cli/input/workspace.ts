@@ -1,6 +1,8 @@
 import { readPolicy, underPolicies, type ProviderPolicy } from "../../api/provider-policy.js";
 import { providerTitle, type Provider, type Release } from "../../api/provider.js";
 import { readProvider, specProblems } from "../../api/validate.js";
+import { wantedVersionOf } from "../../api/wanted-version.js";
+import { resolveOne, type RangeSources } from "../../engine/load/follow-range.js";
 import { loadInputs, type Inputs } from "../../engine/load/inputs.js";
 import { Renderer, type Revision, type Sources } from "../../engine/load/renderer.js";
 import { withoutUid } from "../../engine/load/revision.js";
@@ -11,6 +13,7 @@ import {
   looksLikePolicy,
   looksLikeProvider,
   NO_PROVIDER,
+  withVersion,
 } from "../../engine/review/provider-set.js";
 import { placeholderNotes } from "../../engine/review/variable-notes.js";
 import { displayName, type KubeObject } from "../../manifest/object.js";
@@ -20,10 +23,12 @@ import type { Rendered } from "../../render/render.js";
 import { objectsReader, type ConfigReader } from "../../source/config-reader.js";
 import { BadReferenceError } from "../../source/references.js";
 import { InputError, within } from "../../util/errors.js";
+import { isRange } from "../../util/version.js";
 import type { ProviderFlags } from "../flags/common.js";
 import { lastByName } from "./policies.js";
 import { readManifestFiles } from "./manifest-files.js";
 import { note, warn } from "../output/terminal.js";
+import { peersIn, rangeSources } from "./ranges.js";
 import { releaseFor } from "./releases.js";
 
 export function warnAbout(
@@ -36,6 +41,7 @@ export function warnAbout(
 
 /** The files of one command: Providers, policies, and the Secrets and ConfigMaps that the Providers name. */
 export class Workspace {
+  readonly ranges: RangeSources;
   private knownPolicies: ProviderPolicy[] | undefined;
 
   constructor(
@@ -43,7 +49,9 @@ export class Workspace {
     private readonly flags: ProviderFlags,
     /** For what the files do not hold. */
     private readonly fallback?: ConfigReader,
-  ) {}
+  ) {
+    this.ranges = rangeSources(() => this.sources.openReader(), flags);
+  }
 
   static async open(flags: ProviderFlags, paths = flags.filename): Promise<Workspace> {
     const files = await readManifestFiles(paths, flags.recursive);
@@ -109,8 +117,13 @@ export class Workspace {
     return loadInputs(provider, this.sources.openReader(), this.flags).catch(this.addHint);
   }
 
-  release(provider: Provider, inputs: Inputs, version: string | undefined): Promise<Release> {
-    return releaseFor(provider, inputs, version, this.flags);
+  /** A range stands for its `status.resolvedVersion`, or else for what a first install of the files would get. */
+  async release(provider: Provider, inputs: Inputs, version: string | undefined): Promise<Release> {
+    if (!version || !isRange(version)) return releaseFor(provider, inputs, version, this.flags);
+    const asked = withVersion(provider, version);
+    const peers = peersIn(this.objects, this.flags.namespace);
+    const resolved = wantedVersionOf(asked) ?? (await resolveOne({ ...asked, status: undefined }, peers, this.ranges));
+    return releaseFor(provider, inputs, resolved, this.flags);
   }
 
   /** The files, and behind them the fallback, as the engine reads them. */

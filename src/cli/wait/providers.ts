@@ -73,7 +73,9 @@ export async function untilReady(
   let stuckSince: number | undefined;
   await poll(client, progress, async () => {
     const index = await indexProviders(client, namespace);
-    const isMember = (one: Provider): boolean => standingOf(one).isMember;
+    const { unresolved } = goalsOf(index.all(), Date.now());
+    const isMember = (one: Provider): boolean =>
+      standingOf(one).isMember || Boolean(unresolved?.includes(providerKey(one)));
     const isDue = (one: Provider): boolean => !isReady(one) || unchecked.has(providerKey(one));
     const { goals } = spreadsOf(index.all(), index.policies, Date.now());
     const isBusy = (one: Provider): boolean =>

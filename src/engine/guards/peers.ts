@@ -1,6 +1,7 @@
 // The checks of one Provider against the others. Each is pure, and throws the ProviderError that refuses it.
 import { ProviderError } from "../../api/errors.js";
 import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
+import { wantedVersionOf } from "../../api/wanted-version.js";
 import type { ProviderIndex } from "../provider-index.js";
 import { standingOf } from "../upgrade/member.js";
 import { misfitsOf, rollRank, type Misfit, type Versioned } from "./version-set.js";
@@ -33,7 +34,7 @@ const contractMisfit = (one: Versioned, other: Versioned): Misfit | undefined =>
 /** For a preview, whose caller gives the core the contract that it will have. */
 export function checkContractOfCore(own: Versioned, providers: ProviderIndex): void {
   const core = providers.core();
-  const version = core?.spec?.version || (core?.status?.installedVersion ?? "");
+  const version = (core && wantedVersionOf(core)) ?? core?.status?.installedVersion ?? "";
   const misfit = core && contractMisfit(own, { provider: core, version, contract: core.status?.contract });
   if (misfit) throw new ProviderError("CAPIVersionIncompatibility", misfit.message);
 }

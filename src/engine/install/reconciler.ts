@@ -5,6 +5,7 @@ import { keyOf } from "../../manifest/object.js";
 import { ProviderCache, type ReconcileContext } from "../context.js";
 import type { RenderSettings } from "../load/inputs.js";
 import type { Sources } from "../load/renderer.js";
+import { VersionLister } from "../plan/available-versions.js";
 import { spreadsOf } from "../policy/spread.js";
 import type { ProviderIndex } from "../provider-index.js";
 import { ProviderStore } from "../provider-store.js";
@@ -21,6 +22,7 @@ const DELETION_TIMEOUT_MS = 300_000;
 /** Reconciles for a command, where no operator does. It watches nothing, so each pass reads again what may have moved. */
 export class Reconciler {
   private readonly caches = new Map<string | undefined, ProviderCache>();
+  private readonly lister = new VersionLister();
 
   constructor(
     private readonly client: KubeClient,
@@ -58,7 +60,8 @@ export class Reconciler {
     const key = providerKey(provider);
     const store = new ProviderStore(provider, client, { onSaved: (one) => providers.set(key, asProvider(one)) });
     cache.liveState.forgetChanging();
-    const result = await reconcile({ ...context, store, deletionTimeoutMs: DELETION_TIMEOUT_MS });
+    const listVersions = this.lister.listInRange.bind(this.lister);
+    const result = await reconcile({ ...context, store, listVersions, deletionTimeoutMs: DELETION_TIMEOUT_MS });
     const { outcome, writes = [] } = result;
     const hasFailed = outcome.state === "failed" && outcome.error.recovery !== "wait";
     if (hasFailed || provider.metadata.deletionTimestamp) cache.liveState.invalidate();

@@ -1,4 +1,5 @@
 import { conditionOf, providerKey, type Provider } from "../../api/provider.js";
+import { wantedVersionOf } from "../../api/wanted-version.js";
 import { failed, healthOf } from "../../apply/health.js";
 import { KubeClient } from "../../kube/client.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
@@ -89,7 +90,7 @@ export async function doubtAbout(
 /** An upgrade in lines for people: its stage, its members, who holds it up, and until when it can be reverted. */
 export function describeUpgrade({ stage, members, holdUp, commitAt }: Upgrade): string[] {
   const lines = members.map(({ provider, title, stable, asks, live }) => {
-    const to = asks?.version ?? provider.spec?.version ?? live[0]?.version;
+    const to = asks?.version ?? wantedVersionOf(provider) ?? live[0]?.version;
     const way = to === stable?.version ? `back to ${to}` : `${stable?.version} to ${to}`;
     return `${title}: ${way}, ${provider.status?.phase ?? "Pending"}`;
   });

@@ -4,7 +4,7 @@ import { InputError } from "../../util/errors.js";
 import { asRunning, misfitsBroughtIn } from "../guards/version-set.js";
 import { isLegalStep } from "../guards/versions.js";
 import { VersionLister } from "../plan/available-versions.js";
-import { loadInputs, type RenderSettings } from "./inputs.js";
+import { loadInputs, type Inputs, type RenderSettings } from "./inputs.js";
 
 const LISTING_DEADLINE_MS = 10_000;
 
@@ -21,11 +21,9 @@ export async function newerVersions(
   reader: ConfigReader,
   settings: RenderSettings,
   peers: readonly Provider[] = [],
+  lister = listers.get(peers) ?? new VersionLister({ deadlineMs: LISTING_DEADLINE_MS }),
 ): Promise<string[]> {
-  const { configSecret, fetchConfig } = provider.spec ?? {};
-  const source = { ...provider, spec: fetchConfig?.selector ? { fetchConfig } : { configSecret, fetchConfig } };
-  const inputs = await loadInputs(source, reader, { ...settings, secrets: false });
-  const lister = listers.get(peers) ?? new VersionLister({ deadlineMs: LISTING_DEADLINE_MS });
+  const inputs = await sourceInputs(provider, reader, settings);
   listers.set(peers, lister);
   const { versions, incomplete } = await lister.list(provider, inputs, current);
   if (incomplete && versions.length === 0) throw new InputError(incomplete);
@@ -38,4 +36,11 @@ export async function newerVersions(
       misfitsBroughtIn(before, [...others, { ...one, provider }]).every(({ rule }) => rule === "kubeadm"),
     )
     .map(({ version }) => version);
+}
+
+/** The inputs that a listing needs. A Secret that cannot be read is done without. */
+export function sourceInputs(provider: Provider, reader: ConfigReader, settings: RenderSettings): Promise<Inputs> {
+  const { configSecret, fetchConfig } = provider.spec ?? {};
+  const source = { ...provider, spec: fetchConfig?.selector ? { fetchConfig } : { configSecret, fetchConfig } };
+  return loadInputs(source, reader, { ...settings, secrets: false });
 }

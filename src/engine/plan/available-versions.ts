@@ -4,6 +4,7 @@ import { isExpectedError } from "../../api/errors.js";
 import { manifestLabel } from "../../api/kinds.js";
 import { contractOf, inSeries, parseReleaseSeries } from "../../api/metadata.js";
 import type { Provider } from "../../api/provider.js";
+import { rangeOf } from "../../api/wanted-version.js";
 import { Mask } from "../../diff/mask.js";
 import { asText } from "../../manifest/json.js";
 import { nameOf, type KubeObject } from "../../manifest/object.js";
@@ -16,7 +17,7 @@ import { versionOf } from "../../source/store/release-configmap.js";
 import { findStored, listStored, selectorText } from "../../source/store/stored.js";
 import { messageOf } from "../../util/errors.js";
 import { sha256 } from "../../util/hash.js";
-import { compareVersions, isStable, newestFirst, sameVersion } from "../../util/version.js";
+import { compareVersions, inRange, isStable, newestFirst, sameVersion } from "../../util/version.js";
 import { isCertManager } from "../guards/versions.js";
 import type { Inputs } from "../load/inputs.js";
 import type { Candidate } from "./steps.js";
@@ -53,14 +54,46 @@ const MOST_FAILURES = 3;
 export class VersionLister {
   private readonly listings = new Map<string, Promise<string[] | undefined>>();
   private readonly metadata = new Map<string, Promise<string>>();
+  private readonly failed = new Set<string>();
 
   constructor(private readonly options: ListerOptions = {}) {}
 
   /** The stable versions above `after`. The version `named` is tried even if it is a pre-release, or cannot be listed. */
-  async list(provider: Provider, inputs: Inputs, after: string, named?: string): Promise<Listing> {
+  list(provider: Provider, inputs: Inputs, after: string, named?: string): Promise<Listing> {
+    const accepts = (version: string): boolean => isStable(version) || sameVersion(version, named ?? "");
+    return this.listAccepted(provider, inputs, after, accepts, named);
+  }
+
+  /** The stable versions above `after` that are in the Provider's range. */
+  listInRange(provider: Provider, inputs: Inputs, after: string): Promise<Listing> {
+    const range = rangeOf(provider) ?? "*";
+    return this.listAccepted(provider, inputs, after, (version) => isStable(version) && inRange(version, range));
+  }
+
+  /** Lets the requests that failed be made again. */
+  forgetFailures(): void {
+    for (const key of this.failed) for (const answers of [this.listings, this.metadata]) answers.delete(key);
+    this.failed.clear();
+  }
+
+  private ask<T>(answers: Map<string, Promise<T>>, key: string, request: () => Promise<T>): Promise<T> {
+    return once(answers, key, () =>
+      request().catch((error: unknown) => {
+        this.failed.add(key);
+        throw error;
+      }),
+    );
+  }
+
+  private async listAccepted(
+    provider: Provider,
+    inputs: Inputs,
+    after: string,
+    accepts: (version: string) => boolean,
+    named?: string,
+  ): Promise<Listing> {
     const { offers, incomplete } = await this.offersFor(provider, inputs, named);
-    const isWanted = ({ version }: Offer): boolean =>
-      compareVersions(version, after) > 0 && (isStable(version) || sameVersion(version, named ?? ""));
+    const isWanted = ({ version }: Offer): boolean => compareVersions(version, after) > 0 && accepts(version);
     const ranked = newestFirst(offers.filter(isWanted), ({ version }) => version, { stableFirst: false });
     const distinct = ranked.filter(({ version }, at) => !sameVersion(version, ranked[at - 1]?.version ?? ""));
     const { versions, failure } = await withContracts(provider, distinct);
@@ -111,14 +144,15 @@ export class VersionLister {
   ): Promise<{ offers: Offer[]; incomplete?: string }> {
     const { listRemoteVersions } = await import("../../source/remote/download.js");
     const { downloadMetadata, gitHubRepositoryOf } = await import("../../source/remote/release-metadata.js");
-    // Another Provider's credentials may show more, or less.
-    const access = sha256(JSON.stringify([...request.credentials, request.ca]));
+    // Another Provider's credentials may show more, or less. The Secret's other variables make no difference.
+    const credentials = [...request.credentials].filter(([name]) => /^(github|gitlab|oci)[-_]/i.test(name));
+    const access = sha256(JSON.stringify([...credentials, request.ca]));
     const key = `${access} ${gitHubRepositoryOf(request) ?? `${request.address.location} ${manifestLabel(request.provider)}`}`;
-    const listed = await once(this.listings, key, () => listRemoteVersions(request));
+    const listed = await this.ask(this.listings, key, () => listRemoteVersions(request));
     const remote = (listed ?? (named ? [named] : [])).map((version) => ({
       version,
       isRemote: true,
-      readMetadata: () => once(this.metadata, `${key} ${version}`, () => downloadMetadata(request, version)),
+      readMetadata: () => this.ask(this.metadata, `${key} ${version}`, () => downloadMetadata(request, version)),
     }));
     return {
       offers: [...stored, ...remote],

@@ -3,15 +3,17 @@ import { isExpectedError } from "../../api/errors.js";
 import { manifestLabel } from "../../api/kinds.js";
 import { contractOf } from "../../api/metadata.js";
 import { providerKey, type Provider, type Release } from "../../api/provider.js";
+import { rangeOf, wantedVersionOf } from "../../api/wanted-version.js";
 import { InputError } from "../../util/errors.js";
 import { listSome } from "../../util/text.js";
-import { compareVersions, parseVersion, sameVersion } from "../../util/version.js";
+import { compareVersions, inRange, parseVersion, sameVersion } from "../../util/version.js";
 import { misfitsOf, rollRank } from "../guards/version-set.js";
 import { isCertManager, isKubeadm, isReleasedWithCore } from "../guards/versions.js";
 import type { Inputs } from "../load/inputs.js";
 import type { Revision } from "../load/renderer.js";
 import { about, withVersion } from "../review/provider-set.js";
 import { strandedCrd } from "../review/summary/crds.js";
+import { whyUnresolved } from "../upgrade/ranges.js";
 import { once, withoutDigest, type VersionLister } from "./available-versions.js";
 import { tasksBefore, type PreparationContext } from "./preparations.js";
 import { obstaclesOf, stepsOf, type Allows, type Obstacle, type Upgradable } from "./steps.js";
@@ -22,6 +24,8 @@ export interface PlanContext extends PreparationContext {
   release: (provider: Provider, inputs: Inputs, version: string) => Promise<Release>;
   /** The version of the core to stop at. */
   to?: string;
+  /** Whether a Provider with a range stays where it is, since nobody will widen that. */
+  keepsRanges?: boolean;
 }
 
 type Render = PlanContext["render"];
@@ -53,8 +57,8 @@ export interface UpgradePlan {
 const OLDEST_CONTRACT = "v1beta1";
 
 /** The version that a plan starts from: the one that is installed or, in files, the one that is named. */
-export function startOf({ spec, status }: Provider): string | undefined {
-  const version = status?.installedVersion ?? spec?.version ?? "";
+export function startOf(provider: Provider): string | undefined {
+  const version = provider.status?.installedVersion ?? wantedVersionOf(provider) ?? "";
   return parseVersion(version) ? version : undefined;
 }
 
@@ -68,6 +72,7 @@ export async function planUpgrade(providers: readonly Provider[], context: PlanC
     const warn = (text: string): unknown => warnings.push(`${manifestLabel(provider)}: ${text}`);
     const version = startOf(provider);
     if (version) start.push(await about(provider, () => survey(provider, version, context, warn)));
+    else if (rangeOf(provider)) warn(`it is left out: ${whyUnresolved(provider, providers).message}`);
     else warn("it is left out, since nothing says which version it runs; set spec.version to that one");
   }
   if (to) checkTarget(to, start, warnings);
@@ -120,7 +125,10 @@ async function survey(
   const named = isReleasedWithCore(provider) ? context.to : undefined;
   const { versions, incomplete } = await context.lister.list(provider, inputs, version, named);
   if (incomplete) warn(`cannot list all its versions, so there may be newer ones: ${incomplete}`);
-  return { provider, version, contract, available: versions };
+  if (!context.keepsRanges || !rangeOf(provider)) return { provider, version, contract, available: versions };
+  const newer = versions[0] ? `; its source has ${versions[0].version}` : "";
+  warn(`--write leaves its range ${spec.version} as it is, so the plan keeps it at ${version}${newer}`);
+  return { provider, version, contract, available: [] };
 }
 
 function checkTarget(to: string, set: readonly Upgradable[], warnings: readonly string[]): void {
@@ -180,6 +188,8 @@ async function prepared(hop: Hop, context: PlanContext): Promise<Move> {
   const { provider, from, to } = hop;
   const before = await renderAt(provider, from, context.render);
   const tasks = await tasksBefore(withoutDigest(provider), before, to, context);
+  const range = rangeOf(provider);
+  if (range && !inRange(to, range)) tasks.push(`widen the range ${range} in spec.version, so that it ends at ${to}`);
   if (!before) tasks.push(`${from} could not be rendered, so check the step with diff before you take it`);
   return { ...hop, tasks };
 }

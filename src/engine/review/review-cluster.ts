@@ -10,6 +10,7 @@ import { messageOf } from "../../util/errors.js";
 import { listSome } from "../../util/text.js";
 import { sameVersion } from "../../util/version.js";
 import { asRunning, type Versioned } from "../guards/version-set.js";
+import { resolveAll, type RangeSources } from "../load/follow-range.js";
 import type { RenderSettings } from "../load/inputs.js";
 import { Renderer, type Revision, type Sources } from "../load/renderer.js";
 import { previewOffline, previewOnCluster, type Preview } from "../preview.js";
@@ -29,6 +30,7 @@ export interface ClusterContext {
   settings: RenderSettings;
   /** The files, with the cluster behind them. */
   sources: Sources;
+  ranges: RangeSources;
   /** Renders from the cluster alone. */
   renderInstalled: (provider: Provider) => Promise<Revision>;
   roles: OperatorRoles;
@@ -44,17 +46,18 @@ export async function reviewCluster(wanted: readonly Provider[], context: Cluste
   // The operator holds the others back until the core is upgraded, so they are checked against its new contract.
   const isCore = ({ kind }: Provider): number => Number(kind === "CoreProvider");
   const reviews: Review[] = [];
-  for (const written of wanted.toSorted((a, b) => isCore(b) - isCore(a))) {
-    const live = providers.get(providerKey(written));
-    const provider = asApplied(written, live);
+  const reviewed = new Set(wanted.map(providerKey));
+  const others = context.installed.filter((provider) => !reviewed.has(providerKey(provider)));
+  const applied = wanted.map((written) => asApplied(written, providers.get(providerKey(written))));
+  const resolved = await resolveAll([...applied, ...(context.prune ? [] : others)], { ...context.ranges, client });
+  for (const provider of resolved.slice(0, wanted.length).sort((a, b) => isCore(b) - isCore(a))) {
+    const live = providers.get(providerKey(provider));
     const loading = { client, providers, sources, renderer: new Renderer(settings) };
     const preview = await about(provider, () => previewOnCluster(provider, loading));
     reviews.push(await complete(preview, live, context));
     if (live && isCore(live))
       providers.set(providerKey(live), { ...live, status: { ...live.status, contract: preview.revision?.contract } });
   }
-  const reviewed = new Set(wanted.map(providerKey));
-  const others = context.installed.filter((provider) => !reviewed.has(providerKey(provider)));
   const bystanders = others.flatMap(asRunning);
   const clashes = checkAcrossProviders(
     reviews.map(({ provider, revision }) => ({ ...revision, provider })),

@@ -2,7 +2,7 @@ import { asJson, providerKey, type Provider } from "../../api/provider.js";
 import { equal } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";
 import type { Diagnostic } from "../../patch/diagnostic.js";
-import { sameVersion } from "../../util/version.js";
+import { parseVersion, sameVersion } from "../../util/version.js";
 import { suspectPrune } from "../guards/prune.js";
 import type { Revision } from "../load/renderer.js";
 import { previewOffline, type Preview } from "../preview.js";
@@ -44,8 +44,9 @@ export async function reviewFiles(
 }
 
 function checkChange(before: Revision, after: Revision, preview: Preview): Diagnostic[] {
-  const isGuess = !before.provider.spec?.version && !sameVersion(before.version, after.version);
-  const guess = `the earlier files name no version, so this compares with the newest, ${before.version}; the cluster may run another`;
+  const isGuess = !parseVersion(before.provider.spec?.version ?? "") && !sameVersion(before.version, after.version);
+  const named = before.provider.spec?.version ? "a range" : "no version";
+  const guess = `the earlier files name ${named}, so this compares with the newest, ${before.version}; the cluster may run another`;
   return [
     ...(isGuess ? [atField(["spec", "version"], "note", "unverified", guess)] : []),
     ...checkStep(after.provider, before.version, after.version),

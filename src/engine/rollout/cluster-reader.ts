@@ -52,7 +52,7 @@ import type { Desired, Planned, Run } from "./snapshot.js";
 
 const UNWATCHED_RECHECK_MS = 5000;
 
-export type ReadContext = Omit<ReconcileContext, "store" | "deletionTimeoutMs"> & {
+export type ReadContext = Omit<ReconcileContext, "store" | "deletionTimeoutMs" | "listVersions"> & {
   /** A preview may be made with few rights, and does without what it may not read. */
   isPreview?: boolean;
 };
@@ -92,7 +92,7 @@ export class ClusterReader implements Reader {
     const { cache } = this.context;
     const loading = { ...this.context, renderer: cache.renderer };
     const { spec = {}, status = {} } = provider;
-    let resolvedVersion = spec.version ? undefined : resolvedEarlier(provider);
+    let resolvedVersion = resolvedEarlier(provider);
     const report = (more?: ProviderStatus): ProviderStatus => ({
       resolvedVersion,
       observedInputs: this.inputsRead(provider),

@@ -1,6 +1,7 @@
 // What the status remembers of a rollout, as pure functions from one status to the next.
 import { RETRY_ANNOTATION } from "../../api/kinds.js";
 import type { Provider, ProviderSpec, ProviderStatus } from "../../api/provider.js";
+import { rangeOf, wantedVersionOf } from "../../api/wanted-version.js";
 import { parseDuration } from "../../util/duration.js";
 import { truncate } from "../../util/text.js";
 import { timestamp } from "../../util/time.js";
@@ -57,8 +58,11 @@ export function isFurtherStep(status: ProviderStatus, wanted: string): boolean {
 }
 
 /** Whether the Provider is as it was when its own failure was rolled back. */
-export function isUnchangedSinceRollback({ metadata, status }: Provider): boolean {
+export function isUnchangedSinceRollback(provider: Provider): boolean {
+  const { metadata, status } = provider;
   const failed = status?.rollout?.rolledBack;
+  // A range goes on to another version with no change of the spec.
+  if (rangeOf(provider) && (wantedVersionOf(provider) ?? failed?.version) !== failed?.version) return false;
   const retry = metadata.annotations?.[RETRY_ANNOTATION] ?? "";
   return (
     failed?.generation !== undefined && failed.generation === metadata.generation && (failed.retry ?? "") === retry

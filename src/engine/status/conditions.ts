@@ -1,5 +1,6 @@
 import { PREFLIGHT_REASONS } from "../../api/errors.js";
 import { conditionOf, type Condition, type Provider, type ProviderStatus } from "../../api/provider.js";
+import { wantedVersionOf } from "../../api/wanted-version.js";
 import { truncate } from "../../util/text.js";
 import { timestamp } from "../../util/time.js";
 import { sameVersion } from "../../util/version.js";
@@ -61,11 +62,11 @@ function installation(
 }
 
 function upgrade(outcome: Outcome, provider: Provider, status: ProviderStatus, until = ""): ConditionUpdate | null {
-  const { spec = {} } = provider;
+  const wanted = wantedVersionOf({ ...provider, status });
   const { installedVersion = "", stableVersion = "", rollout = {} } = status;
   const isFault = outcome.state === "failed" && outcome.error.recovery !== "wait" && !rollout.rolledBack;
   const notYet: ConditionUpdate = isFault ? [false, "ComponentsUpgradeError", outcome.error.message] : causeOf(outcome);
-  const isOtherVersion = (version: string): boolean => version !== "" && !sameVersion(spec.version || version, version);
+  const isOtherVersion = (version: string): boolean => version !== "" && !sameVersion(wanted ?? version, version);
   if (isOtherVersion(installedVersion) && isOtherVersion(stableVersion || installedVersion)) return notYet;
   if (rollout.from === undefined) {
     // An upgrade that was called off or taken back no longer describes the present.

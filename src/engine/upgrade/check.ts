@@ -1,6 +1,7 @@
 // One Provider's side of an upgrade: the verdict that it publishes for the others, and whether it may begin. All pure.
 import { ProviderError, type Reason, type Recovery } from "../../api/errors.js";
 import type { Provider, ProviderStatus } from "../../api/provider.js";
+import { wantedVersionOf } from "../../api/wanted-version.js";
 import { dropsStorageVersion } from "../../apply/plan/crd-checks.js";
 import { isConflict } from "../../kube/errors.js";
 import { sameVersion } from "../../util/version.js";
@@ -13,15 +14,15 @@ import { nextTrial } from "./trial-pull.js";
 
 type Check = NonNullable<ProviderStatus["check"]>;
 
-function wantedVersionOf({ spec }: Provider, { revision }: Desired): string | undefined {
-  return revision?.version ?? spec?.version;
+function versionAskedBy(provider: Provider, { revision }: Desired): string | undefined {
+  return revision?.version ?? wantedVersionOf(provider);
 }
 
 /** Whether the spec asks for a version that is not begun. A first install is no member of an upgrade. */
 export function asksForVersion(provider: Provider, desired: Desired): "stable" | "another" | undefined {
   const { status = {} } = provider;
   const stable = status.history ? stableVersionOf(status) : (stableVersionOf(status) ?? desired.running);
-  const wanted = wantedVersionOf(provider, desired);
+  const wanted = versionAskedBy(provider, desired);
   if (!stable || !wanted || sameVersion(wanted, begunVersionOf(status) ?? stable)) return undefined;
   return sameVersion(wanted, stable) ? "stable" : "another";
 }
@@ -53,7 +54,7 @@ export function waitOf(intent: Intent): Outcome | undefined {
     return failed("ImagePullFailed", `${note.failure}; nothing was written, and the pull is tried again`);
   if (goal.refusal) return failed("CAPIVersionIncompatibility", goal.refusal);
   if (!isPulled) return progressing("WaitingForUpgrade", "pulling the new images on trial");
-  if (goal.mayBegin && sameVersion(goal.mayBegin, wantedVersionOf(provider, desired) ?? "")) return undefined;
+  if (goal.mayBegin && sameVersion(goal.mayBegin, versionAskedBy(provider, desired) ?? "")) return undefined;
   if (goal.waitsForCore) return failed("WaitingForCoreProviderReady", goal.waitsForCore, "wait");
   return progressing("WaitingForUpgrade", goal.waitsFor ?? "waiting for the rest of the upgrade");
 }
@@ -64,7 +65,7 @@ export function checkOf(intent: Intent): Pick<Decision, "status" | "actions" | "
   const { metadata, status = {} } = provider;
   const redact = desired.planned?.mask.redact;
   const { note, isPulled, actions, recheckMs } = nextTrial(intent.trial, status.trialPull, now, redact);
-  const version = wantedVersionOf(provider, desired);
+  const version = versionAskedBy(provider, desired);
   if (!version || !asksForVersion(provider, desired) || asksForFailed(provider, desired.revision))
     return { status: { check: undefined, trialPull: note }, actions, recheckMs };
 

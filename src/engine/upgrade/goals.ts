@@ -8,6 +8,7 @@ import type { PolicyGoal } from "../policy/spread.js";
 import type { Outcome } from "../result.js";
 import { isReady } from "../status/conditions.js";
 import { standingOf, type Standing } from "./member.js";
+import { withResolvedRanges } from "./ranges.js";
 
 /** How long the rest of a commit may take to arrive. */
 const GATHER_MS = 2000;
@@ -56,6 +57,8 @@ export interface Goals {
   /** By Provider key. One that has none gets `NO_GOAL`. */
   byKey: Map<string, Goal>;
   upgrade?: Upgrade;
+  /** The keys of the Providers whose range stands for another version than their status says. */
+  unresolved?: string[];
   /** When the answer changes, even if no Provider does. */
   recheckMs?: number;
 }
@@ -70,7 +73,10 @@ const describe = ([{ title }, why]: Obstacle): string => `${title}, ${why}`;
 const clash = (a: Versioned, b: Versioned): boolean => misfitsOf([a, b]).some(({ rule }) => rule === "contract");
 const isRefused = ({ check }: Standing): boolean => check?.result === "Refused";
 
-export function goalsOf(providers: readonly Provider[], now: number): Goals {
+export function goalsOf(recorded: readonly Provider[], now: number): Goals {
+  // A range is a member before it has recorded its version, so that no other begins without it.
+  const providers = withResolvedRanges(recorded);
+  const unresolved = providers.filter((provider, at) => provider !== recorded[at]).map(providerKey);
   // Messages name the last of several members, which is mostly the last to finish, so that they seldom change.
   const all = providers.map(standingOf).sort((a, b) => a.rank - b.rank || (a.title < b.title ? -1 : 1));
   const members = all.filter(({ isMember }) => isMember);
@@ -81,7 +87,7 @@ export function goalsOf(providers: readonly Provider[], now: number): Goals {
   const survey = members.length > 0 ? new Survey(all, members, now) : undefined;
   for (const member of members) byKey.set(providerKey(member.provider), survey?.goalOf(member) ?? NO_GOAL);
   if (all.length === 1) byKey.set(providerKey(providers[0] as Provider), ALONE);
-  return { byKey, upgrade: survey?.summary(), recheckMs: survey?.gatherMs };
+  return { byKey, unresolved, upgrade: survey?.summary(), recheckMs: survey?.gatherMs };
 }
 
 /** What holds for the upgrade as a whole, worked out once so that each member's goal costs little. */

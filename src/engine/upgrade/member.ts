@@ -1,5 +1,6 @@
 // Where one Provider stands in an upgrade, from its spec and status alone.
 import { providerTitle, type Provider, type ProviderStatus } from "../../api/provider.js";
+import { rangeOf, wantedVersionOf } from "../../api/wanted-version.js";
 import { own } from "../../manifest/json.js";
 import { sameVersion } from "../../util/version.js";
 import { rollRank, type Versioned } from "../guards/version-set.js";
@@ -50,11 +51,14 @@ export function standingOf(provider: Provider): Standing {
 function read(provider: Provider): Standing {
   const { metadata, spec = {}, status = {} } = asApplied(provider);
   const { current, previous, superseded, good, rolledBack, changesVersion, committing } = status.rollout ?? {};
-  const check = status.check?.generation === metadata.generation ? status.check : undefined;
+  const named = spec.version ? wantedVersionOf(provider) : status.resolvedVersion;
+  // A range asks for one version after another within a generation.
+  const isOutdated = rangeOf(provider) && status.check?.version !== named;
+  const check = status.check?.generation === metadata.generation && !isOutdated ? status.check : undefined;
   const at = (version: string, contract: string | undefined): Versioned => ({ provider, version, contract });
   const stable = stableVersionOf(status) ?? status.check?.from;
   const begun = begunVersionOf(status) ?? stable;
-  const wanted = check?.version ?? (spec.version || status.resolvedVersion);
+  const wanted = check?.version ?? named;
   const isUncommitted = awaitsCommit(status);
   const isAsking = stable && begun && wanted && !sameVersion(wanted, begun);
   const isPinned = Boolean(isAsking) && !check && isUnchangedSinceRollback(provider);
