@@ -72,6 +72,17 @@ webhook:
   # <name>-webhook.
   caBundle: ""
 
+# The first two need the CRDs of the Prometheus Operator. See docs/runbooks.md.
+monitoring:
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # For all three, so that your Prometheus and Grafana select them.
+  labels: {}
+  # Where your team can read this project's docs folder. The alerts link to their runbooks there.
+  docsUrl: ""
+
 image:
   manager:
     registry: ""

@@ -1,4 +1,5 @@
 import { InputError } from "../util/errors.js";
+import type { FAILURE_REASONS, ProgressReason } from "./public-status.js";
 
 export const PREFLIGHT_REASONS = [
   "IncorrectVersionFormat",
@@ -9,34 +10,9 @@ export const PREFLIGHT_REASONS = [
   "MoreThanOneExists",
   "WaitingForCoreProviderReady",
   "CrossNamespaceReference",
-] as const;
+] as const satisfies Reason[];
 
-export type Reason =
-  | (typeof PREFLIGHT_REASONS)[number]
-  | "UnknownProvider"
-  | "ComponentsFetchError"
-  | "CAPIVersionIncompatibility"
-  | "ComponentsCustomizationError"
-  | "ComponentsPatchError"
-  | "ComponentsImageOverrideError"
-  | "ComponentsUpgradeError"
-  | "OldComponentsDeletionError"
-  | "InstallFailed"
-  | "Downloading"
-  | "NoVersionInRange"
-  | "WaitingForUpgrade"
-  | "WaitingForCertManager"
-  | "WaitingForKinds"
-  | "InvalidObject"
-  | "ImmutableField"
-  | "OwnedByAnotherProvider"
-  | "MissingPermission"
-  | "InputIsRendered"
-  | "PruneWithheld"
-  | "UpgradedByClusterctl"
-  | "RolledBack"
-  | "ImagePullFailed"
-  | "StatusTooLarge";
+export type Reason = keyof typeof FAILURE_REASONS | Extract<ProgressReason, "Downloading" | "WaitingForUpgrade">;
 
 /**
  * What clears a failure. `stall`: only a change to a watched input. `retry`: perhaps time, so back off and try again.

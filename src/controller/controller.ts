@@ -13,12 +13,14 @@ import { Informer } from "../kube/informer.js";
 import type { WatchSettings } from "../kube/watch.js";
 import { CRD_KIND, nameOf, objectKey, refOf, resourceVersionOf, type KubeObject } from "../manifest/object.js";
 import { groupOfCrd } from "../manifest/schema/schema.js";
+import { clusterReader } from "../source/config-reader.js";
 import { messageOf } from "../util/errors.js";
 import { retry } from "../util/retry.js";
 import { CRDS, Dependencies } from "./dependencies.js";
 import type { DownloadSettings } from "./downloads.js";
 import { CurrentGoals } from "./goals.js";
 import { RangeListings } from "./listings.js";
+import { NewestVersions } from "./newest-versions.js";
 import type { Logger, ReconcileMetrics } from "./observability.js";
 import { PolicyWatch } from "./policies.js";
 import { Protection } from "./protection.js";
@@ -54,6 +56,7 @@ export class Controller {
     (key) => this.queue.add(key),
     (error) => this.redact(error),
   );
+  private readonly newest: NewestVersions;
   private readonly queue: WorkQueue;
   private readonly feed: ChangeFeed;
   private readonly dependencies: Dependencies;
@@ -88,7 +91,12 @@ export class Controller {
       isOurs: (provider) => this.isOurs(provider),
       redact: (error) => this.redact(error),
     });
-    metrics.observe(this.queue, options.concurrency, () => this.providers.all().filter((one) => this.isOurs(one)));
+    this.newest = new NewestVersions(clusterReader(client), options, () => this.providers.all());
+    metrics.observe(this.queue, options.concurrency, {
+      providers: () => this.providers.all().filter((one) => this.isOurs(one)),
+      upgrade: () => this.goals.upgrade,
+      newestVersion: (provider) => this.newest.of(provider),
+    });
   }
 
   /**
@@ -256,6 +264,7 @@ export class Controller {
     this.states.delete(key);
     this.dependencies.forget(key);
     this.listings.forget(key);
+    this.newest.forget(key);
     if (wasKnown) this.dependencies.closeUnusedWatches();
   }
 }

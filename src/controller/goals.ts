@@ -22,6 +22,10 @@ export class CurrentGoals {
     private readonly onRefreshed: () => void,
   ) {}
 
+  get upgrade(): Goals["upgrade"] {
+    return this.goals.upgrade;
+  }
+
   of(key: string): Goal {
     const { isAlone } = this.goals.byKey.get(key) ?? NO_GOAL;
     if (this.isStale && (isAlone || this.lifeMs < SHORTEST_AGE_MS || performance.now() - this.madeAt > this.lifeMs))

@@ -1,5 +1,6 @@
 // What the controller needs of the process around it.
 import type { Provider } from "../api/provider.js";
+import type { Upgrade } from "../engine/upgrade/goals.js";
 import type { QueueListener, WorkQueue } from "./queue.js";
 
 type Log = (message: string, fields?: object) => unknown;
@@ -20,10 +21,17 @@ export interface ReconcileSample {
   fault?: "terminal" | "panic" | "timeout";
 }
 
+export interface ProviderView {
+  /** Those of this shard. */
+  providers: () => Provider[];
+  upgrade: () => Upgrade | undefined;
+  newestVersion: (provider: Provider) => string | undefined;
+}
+
 export interface ReconcileMetrics extends QueueListener {
   onReconcile: (key: string, sample: ReconcileSample) => void;
   onDrift: (provider: Provider, action: "repaired" | "reported") => void;
   forget: (provider: Provider) => void;
   /** The queue and the Providers are read whenever the metrics are scraped. */
-  observe: (queue: WorkQueue, concurrency: number, providers: () => Provider[]) => void;
+  observe: (queue: WorkQueue, concurrency: number, view: ProviderView) => void;
 }

@@ -1,21 +1,11 @@
 import { ProviderError, type Reason } from "../api/errors.js";
 import type { ProviderStatus } from "../api/provider.js";
+import type { ProgressReason } from "../api/public-status.js";
 import { isMissingPermission } from "../kube/server-wording.js";
 import { messageOf } from "../util/errors.js";
 
 export const PERMISSION_REMEDY =
   "grant it to the operator with a ClusterRole labelled operator.cluster.x-k8s.io/aggregate-to-operator=true";
-
-type ProgressReason =
-  | "Downloading"
-  | "WaitingForUpgrade"
-  | "WaitingForPolicy"
-  | "Applying"
-  | "Progressing"
-  | "Pruning"
-  | "RollingBack"
-  | "Deleting"
-  | "InUse";
 
 /** How a reconcile ended. The conditions, the metrics and the next reconcile all follow from it. */
 export type Outcome =

@@ -1,10 +1,14 @@
 import { collectDefaultMetrics, Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import { PROVIDER_KINDS } from "../api/kinds.js";
-import { conditionOf, type Provider } from "../api/provider.js";
-import { patchWarningsOf } from "../engine/status/patch-status.js";
-import { RECONCILE_RESULTS, type ReconcileMetrics, type ReconcileSample } from "../controller/observability.js";
+import type { Provider } from "../api/provider.js";
+import {
+  RECONCILE_RESULTS,
+  type ProviderView,
+  type ReconcileMetrics,
+  type ReconcileSample,
+} from "../controller/observability.js";
 import type { WorkQueue } from "../controller/queue.js";
-import { isReady } from "../engine/status/conditions.js";
+import { providerGauges } from "./provider-gauges.js";
 
 const PROVIDER_LABELS = ["kind", "namespace", "name"];
 
@@ -95,7 +99,7 @@ export class Metrics implements ReconcileMetrics {
   }
 
   /** These are read when scraped. */
-  observe(queue: WorkQueue, concurrency: number, providers: () => Provider[]): void {
+  observe(queue: WorkQueue, concurrency: number, view: ProviderView): void {
     const ages = (kind: string): number[] =>
       [...queue.running]
         .filter(([key]) => key.startsWith(`${kind}/`))
@@ -118,22 +122,15 @@ export class Metrics implements ReconcileMetrics {
     perKind("workqueue_longest_running_processor_seconds", "Age of the oldest reconcile under way.", (kind) =>
       Math.max(0, ...ages(kind)),
     );
-    const perProvider = (name: string, help: string, read: (provider: Provider) => number | boolean): void => {
-      this.gauge(`provider_operator_${name}`, help, PROVIDER_LABELS, () =>
-        providers().map((provider) => [labelsOf(provider), Number(read(provider))]),
-      );
-    };
-    perProvider("ready", "Whether the Provider is Ready at its current spec.", isReady);
-    perProvider(
-      "patch_warnings",
-      "Warnings in the Provider's patch report.",
-      ({ status }) => patchWarningsOf(status).length,
-    );
-    perProvider(
-      "drifted",
-      "Whether the Provider has drift that was left in place.",
-      (provider) => conditionOf(provider, "Drifted") !== undefined,
-    );
+    for (const { name, help, label, read } of providerGauges(view)) {
+      const samplesOf = (provider: Provider): [Record<string, string>, number][] => {
+        const value = read(provider);
+        if (value === undefined) return [];
+        return [label ? [{ ...labelsOf(provider), [label]: String(value) }, 1] : [labelsOf(provider), Number(value)]];
+      };
+      const labelNames = label ? [...PROVIDER_LABELS, label] : PROVIDER_LABELS;
+      this.gauge(`provider_operator_${name}`, help, labelNames, () => view.providers().flatMap(samplesOf));
+    }
   }
 
   private counter(name: string, help: string, labelNames = ["controller", "name"]): Counter {

@@ -11,7 +11,8 @@ import {
 } from "../support/cluster.js";
 import { annotated, PAST_DEADLINE, reportPods } from "../support/rollout.js";
 
-const bed = useCluster({ core: false, suspendsMembers: false });
+const FLAGS = ["--insecure-diagnostics"];
+const bed = useCluster({ operator: FLAGS, core: false, suspendsMembers: false });
 const [CORE, OTHER] = ["cluster-api", "alpha"];
 const following = (name, version, stabilizationWindow = "0s") =>
   sampleProvider(name, { version, rollout: { stabilizationWindow } });
@@ -20,6 +21,10 @@ const release = (name, version, contract = "v1beta2") =>
 const statusOf = async (name) => (await bed.read(sampleProvider(name))).status;
 const tried = async (name) => (await statusOf(name)).history.map(({ version }) => version).reverse();
 const command = (args, files) => cli([...args.split(" "), `--kubeconfig=${bed.cluster.plane.kubeconfig}`], { files });
+const sampleOf = async (metric, name) => {
+  const text = await (await fetch(`http://${bed.operator.addressOf("metrics")}/metrics`)).text();
+  return new RegExp(`^provider_operator_${metric}\\{.*,name="${name}",?(.*)\\} (.*)`, "m").exec(text)?.slice(1);
+};
 const reaches = (name, version, phase = "Ready") =>
   eventually(async () => {
     const { status, metadata } = await bed.read(sampleProvider(name));
@@ -47,6 +52,8 @@ test("a range with no legal step stalls and says why", async () => {
     const { message, status } = await bed.outcome(sampleProvider(CORE), "NoVersionInRange");
     expect([message, status.installedVersion]).toEqual([expect.stringContaining(why), "v1.0.1"]);
   }
+  expect(await sampleOf("stalled", CORE)).toEqual(['reason="NoVersionInRange"', "1"]);
+  await eventually(async () => expect(await sampleOf("newest_version_info", CORE)).toEqual(['version="v1.3.0"', "1"]));
 });
 
 test("a wider range takes one step with the others, waits for the commit, and is reverted by a narrower one", async () => {
@@ -58,6 +65,11 @@ test("a wider range takes one step with the others, waits for the commit, and is
   await reaches(OTHER, "v1.1.0", "Stabilizing");
   await bed.quiet();
   expect(await statusOf(CORE)).toMatchObject({ resolvedVersion: "v1.3.0", stableVersion: "v1.0.1" });
+  expect(await sampleOf("version_info", CORE)).toEqual(['version="v1.3.0"', "1"]);
+  expect(await sampleOf("phase", CORE)).toEqual(['phase="Stabilizing"', "1"]);
+  expect(await sampleOf("upgrade_member", OTHER)).toEqual(['stage="Commit"', "1"]);
+  // Its own window has passed, and the core's lasts an hour.
+  expect(Math.round((await sampleOf("commit_remaining_seconds", OTHER))[1] / 3600)).toBe(1);
 
   await bed.put(following(CORE, "~1.0.0"), following(OTHER, "~1.0.0"));
   await reaches(CORE, "v1.0.1");
@@ -76,13 +88,16 @@ test("a release that is rolled back is skipped, frees the others, and gives way 
     await reaches(OTHER, "v1.1.0");
   }
   bed.cluster.stuck.add(OTHER);
-  await bed.put(release(CORE, "v1.5.1"), release(OTHER, "v1.1.1"), release(OTHER, "v1.2.0"));
+  await bed.put(release(OTHER, "v1.2.0"), release(CORE, "v1.5.1"));
+  await bed.put(release(OTHER, "v1.1.1"));
   await fail();
   await reaches(CORE, "v1.5.1");
   expect((await statusOf(OTHER)).warnings).toEqual([expect.stringContaining("v1.2.0 failed and was rolled back")]);
+  expect(await sampleOf("rolled_back", OTHER)).toEqual(['version="v1.2.0"', "1"]);
+  expect(await sampleOf("rolled_back", CORE)).toBeUndefined();
 
   await bed.operator.stop();
-  await bed.startOperator();
+  await bed.startOperator(FLAGS);
   await bed.quiet();
   expect((await tried(OTHER)).slice(-3)).toEqual(["v1.1.0", "v1.2.0", "v1.1.0"]);
   bed.cluster.stuck.add(OTHER);

@@ -26,7 +26,7 @@ test("a repository is asked once an hour for all its Providers, and one that is 
   const newInputs = () => ({ reader: objectsReader([]), references: { variables: new Map(), ca }, clusterctl: {} });
   let inputs = newInputs();
   let wake;
-  jest.useFakeTimers({ doNotFake: ["setTimeout", "clearTimeout", "setImmediate", "nextTick", "queueMicrotask"] });
+  jest.useFakeTimers({ doNotFake: ["setImmediate", "nextTick", "queueMicrotask"] });
   const listings = new RangeListings(() => wake?.(), String);
   const reconcileAll = async () => {
     for (const provider of providers)

@@ -1,8 +1,7 @@
 // What the commands need to resolve a range in `spec.version`.
-import { contractOf } from "../../api/metadata.js";
+import { contractFor } from "../../api/metadata.js";
 import { isProviderObject, providerKey, type Provider } from "../../api/provider.js";
 import { readProvider, schemaProblems } from "../../api/validate.js";
-import { isCertManager } from "../../engine/guards/versions.js";
 import type { RangeSources } from "../../engine/load/follow-range.js";
 import type { Inputs } from "../../engine/load/inputs.js";
 import { sourceInputs } from "../../engine/load/newer-versions.js";
@@ -28,9 +27,7 @@ export function rangeSources(openReader: () => ConfigReader, flags: ProviderFlag
     list: async (provider, after) => listerFor(flags).listInRange(provider, await inputsOf(provider), after),
     contractAt: (provider, version) =>
       once(contracts, `${providerKey(provider)} ${version}`, async () =>
-        isCertManager(provider)
-          ? undefined
-          : contractOf(await releaseFor(provider, await inputsOf(provider), version, flags)),
+        contractFor(provider, await releaseFor(provider, await inputsOf(provider), version, flags)),
       ),
   };
 }

@@ -32,6 +32,8 @@ export interface Listing {
 export interface ListerOptions {
   /** A clusterctl local repository, which stands in for every source. */
   releases?: string;
+  /** Whether to list only what ConfigMaps hold, and ask no other source. */
+  storedOnly?: boolean;
   /** For the requests about one Provider. */
   deadlineMs?: number;
 }
@@ -124,6 +126,7 @@ export class VersionLister {
       const { tag, digest } = (address.type === "oci" && parseReference(address.location)) || {};
       if (tag ?? digest) return { offers, incomplete: "spec.fetchConfig.oci names one artifact, by its tag or digest" };
       offers.push(...(await storedFrom(address.location, provider, inputs)).map(inConfigMap));
+      if (this.options.storedOnly) return { offers };
       const request = {
         provider: withoutDigest(provider),
         address,

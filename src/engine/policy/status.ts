@@ -1,6 +1,7 @@
 // A policy's status only reports. Nothing is decided from it.
 import { unmatchedPatches, type PolicyStatus, type ProviderPolicy } from "../../api/provider-policy.js";
 import { asJson, providerTitle, type Provider } from "../../api/provider.js";
+import type { POLICY_REASONS } from "../../api/public-status.js";
 import type { KubeClient } from "../../kube/client.js";
 import { isConflict, isNotFound } from "../../kube/errors.js";
 import { parseJson, printJson } from "../../manifest/json-text.js";
@@ -14,7 +15,7 @@ const LONGEST_MESSAGE = 10_000;
 
 export interface Progress {
   type: "Ready" | "Reconciling" | "Stalled";
-  reason: string;
+  reason: keyof typeof POLICY_REASONS;
   message: string;
 }
 

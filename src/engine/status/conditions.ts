@@ -1,5 +1,6 @@
 import { PREFLIGHT_REASONS } from "../../api/errors.js";
 import { conditionOf, type Condition, type Provider, type ProviderStatus } from "../../api/provider.js";
+import type { ConditionReason } from "../../api/public-status.js";
 import { wantedVersionOf } from "../../api/wanted-version.js";
 import { truncate } from "../../util/text.js";
 import { timestamp } from "../../util/time.js";
@@ -7,7 +8,7 @@ import { sameVersion } from "../../util/version.js";
 import type { Outcome, Result } from "../result.js";
 import { isUnderWay, outcomeOf } from "../rollout/notes.js";
 
-type ConditionUpdate = [holds: boolean, reason: string, message?: string];
+type ConditionUpdate = [holds: boolean, reason: ConditionReason, message?: string];
 /** A null removes the condition, and one that is absent stays as it was. */
 type ConditionUpdates = Record<string, ConditionUpdate | null>;
 
@@ -71,7 +72,7 @@ function upgrade(outcome: Outcome, provider: Provider, status: ProviderStatus, u
   if (rollout.from === undefined) {
     // An upgrade that was called off or taken back no longer describes the present.
     const earlier = conditionOf(provider, "ProviderUpgraded");
-    return earlier?.status === "True" && !rollout.changesVersion ? [true, earlier.reason, earlier.message] : null;
+    return earlier?.status === "True" && !rollout.changesVersion ? [true, "ProviderUpgraded", earlier.message] : null;
   }
   const done = `upgraded to ${installedVersion}`;
   if (!isUnderWay(status) || rollout.committing) return [true, "ProviderUpgraded", done];
