@@ -21,6 +21,7 @@ import { STORED_LIMITS } from "../../source/store/release-configmap.js";
 import { InputError } from "../../util/errors.js";
 import { listProviders, policiesOn } from "../cluster.js";
 import type { Prepared } from "../init/prepare.js";
+import { rangeSources } from "../input/ranges.js";
 import { releaseFor } from "../input/releases.js";
 import type { Progress } from "../wait/progress.js";
 import { recoverAll } from "./clusterctl.js";
@@ -115,7 +116,8 @@ export async function planMigration(planning: Planning): Promise<MigratePlan> {
   const renderInstalled = (provider: Provider): ReturnType<Renderer["load"]> =>
     new Renderer(settings).load(provider, { ...sources, loadRelease: (...args) => releaseFor(...args, settings) });
   const roles = await operatorRolesOn(client, successor?.objects ?? [], undefined);
-  const context = { client, installed: existing, settings, sources, renderInstalled, roles: undefined };
+  const ranges = rangeSources(sources.openReader, settings);
+  const context = { client, installed: existing, settings, sources, ranges, renderInstalled, roles: undefined };
   const policies = await policiesOn(client, existing);
   const governed = providers.map((provider) => underPolicies(provider, policies));
   // Upstream and clusterctl could write any kind, so every kind is new to this operator.
