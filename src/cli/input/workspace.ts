@@ -2,7 +2,7 @@ import { readPolicy, underPolicies, type ProviderPolicy } from "../../api/provid
 import { providerTitle, type Provider, type Release } from "../../api/provider.js";
 import { readProvider, specProblems } from "../../api/validate.js";
 import { wantedVersionOf } from "../../api/wanted-version.js";
-import { resolveOne, type RangeSources } from "../../engine/load/follow-range.js";
+import type { RangeSources } from "../../engine/load/follow-range.js";
 import { loadInputs, type Inputs } from "../../engine/load/inputs.js";
 import { Renderer, type Revision, type Sources } from "../../engine/load/renderer.js";
 import { withoutUid } from "../../engine/load/revision.js";
@@ -120,6 +120,8 @@ export class Workspace {
   /** A range stands for its `status.resolvedVersion`, or else for what a first install of the files would get. */
   async release(provider: Provider, inputs: Inputs, version: string | undefined): Promise<Release> {
     if (!version || !isRange(version)) return releaseFor(provider, inputs, version, this.flags);
+    // Loaded on first use, since it brings the Kubernetes client with it.
+    const { resolveOne } = await import("../../engine/load/follow-range.js");
     const asked = withVersion(provider, version);
     const peers = peersIn(this.objects, this.flags.namespace);
     const resolved = wantedVersionOf(asked) ?? (await resolveOne({ ...asked, status: undefined }, peers, this.ranges));
