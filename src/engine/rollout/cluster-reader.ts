@@ -37,14 +37,14 @@ import { movedIndexWarnings, reportStatus } from "../status/patch-status.js";
 import type { Goal } from "../upgrade/goals.js";
 import { standingOf } from "../upgrade/member.js";
 import { readTrial, type TrialState } from "../upgrade/trial-pull.js";
-import { begunVersionOf, isUnderWay, stableVersionOf, withNotes, type Evidence, type RevisionRef } from "./notes.js";
+import { withRevisions } from "./format-2.js";
+import { isUnderWay, stableVersionOf, type Evidence, type RevisionRef } from "./notes.js";
 import type { Reader } from "./observe.js";
 import {
   maskOf,
   renderAgain,
   renderedOf,
   withCurrentValues,
-  withVariableNames,
   type KeptRevision,
   type RenderedRevision,
 } from "./revision.js";
@@ -120,40 +120,12 @@ export class ClusterReader implements Reader {
     }
   }
 
-  async completed(provider: Provider, desired: RenderedRevision | undefined): Promise<ProviderStatus> {
-    const { kept } = this.context.cache;
-    const { status = {} } = provider;
-    const { history, rollout, applied, installedVersion = "" } = status;
-    if (!history || rollout?.current) return status;
-    const { good: stored } = kept.roles;
-    const frozen = stored && kept.get(stored.id);
-    const recover = async (
-      spec: ProviderSpec,
-      version: string,
-      digest = "",
-      releaseHash = "",
-    ): Promise<RevisionRef | undefined> => {
-      const revision = desired?.digest === digest ? desired : await this.renderFromInputs(provider, spec, version);
-      // With other objects it is still the same revision, as long as only the config Secret can have changed them.
-      const isSame = revision?.releaseHash === releaseHash && !spec.patchesFrom && !spec.additionalManifests;
-      if (!revision || !(isSame || revision.digest === digest)) return undefined;
-      kept.remember(revision);
-      return revision.ref;
-    };
-    const good =
-      (frozen && !frozen.inputs && (await recover(frozen.spec, frozen.version, frozen.id, frozen.releaseHash))) ||
-      stored;
-    if (frozen && !frozen.inputs) kept.set(await withVariableNames(frozen, (await this.values(provider)) ?? new Map()));
-    const spec = applied?.spec ? (parseJson(applied.spec) as ProviderSpec) : (provider.spec ?? {});
-    const version = begunVersionOf(status) ?? installedVersion;
-    const isKept = stored !== undefined && stored.id === rollout?.digest;
-    const current =
-      kept.roles.current ?? (isKept ? good : await recover(spec, version, rollout?.digest, applied?.releaseDigest));
-    const previous = isUnderWay(status) && !rollout?.wasReady && !isKept ? good : undefined;
-    return withNotes(
-      { ...status, rollbackDigest: undefined },
-      { current, good: isUnderWay(status) ? good : undefined, previous },
-    );
+  completed(provider: Provider, desired: RenderedRevision | undefined): Promise<ProviderStatus> {
+    return withRevisions(provider, desired, {
+      kept: this.context.cache.kept,
+      render: (spec, version) => this.renderFromInputs(provider, spec, version),
+      values: () => this.values(provider),
+    });
   }
 
   isKept({ id, spec }: RevisionRef): boolean {

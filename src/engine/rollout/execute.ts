@@ -1,5 +1,4 @@
 // The last third of a reconcile: it carries a decision out. Every write of a rollout, and every precondition, is here.
-import { GROUP } from "../../api/kinds.js";
 import { asJson, type Provider, type ProviderStatus } from "../../api/provider.js";
 import type { Change } from "../../apply/change.js";
 import { describeDrift } from "../../apply/describe.js";
@@ -11,6 +10,7 @@ import { ApplyError } from "../../apply/problems.js";
 import { withVersionNotes, type CrdVersions } from "../../apply/rollout/crd-versions.js";
 import { planInterim, type Write } from "../../apply/rollout/steps.js";
 import { prune } from "../../apply/write/delete.js";
+import { withExemption } from "../../apply/write/exemption.js";
 import {
   migrate,
   RememberedManagers,
@@ -22,9 +22,9 @@ import { KubeClient } from "../../kube/client.js";
 import { ConflictError, isConflict, isTransient } from "../../kube/errors.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
 import { printJson } from "../../manifest/json-text.js";
-import { asText, mapsIn, withSortedKeys, type JsonMap } from "../../manifest/json.js";
-import { keyOf, type KubeObject } from "../../manifest/object.js";
-import { formatPath, getAt } from "../../manifest/path.js";
+import { withSortedKeys } from "../../manifest/json.js";
+import { keyOf } from "../../manifest/object.js";
+import { formatPath } from "../../manifest/path.js";
 import { isCrd } from "../../manifest/schema/schema.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { messageOf } from "../../util/errors.js";
@@ -378,20 +378,4 @@ class Executor {
     this.done.hasMoved ||= gone.size > 0;
     if (survivors.length > 0) this.done.outcome = outcomeOfSurvivors(survivors, "Pruning", mask.redact);
   }
-}
-
-/** There are none on a server that cannot tell a client its user name. */
-async function withExemption(client: KubeClient, configurations: readonly KubeObject[]): Promise<KubeObject[]> {
-  const question = { apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview" };
-  const answer = await client.create(question, { dryRun: true }).catch(() => undefined);
-  const username = asText(getAt(answer, ["status", "userInfo", "username"]));
-  const condition = {
-    name: `${GROUP}/not-the-operator`,
-    expression: `request.userInfo.username != ${printJson(username)}`,
-  };
-  const exempt = (webhook: JsonMap): JsonMap => ({
-    ...webhook,
-    matchConditions: [...mapsIn(webhook.matchConditions), condition],
-  });
-  return username ? configurations.map((one) => ({ ...one, webhooks: mapsIn(one.webhooks).map(exempt) })) : [];
 }
