@@ -29,6 +29,7 @@ export const CLUSTERCTL_LABEL = "clusterctl.cluster.x-k8s.io";
 /** Annotations by which a user tells the operator to go on. */
 export const RETRY_ANNOTATION = `${GROUP}/retry`;
 export const ALLOW_DOWNGRADE_ANNOTATION = `${GROUP}/allow-downgrade`;
+export const AFTER_POLICIES_ANNOTATION = `${GROUP}/after-policies`;
 export const ALLOW_RESET_ANNOTATION = `${GROUP}/allow-reset`;
 export const ALLOW_PRUNE_ANNOTATION = `${GROUP}/allow-prune`;
 

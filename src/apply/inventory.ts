@@ -43,3 +43,6 @@ export function mergeInventories(...inventories: (readonly InventoryEntry[])[]):
 export function hasApplied(inventory: readonly InventoryEntry[] = []): boolean {
   return inventory.some(({ digest }) => digest !== undefined);
 }
+
+/** With the value `disabled`, an object leaves the inventory without being deleted. */
+export const PRUNE_ANNOTATION = "operator.cluster.x-k8s.io/prune";

@@ -2,11 +2,10 @@ import type { KubeClient } from "../kube/client.js";
 import { annotationOf, CRD_KIND, labelOf, uidOf, type KubeObject, type ObjectRef } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
 import type { InventoryEntry } from "./inventory.js";
+import { PRUNE_ANNOTATION } from "./inventory.js";
 import { holdsOthersData } from "./managed-fields/managed-fields.js";
 import type { Ownership } from "./ownership.js";
 import { isCustomResource } from "./stages.js";
-
-export const PRUNE_ANNOTATION = "operator.cluster.x-k8s.io/prune";
 
 /** What becomes of an object that is no longer wanted. */
 export interface PruneDecision {

@@ -1,6 +1,6 @@
 import type { Provider } from "../api/provider.js";
 import { LiveStateCache } from "../apply/live-state.js";
-import { RememberedManagers } from "../apply/write/stored-objects.js";
+import type { RememberedManagers } from "../apply/write/stored-objects.js";
 import { Mask } from "../diff/mask.js";
 import type { KubeClient } from "../kube/client.js";
 import type { KubeObject, ObjectRef } from "../manifest/object.js";

@@ -9,7 +9,7 @@ import { planChanges } from "../apply/plan/plan.js";
 import { ApplyError } from "../apply/problems.js";
 import { decidePrune, reasonToKeep, type PruneDecision } from "../apply/prune.js";
 import { stepsOf, type Step } from "../apply/rollout/steps.js";
-import { Mask } from "../diff/mask.js";
+import type { Mask } from "../diff/mask.js";
 import { isMissingPermission } from "../kube/server-wording.js";
 import { keyOf, objectKey, refOf, type KubeObject } from "../manifest/object.js";
 import { isCrd } from "../manifest/schema/schema.js";

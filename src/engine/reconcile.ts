@@ -1,6 +1,6 @@
 import type { Plan } from "../apply/change.js";
 import { describeDrift, diffLines } from "../apply/describe.js";
-import { Mask } from "../diff/mask.js";
+import type { Mask } from "../diff/mask.js";
 import { isConflict } from "../kube/errors.js";
 import { keyOf } from "../manifest/object.js";
 import { listSome } from "../util/text.js";

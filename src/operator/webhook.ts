@@ -4,6 +4,8 @@ import https from "node:https";
 import type { Server } from "node:net";
 import { join } from "node:path";
 import { isExpectedError } from "../api/errors.js";
+import { POLICY_KIND } from "../api/kinds.js";
+import { asPolicy, policyProblems } from "../api/provider-policy.js";
 import { asProvider, isProviderObject } from "../api/provider.js";
 import { patchSpecOf, specProblems } from "../api/validate.js";
 import { wantedVersionOf } from "../api/wanted-version.js";
@@ -22,18 +24,19 @@ import type { OperatorOptions } from "./options.js";
 
 const MOST_WARNINGS = 20;
 
-/** Judges a Provider by itself. It reads nothing from the cluster, so a caller learns only about what it sent. */
+/** Judges a Provider or a policy by itself. It reads nothing from the cluster, so a caller learns only about what it sent. */
 function review(request: JsonMap, defaultType: MapPatchType): JsonMap {
   const object = asMap(request.object);
   // An unchanged spec always passes, so that a stored bad Provider can still lose its finalizer.
   const isSameSpec = request.operation === "UPDATE" && equal(object.spec, asMap(request.oldObject).spec);
-  if (!isProviderObject(object) || isSameSpec) return { allowed: true };
+  const isPolicy = object.kind === POLICY_KIND;
+  if (!(isPolicy || isProviderObject(object)) || isSameSpec) return { allowed: true };
   const provider = asProvider(object);
   const refuse = (message: string): JsonMap => ({ allowed: false, status: { code: 400, message } });
   try {
     // The process renders for every Provider meanwhile, so one spec must not hold it for long.
     return limitingSteps(OPERATOR_LIMITS.stretchSteps ?? Infinity, () => {
-      const problems = specProblems(provider, defaultType);
+      const problems = isPolicy ? policyProblems(asPolicy(object), defaultType) : specProblems(provider, defaultType);
       if (problems.length > 0) return refuse(problems.map(({ message }) => message).join("\n"));
       const warnings = listEntries(patchSpecOf(provider.spec ?? {})).flatMap((raw) =>
         staticChecks(checkEntry(raw, defaultType), wantedVersionOf(provider)).map((diagnostic) =>

@@ -42,7 +42,7 @@ describe("every command", () => {
     async function loadsClient(args) {
       const { stderr } = await cli(args, { files, env: { NODE_DEBUG: "esm" } });
       const loaded = new Set(stderr.match(/file:\/\/\S+?\.mjs/g));
-      return [...loaded].some((url) => readFileSync(new URL(url), "utf8").includes("loadFromCluster"));
+      return [...loaded].some((url) => readFileSync(new URL(url), "utf8").includes("loadFromDefault("));
     }
     for (const args of ["render -f p.yaml", "lint -f p.yaml", "diff -f p.yaml --against p.yaml"])
       expect(await loadsClient(args)).toBe(false);

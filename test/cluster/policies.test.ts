@@ -1,8 +1,8 @@
 // How a ProviderPolicy reaches five Providers.
-import { sampleProvider, useCluster } from "../support/cluster.js";
+import { namespace, releaseConfigMap, sampleObjects, sampleProvider, useCluster } from "../support/cluster.js";
 import { condition, deployment, eventually, labelPatch, manager, managerPatch, secret } from "../support/cluster.js";
 import { cli } from "../support/cli.js";
-import { PAST_DEADLINE, reportPods } from "../support/rollout.js";
+import { annotated, PAST_DEADLINE, reportPods } from "../support/rollout.js";
 
 const bed = useCluster();
 const NAMES = ["a", "b", "c", "d", "cluster-api"];
@@ -106,6 +106,15 @@ test("a policy whose selector cannot be read changes nothing, and a new Provider
   expect(bed.writesTo("deployments", "late")).toHaveLength(1);
   expect(manager(await bed.get("Deployment", "late")).args).toEqual(["--one"]);
   await bed.remove(late);
+});
+
+test("a first install waits for the policies that its annotation names", async () => {
+  const early = annotated(sampleProvider("early"), "after-policies", "company, later");
+  await bed.put(namespace("early"), releaseConfigMap("early", sampleObjects("early")), early);
+  expect((await bed.outcome(early, "WaitingForPolicy")).message).toContain("ProviderPolicy later");
+  await bed.put(policy({}, "later"));
+  await bed.until(early);
+  await bed.remove(early);
 });
 
 test("a patch that matches nothing in one Provider is no warning, and one that matches nothing in any is", async () => {

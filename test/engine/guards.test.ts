@@ -96,7 +96,7 @@ describe("a prune", () => {
   const spec = JSON.stringify(sampleProvider("a").spec);
   const cut = { version: "v1.0.0", releaseHash: "cut" };
   const ready = (status, reason) => ({
-    inventory: [],
+    inventory: [{ ...lost[0], digest: "applied" }],
     conditions: [{ type: "Ready", status, reason, observedGeneration: 1 }],
   });
   function installed(status, generation = 1, more = {}) {

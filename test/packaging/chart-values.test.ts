@@ -162,6 +162,7 @@ describeWith("helm")("the chart's values", () => {
     expect(policies.map(({ metadata, spec }) => [metadata.name, spec])).toEqual([["company", company]]);
     const { metadata, spec } = find(objects, "CoreProvider");
     expect([metadata.labels, spec]).toEqual([{ tier: "1" }, {}]);
+    expect(metadata.annotations["operator.cluster.x-k8s.io/after-policies"]).toBe("company");
   });
 
   test("Argo CD takes an Application's health from the Providers, and not from their CRDs", async () => {

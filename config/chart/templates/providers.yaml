@@ -27,6 +27,10 @@
 {{- include "provider-operator.waitForCrds" $plurals }}
 {{- end }}
 
+{{- /* Helm writes the policies after the Providers, whose first install must wait for them. */}}
+{{- $policies := list }}
+{{- range $name, $spec := .Values.policies }}{{ if kindIs "map" $spec }}{{ $policies = append $policies $name }}{{ end }}{{ end }}
+
 {{- $created := dict .Release.Namespace true }}
 {{- range $type, $byName := $providers }}
 {{- range $name, $given := $byName }}
@@ -73,6 +77,9 @@ metadata:
   annotations:
     {{- include "provider-operator.keep" . | nindent 4 }}
     argocd.argoproj.io/sync-wave: "2"
+    {{- with $policies }}
+    operator.cluster.x-k8s.io/after-policies: {{ join "," . | quote }}
+    {{- end }}
 spec:
   {{- toYaml $spec | nindent 2 }}
 {{- end }}

@@ -6,7 +6,7 @@ import { isCrd } from "../../manifest/schema/schema.js";
 import { containersOf, repeatedEnvNames } from "../../manifest/workload.js";
 import { hasChildren } from "../../manifest/yaml/write.js";
 import { hashOf } from "../hash.js";
-import { PRUNE_ANNOTATION } from "../prune.js";
+import { PRUNE_ANNOTATION } from "../inventory.js";
 import { covers, names, partition, setOf, union, valuesIn, withoutFields, type FieldSet } from "./field-sets.js";
 
 /** Whose fields become ours, so that the next apply removes those that it does not send. */

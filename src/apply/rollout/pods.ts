@@ -1,5 +1,5 @@
 // The pods of a workload, and the Services that lead to them.
-import { KubeClient } from "../../kube/client.js";
+import type { KubeClient } from "../../kube/client.js";
 import { asMap, asText, isMap, mapsIn, own } from "../../manifest/json.js";
 import {
   annotationOf,

@@ -1,4 +1,4 @@
-import { KubeClient } from "../../kube/client.js";
+import type { KubeClient } from "../../kube/client.js";
 import { printJson } from "../../manifest/json-text.js";
 import { asText, mapsIn, type JsonMap } from "../../manifest/json.js";
 import type { KubeObject } from "../../manifest/object.js";

@@ -6,7 +6,7 @@ import { CRD_KIND, resourceVersionOf, type KubeObject } from "../../manifest/obj
 import { setAt } from "../../manifest/path.js";
 import { waitUntil } from "../../util/retry.js";
 import type { ReconcileContext } from "../context.js";
-import { ProviderCache } from "../context.js";
+import type { ProviderCache } from "../context.js";
 import { CLUSTERCTL_INVENTORY, recordOf, recordRefOf } from "./inventory.js";
 
 const TEXT = { type: "string" };

@@ -14,7 +14,7 @@ import {
 import { formatSelector, parseSelector, type LabelSelector } from "../../manifest/selector.js";
 import { downloadLabels, versionOf } from "../../source/store/release-configmap.js";
 import { parseVersion } from "../../util/version.js";
-import { ProviderIndex } from "../provider-index.js";
+import type { ProviderIndex } from "../provider-index.js";
 
 /** The Secrets and ConfigMaps that a Provider names, each with the field that names it. */
 export function inputRefsOf({ metadata, spec = {} }: Provider): [ObjectRef, string][] {

@@ -7,7 +7,7 @@ import { hasApplied } from "../../apply/inventory.js";
 import { asList, asText } from "../../manifest/json.js";
 import { displayName, keyOf, objectKey, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { getAt, scalarText } from "../../manifest/path.js";
-import { History } from "../../patch/history.js";
+import type { History } from "../../patch/history.js";
 import type { VariableUse } from "../../render/variables/uses.js";
 import { listSome } from "../../util/text.js";
 import type { Revision } from "../load/renderer.js";

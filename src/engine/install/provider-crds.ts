@@ -1,8 +1,8 @@
 // Deleting a provider's CRDs, which a reconcile never does.
 import { PROVIDER_LABEL } from "../../api/kinds.js";
 import { providerTitle } from "../../api/provider.js";
+import { PRUNE_ANNOTATION } from "../../apply/inventory.js";
 import { crdStateOf } from "../../apply/observed.js";
-import { PRUNE_ANNOTATION } from "../../apply/prune.js";
 import type { KubeClient } from "../../kube/client.js";
 import {
   annotationOf,

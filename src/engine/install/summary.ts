@@ -1,7 +1,7 @@
 import { conditionOf, providerKey, type Provider } from "../../api/provider.js";
 import { wantedVersionOf } from "../../api/wanted-version.js";
 import { failed, healthOf } from "../../apply/health.js";
-import { KubeClient } from "../../kube/client.js";
+import type { KubeClient } from "../../kube/client.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
 import { displayName, resourceVersionOf } from "../../manifest/object.js";
 import { rollsOut } from "../../manifest/workload.js";

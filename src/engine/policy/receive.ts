@@ -1,5 +1,5 @@
 // One Provider's side of a policy's way: it checks the policies that it lacks, and takes them when its turn comes.
-import { POLICY_KIND } from "../../api/kinds.js";
+import { AFTER_POLICIES_ANNOTATION, POLICY_KIND } from "../../api/kinds.js";
 import type { ProviderStatus } from "../../api/provider.js";
 import { isConflict, isTransient } from "../../kube/errors.js";
 import { truncate } from "../../util/text.js";
@@ -34,6 +34,17 @@ export async function receivePolicies(context: ReconcileContext): Promise<Recept
   const { provider } = store;
   const { status = {} } = provider;
   if (!providers.policies) return { status, warnings: [] };
+  const awaited = (isFirstInstall(provider) && provider.metadata.annotations?.[AFTER_POLICIES_ANNOTATION]) || "";
+  const missing = awaited
+    .split(/[\s,]+/)
+    .find((name) => name && !providers.policies?.some(({ metadata }) => metadata.name === name));
+  if (missing) {
+    const wait = progressing(
+      "WaitingForPolicy",
+      `waiting for ${POLICY_KIND} ${missing}, which ${AFTER_POLICIES_ANNOTATION} names`,
+    );
+    return { status, warnings: [], wait, recheckMs: RECHECK_MS.Pending };
+  }
   const wanted = wantedBy(provider, providers.policies);
   const { policy: goal } = context.goal();
   const step = goal?.digest === wanted.digest ? goal.step : "wait";

@@ -21,12 +21,12 @@ import { asksForVersion, checkOf, waitOf } from "../upgrade/check.js";
 import type { Goal } from "../upgrade/goals.js";
 import { factsOf, opened, type Facts } from "./facts.js";
 import {
+  asksForFailed,
   awaitsCommit,
   beginCommit,
   begunVersionOf,
   finish,
   isFurtherStep,
-  isUnchangedSinceRollback,
   isUnderWay,
   outcomeOf,
   precise,
@@ -38,7 +38,6 @@ import {
   withNotes,
   type Notes,
 } from "./notes.js";
-import type { RenderedRevision } from "./revision.js";
 import type { Action, Decision, Intent, Phase, Run, Snapshot } from "./snapshot.js";
 
 /** Pods are not watched, since a cluster has many. They are listed this often while a workload is unhealthy. */
@@ -72,12 +71,6 @@ interface Situation extends Intent {
   facts: Facts;
   /** With the run's revision as its newest. */
   status: ProviderStatus;
-}
-
-/** Whether the spec still asks for the revision that failed. A new credential alone does not change that. */
-export function asksForFailed(provider: Provider, desired: RenderedRevision | undefined): boolean {
-  const failed = provider.status?.rollout?.rolledBack?.id;
-  return isUnchangedSinceRollback(provider) && (!desired || !failed || desired.ref.id === failed);
 }
 
 export function choose(intent: Intent): Choice {

@@ -18,7 +18,7 @@ import {
   type SweepOptions,
 } from "../../apply/write/stored-objects.js";
 import { replanner, setServed, Writer } from "../../apply/write/writer.js";
-import { KubeClient } from "../../kube/client.js";
+import type { KubeClient } from "../../kube/client.js";
 import { ConflictError, isConflict, isTransient } from "../../kube/errors.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
 import { printJson } from "../../manifest/json-text.js";
@@ -31,7 +31,7 @@ import { messageOf } from "../../util/errors.js";
 import { shortHash } from "../../util/hash.js";
 import { keepRecord } from "../clusterctl/keep-record.js";
 import type { ReconcileContext } from "../context.js";
-import { ProviderIndex } from "../provider-index.js";
+import type { ProviderIndex } from "../provider-index.js";
 import { OLD_CRD, StaleProviderError } from "../provider-store.js";
 import { failure, progressing, type Outcome, type Result } from "../result.js";
 import { isReady } from "../status/conditions.js";

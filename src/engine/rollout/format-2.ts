@@ -1,7 +1,7 @@
 // A status of format version 2 names no revisions, and its rollback Secret holds rendered objects instead of inputs.
 import type { Provider, ProviderSpec, ProviderStatus, Variables } from "../../api/provider.js";
 import { parseJson } from "../../manifest/json-text.js";
-import { KeptRevisions } from "./kept-revisions.js";
+import type { KeptRevisions } from "./kept-revisions.js";
 import { begunVersionOf, isUnderWay, withNotes, type RevisionRef } from "./notes.js";
 import { withVariableNames, type RenderedRevision } from "./revision.js";
 

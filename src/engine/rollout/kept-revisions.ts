@@ -3,7 +3,7 @@ import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { GROUP, manifestLabel } from "../../api/kinds.js";
 import type { Provider, Variables } from "../../api/provider.js";
-import { LiveStateCache } from "../../apply/live-state.js";
+import type { LiveStateCache } from "../../apply/live-state.js";
 import { KubeClient, ONLY_IF_ABSENT } from "../../kube/client.js";
 import { parseJson, printJson } from "../../manifest/json-text.js";
 import { asMap, asText, equal, mapsIn, without, type JsonMap } from "../../manifest/json.js";

@@ -69,6 +69,12 @@ export function isUnchangedSinceRollback(provider: Provider): boolean {
   );
 }
 
+/** Whether the spec still asks for the revision that failed. A new credential alone does not change that. */
+export function asksForFailed(provider: Provider, desired: { ref: RevisionRef } | undefined): boolean {
+  const failed = provider.status?.rollout?.rolledBack?.id;
+  return isUnchangedSinceRollback(provider) && (!desired || !failed || desired.ref.id === failed);
+}
+
 /** What the cluster itself says has run. */
 export interface Evidence {
   /** The version in the Provider's record in clusterctl's inventory, and whether we wrote that. */

@@ -15,9 +15,10 @@ import type { Failure } from "../result.js";
 import { asksForVersion } from "../upgrade/check.js";
 import type { Goal } from "../upgrade/goals.js";
 import type { TrialState } from "../upgrade/trial-pull.js";
-import { asksForFailed, choose } from "./decide.js";
+import { choose } from "./decide.js";
 import { opened } from "./facts.js";
 import {
+  asksForFailed,
   awaitsCommit,
   forgetting,
   isFurtherStep,

@@ -8,7 +8,7 @@ import type { PlannedObject } from "../../apply/plan/planned-object.js";
 import type { CrdVersions, VersionNotes } from "../../apply/rollout/crd-versions.js";
 import type { Pods } from "../../apply/rollout/pods.js";
 import type { OldRender, Write } from "../../apply/rollout/steps.js";
-import { Mask } from "../../diff/mask.js";
+import type { Mask } from "../../diff/mask.js";
 import type { KubeObject } from "../../manifest/object.js";
 import type { Failure, Notice, Outcome } from "../result.js";
 import type { Goal } from "../upgrade/goals.js";

@@ -7,8 +7,14 @@ import { isConflict } from "../../kube/errors.js";
 import { sameVersion } from "../../util/version.js";
 import { isLegalStep } from "../guards/versions.js";
 import { progressing, type Outcome } from "../result.js";
-import { asksForFailed } from "../rollout/decide.js";
-import { begunVersionOf, isFurtherStep, isUnderWay, precise, stableVersionOf } from "../rollout/notes.js";
+import {
+  asksForFailed,
+  begunVersionOf,
+  isFurtherStep,
+  isUnderWay,
+  precise,
+  stableVersionOf,
+} from "../rollout/notes.js";
 import type { Decision, Desired, Intent } from "../rollout/snapshot.js";
 import { nextTrial } from "./trial-pull.js";
 

@@ -5,7 +5,7 @@ import type { Plan } from "../../apply/change.js";
 import { replicasOf } from "../../apply/health.js";
 import { containerStatuses, problemOfPod } from "../../apply/rollout/pod-status.js";
 import { PODS } from "../../apply/rollout/pods.js";
-import { KubeClient } from "../../kube/client.js";
+import type { KubeClient } from "../../kube/client.js";
 import { ApiError, isTransient } from "../../kube/errors.js";
 import { printJson } from "../../manifest/json-text.js";
 import { asMap, asText, mapsIn, type Json, type JsonMap } from "../../manifest/json.js";
