@@ -136,4 +136,17 @@ describe("init", () => {
     await succeeds(`${INIT} --cert-manager-version v1.20.2`);
     expect(manager(await bed.read(DEPLOYMENT)).image).toBe("example.com/cert-manager:v1.20.2");
   });
+
+  test("leaves it protected while a Certificate exists", async () => {
+    await bed.put({ ...ISSUER, kind: "Certificate", metadata: { name: "shop", namespace: "default" } });
+    await succeeds(INIT);
+    const deleting = () => bed.kubectl("delete addonprovider cert-manager -n cert-manager --dry-run=server");
+    await eventually(() =>
+      deleting().then(
+        () => false,
+        ({ message }) => message.includes("Certificate default/shop"),
+      ),
+    );
+    expect(await fails("delete addon/cert-manager")).toContain("is in use by Certificate default/shop");
+  });
 });
