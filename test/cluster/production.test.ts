@@ -181,6 +181,8 @@ describe("the webhook", () => {
       (await cli("lint -f p.yaml -o json", { files: { "p.yaml": [provider(malformed)] } })).stdout,
     );
     await eventually(() => expect(dryRun(malformed)).rejects.toThrow(message));
+    const policy = { ...provider(), kind: "ProviderPolicy", metadata: { name: "p" }, spec: { patches: malformed } };
+    await expect(bed.kubectl("apply --dry-run=server -f -", printYaml(policy))).rejects.toThrow("taget");
   });
 
   test("lets doubtful ones through, with warnings", async () => {
