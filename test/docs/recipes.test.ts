@@ -11,7 +11,9 @@ import { renderComponents } from "../../src/render/render.js";
 import { finish } from "../../src/util/work.js";
 import { describeWith, shared } from "../support/needs.js";
 
-const section = /^## The ten most common changes$(.*?)^## Check/ms.exec(readFileSync(join(ROOT, "docs/patching.md"), "utf8"))[1];
+const section = /^## The ten most common changes$(.*?)^## Check/ms.exec(
+  readFileSync(join(ROOT, "docs/patching.md"), "utf8"),
+)[1];
 const blocks = [...section.matchAll(/^```yaml\n(.*?)^```$/gms)].map(([, text]) => text);
 const RECIPES = blocks.filter((text) => text.startsWith("  "));
 const POLICY = readDocument(blocks.find((text) => text.startsWith("# policy.yaml"))).data.patches;

@@ -1,7 +1,6 @@
 import { markerOf, sampleImage } from "../../scripts/testbed/pods/release.js";
 import {
   bed,
-  CRASH_MESSAGE,
   crashOrder,
   describeWithPods,
   expectBackAtOld,
