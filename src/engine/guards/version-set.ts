@@ -1,8 +1,9 @@
 // The rules for the versions of Providers that share a cluster. The operator, `lint`, `diff` and `plan` all ask here.
+import { isCertManager } from "../../api/kinds.js";
 import { coreAccepts, CURRENT_CONTRACT } from "../../api/metadata.js";
 import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { parseVersion, sameVersion } from "../../util/version.js";
-import { isCertManager, isKubeadm } from "./versions.js";
+import { isKubeadm } from "./versions.js";
 
 /** A Provider at the version that it runs, or would run. A contract that is undefined fits any other. */
 export interface Versioned {

@@ -7,8 +7,6 @@ import { displayName } from "../../manifest/object.js";
 import { count } from "../../util/text.js";
 import { parseVersion, sameVersion } from "../../util/version.js";
 
-export { isCertManager };
-
 export function isKubeadm({ kind, metadata }: Provider): boolean {
   return metadata.name === "kubeadm" && (kind === "BootstrapProvider" || kind === "ControlPlaneProvider");
 }

@@ -1,6 +1,6 @@
 // Lists the releases in a range, for `upgrade/ranges.ts` to choose from: in a reconcile, and for the commands.
 import { isExpectedError } from "../../api/errors.js";
-import { manifestLabel } from "../../api/kinds.js";
+import { isCertManager, manifestLabel } from "../../api/kinds.js";
 import { providerKey, type Provider, type ProviderStatus } from "../../api/provider.js";
 import { rangeOf, wantedVersionOf } from "../../api/wanted-version.js";
 import type { KubeClient } from "../../kube/client.js";
@@ -9,7 +9,6 @@ import { compareVersions, newestFirst, parseVersion, sameVersion } from "../../u
 import { listRecords, recordedVersion } from "../clusterctl/inventory.js";
 import type { ReconcileContext } from "../context.js";
 import { versionToAdopt } from "../install/cert-manager.js";
-import { isCertManager } from "../guards/versions.js";
 import type { Listing } from "../plan/available-versions.js";
 import { asApplied } from "../policy/applied.js";
 import { stableVersionOf } from "../rollout/notes.js";

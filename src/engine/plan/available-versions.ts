@@ -1,7 +1,7 @@
 // Which versions a Provider could move to, whatever its source.
 import { join } from "node:path";
 import { isExpectedError } from "../../api/errors.js";
-import { manifestLabel } from "../../api/kinds.js";
+import { isCertManager, manifestLabel } from "../../api/kinds.js";
 import { contractOf, inSeries, parseReleaseSeries } from "../../api/metadata.js";
 import type { Provider } from "../../api/provider.js";
 import { rangeOf } from "../../api/wanted-version.js";
@@ -18,7 +18,6 @@ import { findStored, listStored, selectorText } from "../../source/store/stored.
 import { messageOf } from "../../util/errors.js";
 import { sha256 } from "../../util/hash.js";
 import { compareVersions, inRange, isStable, newestFirst, sameVersion } from "../../util/version.js";
-import { isCertManager } from "../guards/versions.js";
 import type { Inputs } from "../load/inputs.js";
 import type { Candidate } from "./steps.js";
 

@@ -1,7 +1,7 @@
 // The Kubernetes versions that each release is tested on, from the projects' own pages on version support.
+import { isCertManager } from "../../api/kinds.js";
 import type { Provider } from "../../api/provider.js";
 import { parseVersion } from "../../util/version.js";
-import { isCertManager } from "../guards/versions.js";
 
 /** By series, minors of Kubernetes 1: the lowest, the highest, and the patches from which one more is tested. */
 type Ranges = Record<string, [lowest: number, highest: number, ...widenedAt: number[]]>;

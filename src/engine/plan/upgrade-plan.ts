@@ -1,6 +1,6 @@
 // Joins the listing, the steps and the preparations into what `plan` shows.
 import { isExpectedError } from "../../api/errors.js";
-import { manifestLabel } from "../../api/kinds.js";
+import { isCertManager, manifestLabel } from "../../api/kinds.js";
 import { contractOf } from "../../api/metadata.js";
 import { providerKey, type Provider, type Release } from "../../api/provider.js";
 import { rangeOf, wantedVersionOf } from "../../api/wanted-version.js";
@@ -8,7 +8,7 @@ import { InputError } from "../../util/errors.js";
 import { listSome } from "../../util/text.js";
 import { compareVersions, inRange, parseVersion, sameVersion } from "../../util/version.js";
 import { misfitsOf, rollRank } from "../guards/version-set.js";
-import { isCertManager, isKubeadm, isReleasedWithCore } from "../guards/versions.js";
+import { isKubeadm, isReleasedWithCore } from "../guards/versions.js";
 import type { Inputs } from "../load/inputs.js";
 import type { Revision } from "../load/renderer.js";
 import { about, withVersion } from "../review/provider-set.js";

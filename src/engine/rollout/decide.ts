@@ -1,7 +1,7 @@
 // The rollout's state machine, as drawn in docs/architecture.md. Nothing here reads or writes.
 // `choose` picks the revision to run, `stateOf` names the state that it is in, and `stepIn` says what happens there.
 import { ProviderError } from "../../api/errors.js";
-import { RETRY_ANNOTATION } from "../../api/kinds.js";
+import { isCertManager, RETRY_ANNOTATION } from "../../api/kinds.js";
 import type { Provider, ProviderStatus } from "../../api/provider.js";
 import type { InventoryEntry } from "../../apply/inventory.js";
 import { countRestarts } from "../../apply/rollout/pod-status.js";
@@ -15,7 +15,6 @@ import { keyOf } from "../../manifest/object.js";
 import { count } from "../../util/text.js";
 import { timestamp } from "../../util/time.js";
 import { sameVersion } from "../../util/version.js";
-import { isCertManager } from "../guards/versions.js";
 import { progressing, soonest, type Outcome } from "../result.js";
 import { asksForVersion, checkOf, waitOf } from "../upgrade/check.js";
 import type { Goal } from "../upgrade/goals.js";
