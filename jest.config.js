@@ -11,8 +11,6 @@ export default {
   globalSetup: "<rootDir>/test/support/global-setup.js",
   // Cluster suites mostly wait, so two at a time suit even a two-core machine.
   maxWorkers: 2,
-  // The members of one upgrade in test/pods/rollouts.test.ts wait for each other.
-  maxConcurrency: 6,
   workerIdleMemoryLimit: "1GB",
   testTimeout: 180_000,
 };

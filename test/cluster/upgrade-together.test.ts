@@ -56,6 +56,16 @@ beforeAll(async () => {
   await allReady();
 });
 
+test("a revert that reaches the core first stalls nobody meanwhile", async () => {
+  await commit(NEW, { omega: { version: "v1.1.9" } });
+  await waitsFor("alpha", /omega/);
+  await bed.put(sampleProvider("cluster-api"));
+  await bed.until(sampleProvider("cluster-api"));
+  await commit({});
+  await allReady();
+  expect((await bed.events("alpha")).filter(({ type }) => type === "Warning")).toEqual([]);
+});
+
 test.each([
   ["a misspelt version", { version: "v1.1.9" }, "CAPIVersionIncompatibility"],
   ["a refused patch", { patches: [managerPatch({ imagePullPolicy: "No" })] }, "InvalidObject"],

@@ -27,7 +27,7 @@ const QUICK_ROLLBACK = { onFailure: "Rollback", timeout: "15s" };
 
 const alone = (name, body) => test(name, body, 10 * MINUTES);
 
-/** Scenarios that run side by side. Each calls `meet` before it changes its version, so that all form one upgrade. */
+/** At most five scenarios that run side by side. Each calls `meet` before its upgrade, so that all begin together. */
 const arrivals = [];
 function together(name, body) {
   let arrive;
@@ -81,6 +81,19 @@ describeWithPods("rollouts with real Pods", () => {
     await expectCommitted(provider);
   }
 
+  async function expectRevertible(fault, meet) {
+    const provider = await install(`${fault}-revert`);
+    await expectNoFailedWrite(provider, async () => {
+      await meet?.();
+      await FAULTS[fault].upgrade(provider);
+      await provider.until("Ready", "False", FAULTS[fault].cause);
+      const { conditions } = (await provider.read()).status;
+      expect(conditions).not.toContainEqual(expect.objectContaining({ type: "ProviderUpgraded", status: "True" }));
+      await revert(provider);
+      await expectBackAtOld(provider);
+    });
+  }
+
   describe("the members of one upgrade, each with a fate of its own", () => {
     together("the cluster stays usable while a crashing pod holds the rollout, which goes on once mended", (meet) =>
       expectHeldUntilMended("crash", mendCrash, meet),
@@ -97,26 +110,16 @@ describeWithPods("rollouts with real Pods", () => {
           await upgradeWithoutCommit(provider, { onFailure: "Hold" });
           await bed.api.apply(crashOrder(provider, afterSeconds));
           await provider.until("Ready", "False", FAULTS.crash.cause);
-          await revert(provider);
+          await provider.change({ version: OLD, rollout: { onFailure: "Hold" } });
+          await provider.until("Ready");
         });
         await expectBackAtOld(provider);
       });
     }
 
-    for (const fault of ["crash", "unschedulable"]) {
-      together(`${fault}: Ready names the cause, and a revert costs no write`, async (meet) => {
-        const provider = await install(`${fault}-revert`);
-        await expectNoFailedWrite(provider, async () => {
-          await meet();
-          await FAULTS[fault].upgrade(provider);
-          await provider.until("Ready", "False", FAULTS[fault].cause);
-          const { conditions } = (await provider.read()).status;
-          expect(conditions).not.toContainEqual(expect.objectContaining({ type: "ProviderUpgraded", status: "True" }));
-          await revert(provider);
-          await expectBackAtOld(provider);
-        });
-      });
-    }
+    together("Ready names the cause of a crash, and a revert costs no write", (meet) =>
+      expectRevertible("crash", meet),
+    );
 
     together("a revert undoes a healthy upgrade until the commit", async (meet) => {
       const provider = await install("second-thoughts");
@@ -133,6 +136,10 @@ describeWithPods("rollouts with real Pods", () => {
   describe("a provider that is upgraded alone", () => {
     alone("the cluster stays usable while a missing image holds the rollout, which goes on once mended", () =>
       expectHeldUntilMended("pull", (provider) => bed.cluster.tag(sampleImage(NEW), missingImage(provider))),
+    );
+
+    alone("Ready says why a pod cannot be scheduled, and a revert costs no write", () =>
+      expectRevertible("unschedulable"),
     );
 
     alone("by default, a pod that displaced the old one and then flaps is rolled back", async () => {

@@ -125,14 +125,16 @@ class Survey {
     this.byRank = [0, 1, 2].map((rank) => members.filter((member) => member.rank === rank));
     this.fault = members.find(({ hasRolledBack }) => hasRolledBack);
     this.pullsFirst = members.length > 1;
-    const gatherMs = latest(members.map(askedAt)) + GATHER_MS - now;
-    this.gatherMs = gatherMs > 0 ? gatherMs : undefined;
-
     const unseen = last(
       ({ asks, check }) => asks && (check?.result ?? "Pending") === "Pending",
       () => "which is being checked",
     );
-    this.refusals = unseen || this.gatherMs ? new Map<Provider, string>() : refusalsOf(all);
+    const refusals = unseen ? new Map<Provider, string>() : refusalsOf(all);
+    // A revert of versions that were never begun also arrives one Provider at a time, and leaves no check behind.
+    const withdrawals = refusals.size > 0 ? all.filter(isLeading).map((one) => changedAt(one, now)) : [];
+    const gatherMs = latest([...members.map(askedAt), ...withdrawals]) + GATHER_MS - now;
+    this.gatherMs = gatherMs > 0 ? gatherMs : undefined;
+    this.refusals = this.gatherMs ? new Map<Provider, string>() : refusals;
     const reasonOf = ({ provider }: Standing): string => conditionOf(provider, "Ready")?.reason ?? "";
     this.unchecked =
       (this.fault && [this.fault, "which failed and is rolled back"]) ??
@@ -297,6 +299,19 @@ class Survey {
       commitWaitsFor: holder === member || !member.isUncommitted ? undefined : holder?.title,
     };
   }
+}
+
+/** Whether other Providers' versions must fit this one's, which is not changing. */
+function isLeading({ provider, isMember }: Standing): boolean {
+  const isKubeadm = provider.metadata.name === "kubeadm";
+  return !isMember && !provider.spec?.suspend && (provider.kind === "CoreProvider" || isKubeadm);
+}
+
+/** When a Provider last took in a new spec, as far as its Ready condition shows. That counts whole seconds. */
+function changedAt({ provider }: Standing, now: number): number {
+  const ready = conditionOf(provider, "Ready");
+  if (ready && ready.observedGeneration !== provider.metadata.generation) return now;
+  return ready?.status === "True" ? Date.parse(ready.lastTransitionTime) + 1000 : 0;
 }
 
 /** Whether a member that is stabilizing asks for a further step. */
