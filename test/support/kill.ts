@@ -6,10 +6,20 @@ export async function killAtEveryWrite(bed, proxy, isDone) {
   let kills = 0;
   for (let done = false; !done;) {
     let isDead = false;
-    let hasWritten = false;
-    // One write per life: those sent alongside it are lost.
-    proxy.before = async (request) => isWrite(request) && (hasWritten || !(hasWritten = true));
-    proxy.after = async (request) => isWrite(request) && (await bed.operator.stop(), (isDead = true));
+    let refused = Promise.resolve();
+    // One write lands in each life. The next is sent on only if the server has refused it, and is otherwise lost.
+    proxy.before = async (request) => {
+      if (!isWrite(request)) return false;
+      const earlier = refused;
+      refused = new Promise((resolve) => (request.onRefused = resolve));
+      await earlier;
+      return false;
+    };
+    proxy.after = async (request, _, statusCode) => {
+      if (!request.onRefused || statusCode >= 400) return request.onRefused?.();
+      await bed.operator.stop();
+      isDead = true;
+    };
     bed.operator = bed.cluster.spawnOperator([], proxy.kubeconfig);
     await eventually(async () => isDead || (done = await isDone()));
     kills += Number(isDead);

@@ -49,7 +49,7 @@ export async function startProxy(plane) {
     if (await proxy.before(request, response)) return;
     const reply = await forward(request);
     reply.on("error", () => response.destroy());
-    await proxy.after(request, response);
+    await proxy.after(request, response, reply.statusCode);
     if (response.destroyed) return void reply.destroy();
     const watch = { request, reply, response };
     if (isWatch(request)) watches.add(watch);
