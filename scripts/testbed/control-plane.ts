@@ -3,7 +3,7 @@ import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Daemon, eventually, freePorts } from "./process.js";
+import { Daemon, eventually, freePorts, GO_SETTINGS } from "./process.js";
 import { program } from "./programs.js";
 
 export interface ControlPlaneOptions {
@@ -40,6 +40,8 @@ export class ControlPlane {
   kubeconfig = "";
   port = 0;
   etcdUrl = "";
+  /** What has been read of the audit log. */
+  private readonly audited = { bytes: 0, events: [] as AuditEvent[] };
   private etcdFlags: string[] = [];
   private etcd: Daemon | undefined;
   private apiServer: Daemon | undefined;
@@ -84,7 +86,7 @@ export class ControlPlane {
       const child = execFile(
         program("kubectl"),
         [...flags, ...args],
-        { maxBuffer: 2 ** 28 },
+        { maxBuffer: 2 ** 28, env: { ...process.env, ...GO_SETTINGS } },
         (error, stdout, stderr) =>
           error ? reject(new Error(`kubectl ${args.join(" ")}: ${stderr}`)) : resolve(stdout),
       );
@@ -94,8 +96,12 @@ export class ControlPlane {
 
   /** Every request not made by the administrator, oldest first. */
   auditLog(): AuditEvent[] {
-    const lines = readFileSync(join(this.folder, "audit.log"), "utf8").split("\n").slice(0, -1);
-    return lines.map((line) => JSON.parse(line) as AuditEvent);
+    const unread = readFileSync(join(this.folder, "audit.log")).subarray(this.audited.bytes);
+    const whole = unread.subarray(0, unread.lastIndexOf("\n") + 1);
+    for (const line of whole.toString().split("\n").slice(0, -1))
+      this.audited.events.push(JSON.parse(line) as AuditEvent);
+    this.audited.bytes += whole.length;
+    return [...this.audited.events];
   }
 
   async restartApiServer(): Promise<void> {
@@ -111,7 +117,7 @@ export class ControlPlane {
       await this.etcd?.stop("SIGTERM");
       rmSync(to, { recursive: true, force: true });
       cpSync(from, to, { recursive: true });
-      this.etcd = new Daemon(program("etcd"), this.etcdFlags);
+      this.etcd = new Daemon(program("etcd"), this.etcdFlags, GO_SETTINGS);
       await this.startApiServer();
     };
     await replace(data, copy);
@@ -149,7 +155,7 @@ export class ControlPlane {
       "--unsafe-no-fsync",
       "--log-level=error",
     ];
-    this.etcd = new Daemon(program("etcd"), this.etcdFlags);
+    this.etcd = new Daemon(program("etcd"), this.etcdFlags, GO_SETTINGS);
     await this.startApiServer();
     const { controllers = [] } = this.options;
     if (controllers.length === 0) return;
@@ -161,26 +167,30 @@ export class ControlPlane {
 
   private async startApiServer(): Promise<void> {
     const file = (name: string): string => join(this.folder, name);
-    const server = new Daemon(program("kube-apiserver"), [
-      `--etcd-servers=${this.etcdUrl}`,
-      `--secure-port=${this.port}`,
-      "--bind-address=127.0.0.1",
-      "--advertise-address=127.0.0.1",
-      "--endpoint-reconciler-type=none",
-      `--cert-dir=${file("certs")}`,
-      `--token-auth-file=${file("tokens.csv")}`,
-      "--authorization-mode=RBAC",
-      "--service-account-issuer=https://kubernetes.default.svc",
-      `--service-account-key-file=${file("sa.key")}`,
-      `--service-account-signing-key-file=${file("sa.key")}`,
-      // Releases register webhooks by Service. These two keep the server from dialling an address off this host.
-      "--service-cluster-ip-range=127.1.0.0/16",
-      "--enable-aggregator-routing",
-      `--audit-policy-file=${file("audit-policy.json")}`,
-      `--audit-log-path=${file("audit.log")}`,
-      "--audit-log-maxsize=2000",
-      ...(this.options.apiServerFlags ?? []),
-    ]);
+    const server = new Daemon(
+      program("kube-apiserver"),
+      [
+        `--etcd-servers=${this.etcdUrl}`,
+        `--secure-port=${this.port}`,
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+        `--cert-dir=${file("certs")}`,
+        `--token-auth-file=${file("tokens.csv")}`,
+        "--authorization-mode=RBAC",
+        "--service-account-issuer=https://kubernetes.default.svc",
+        `--service-account-key-file=${file("sa.key")}`,
+        `--service-account-signing-key-file=${file("sa.key")}`,
+        // Releases register webhooks by Service. These two keep the server from dialling an address off this host.
+        "--service-cluster-ip-range=127.1.0.0/16",
+        "--enable-aggregator-routing",
+        `--audit-policy-file=${file("audit-policy.json")}`,
+        `--audit-log-path=${file("audit.log")}`,
+        "--audit-log-maxsize=2000",
+        ...(this.options.apiServerFlags ?? []),
+      ],
+      GO_SETTINGS,
+    );
     this.apiServer = server;
     const settled = async (): Promise<unknown> => server.child.exitCode ?? this.kubectl(["get", "--raw", "/readyz"]);
     await eventually(settled, { intervalMs: 250, timeoutMs: 120_000 });

@@ -6,6 +6,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 const running = new Set<ChildProcess>();
 process.on("exit", () => running.forEach((child) => child.kill("SIGKILL")));
 
+/** The control plane's programs collect garbage less often, since CPU is what limits the tests. */
+export const GO_SETTINGS = { GOGC: "500", GOMEMLIMIT: "1GiB" };
+
 /** A server that this process started, and that does not outlive it. */
 export class Daemon {
   readonly child: ChildProcess;
@@ -55,7 +58,7 @@ export async function eventually<T>(
   check: () => T | Promise<T>,
   { timeoutMs = 60_000, intervalMs = 50 } = {},
 ): Promise<T> {
-  const deadline = Date.now() + timeoutMs;
+  const began = Date.now();
   for (;;) {
     try {
       const before = assertionCalls();
@@ -65,8 +68,9 @@ export async function eventually<T>(
         throw new Error(`still ${String(result)} after ${timeoutMs} ms: ${check.toString()}`);
       return result;
     } catch (error) {
-      if (Date.now() > deadline) throw error;
+      if (Date.now() - began > timeoutMs) throw error;
     }
-    await sleep(intervalMs);
+    // A long wait is polled less often, so that it leaves the machine to what is waited for.
+    await sleep(Math.max(intervalMs, Math.min(250, (Date.now() - began - 500) / 10)));
   }
 }

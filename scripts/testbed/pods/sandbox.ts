@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { basename, delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { eventually } from "../process.js";
+import { eventually, GO_SETTINGS } from "../process.js";
 import { NAMESPACE_FLAGS, pathOf, PROGRAMS } from "./programs.js";
 
 export const NODE_ADDRESS = "10.200.0.1";
@@ -19,8 +19,11 @@ const beside = (name: string): string => fileURLToPath(new URL(name, import.meta
 /** Linux namespaces with no link to any network, and a temporary folder. Whatever runs in them ends with them. */
 export class Sandbox {
   readonly folder = mkdtempSync(join(tmpdir(), "provider-operator-pods-"));
-  /** Only PATH, so that no proxy setting or kubeconfig of the user's gets in. */
-  private readonly env = { PATH: [...new Set(PROGRAMS.map((name) => dirname(pathOf(name))))].join(delimiter) };
+  /** Made anew, so that no proxy setting or kubeconfig of the user's gets in. */
+  private readonly env = {
+    ...GO_SETTINGS,
+    PATH: [...new Set(PROGRAMS.map((name) => dirname(pathOf(name))))].join(delimiter),
+  };
   private readonly keeper: ChildProcessWithoutNullStreams;
   private readonly ended: Promise<unknown>;
   private stopped: string | undefined;
