@@ -18,7 +18,7 @@ export class ApiError extends Error {
 
 export function resourcePath({ apiVersion, kind, metadata: { name, namespace } }: Resource): string {
   const group = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
-  return `${group}${namespace ? `/namespaces/${namespace}` : ""}/${kind.toLowerCase()}s/${name}`;
+  return `${group}${namespace ? `/namespaces/${namespace}` : ""}/${kind.toLowerCase().replace(/y$/, "ie")}s/${name}`;
 }
 
 interface Request {

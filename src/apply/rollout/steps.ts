@@ -101,6 +101,7 @@ export function scheduleWrites(plan: Plan, spec: ApplySpec, old: OldRender, gate
 
 /** The old form of each admission configuration that followed a new pod which is not ready any more. */
 function switchedTooSoon({ objects, changes }: Plan, old: OldRender, { withOldPodsOnly }: Gates): PlannedObject[] {
+  if (mayBeMixed(old)) return [];
   const isSwitched = (object: KubeObject): boolean => !changes.some(({ entry }) => keyOf(entry) === objectKey(object));
   return objects.flatMap((object) => {
     const earlier = ADMISSION_KINDS.includes(kindOf(object)) ? old.get(objectKey(object)) : undefined;
@@ -108,6 +109,11 @@ function switchedTooSoon({ objects, changes }: Plan, old: OldRender, { withOldPo
     const backends = backendsOf(object, objects);
     return backends.length > 0 && backends.every((key) => withOldPodsOnly.has(key)) ? [earlier] : [];
   });
+}
+
+/** Of several workloads, one may still be at a third revision. */
+function mayBeMixed(old: OldRender): boolean {
+  return [...old.values()].filter((one) => rollsOut(one.object)).length > 1;
 }
 
 /** For a revision with no old pods to spare. */
@@ -154,14 +160,13 @@ function partsOfPlan({ objects, changes }: Pick<Plan, "objects" | "changes">, ol
 }
 
 /**
- * Keeps a withheld object at the old render, which repairs its drift and gives it new credentials. Where there are
- * several workloads, one that was last written from a third revision stays as it is, since a workload may still be at that.
+ * Keeps a withheld object at the old render, which repairs its drift and gives it new credentials. Where the
+ * workloads may be mixed, one that was last written from a third revision stays as it is.
  */
 function keeping({ live, entry: ref }: Change, old: OldRender): Part[] {
   const { object, entry, recorded } = old.get(keyOf(ref)) ?? {};
   if (!entry) return [];
-  const mayBeMixed = [...old.values()].filter((one) => rollsOut(one.object)).length > 1;
-  const isDue = !mayBeMixed || !live || recorded?.digest === entry.digest || entry.secretFields !== undefined;
+  const isDue = !mayBeMixed(old) || !live || recorded?.digest === entry.digest || entry.secretFields !== undefined;
   return isDue ? [{ step: "expand", interim: object, onlyKeeps: true }] : [];
 }
 
