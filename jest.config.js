@@ -9,8 +9,9 @@ export default {
     "^(\\.{1,2}/.*)\\.js$": "$1",
   },
   globalSetup: "<rootDir>/test/support/global-setup.js",
-  // Cluster suites mostly wait, so two at a time suit even a two-core machine.
-  maxWorkers: 2,
+  // Cluster suites mostly wait, so three at a time suit even a two-core machine.
+  maxWorkers: 3,
+  testSequencer: "<rootDir>/test/support/sequencer.js",
   workerIdleMemoryLimit: "1GB",
   testTimeout: 180_000,
 };

@@ -1,5 +1,7 @@
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { policyCrd, providerCrd } from "../../src/api/crd.js";
+import { API_VERSION, PROVIDER_KINDS } from "../../src/api/kinds.js";
+import { asText } from "../../src/manifest/json.js";
 import { asProvider, conditionOf, type Provider } from "../../src/api/provider.js";
 import { KubeClient } from "../../src/kube/client.js";
 import { Connection } from "../../src/kube/connection.js";
@@ -11,7 +13,6 @@ import { getAt } from "../../src/manifest/path.js";
 import { ControlPlane, type ControlPlaneOptions } from "./control-plane.js";
 import { Operator } from "./operator.js";
 import { eventually } from "./process.js";
-import { ROOT } from "./programs.js";
 
 const DEPLOYMENTS = { apiVersion: "apps/v1", kind: "Deployment" };
 
@@ -29,7 +30,13 @@ export class Cluster {
 
   static async start(options: ControlPlaneOptions = {}): Promise<Cluster> {
     const cluster = new Cluster(await ControlPlane.start(options));
-    await cluster.installCrds(join(ROOT, "crds"));
+    // kubectl would spend seconds on reading these from their files.
+    const crds = [...PROVIDER_KINDS.map(providerCrd), policyCrd()];
+    await cluster.put(crds, "kubectl");
+    for (const { spec } of crds) {
+      const kind = { apiVersion: API_VERSION, kind: asText(getAt(spec, ["names", "kind"])) };
+      await eventually(() => cluster.client.page(kind, {}, 1));
+    }
     return cluster;
   }
 

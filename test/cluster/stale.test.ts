@@ -54,7 +54,9 @@ test.each([
   proxy.before = async ({ url }, response) => paths.test(url) && response.writeHead(code).end(body);
   const { message } = await bed.change(name, { version: "v1.1.0" }, "OldComponentsDeletionError");
   expect(message).toContain(`cannot delete ClusterRole/${name}: something in front of the API server answered`);
-  expect(await inventoryOf(provider)).toContain("ClusterRole");
+  const { inventory, installedVersion, history } = (await bed.read(provider)).status;
+  expect(inventory.map(({ kind }) => kind)).toContain("ClusterRole");
+  expect(installedVersion).toBe(history[0].version);
 
   proxy.before = async () => false;
   await bed.until(provider);

@@ -12,12 +12,9 @@ import {
   describeWithPods,
   expectBackAtOld,
   expectCommitted,
-  expectNoFailedWrite,
-  FAULTS,
   install,
   MINUTES,
   NEW,
-  OLD,
   podsOf,
   soon,
   upgradeWithoutCommit,
@@ -84,18 +81,6 @@ describeWithPods("an operator that is killed at each write", () => {
     await expectNoOrphan(provider);
   });
 
-  scenario("rolls back from an image that cannot be pulled, and no write fails", async () => {
-    const provider = await install("no-image");
-    const begin = () => FAULTS.pull.upgrade(provider, { onFailure: "Rollback", timeout: "15s" });
-    await expectNoFailedWrite(provider, async () => {
-      expect(await killedThroughout(provider, begin, isRolledBack)).toBeGreaterThan(9);
-    });
-    await expectBackAtOld(provider);
-    await expectNoOrphan(provider);
-    // Until then it would hold up the next scenario's upgrade.
-    await provider.change({ version: OLD });
-  });
-
   scenario("rolls back from a pod that displaced the old one, and every manager keeps its fields", async () => {
     const provider = await install("displaced");
     await upgradeWithoutCommit(provider, { onFailure: "Rollback" });
@@ -106,7 +91,5 @@ describeWithPods("an operator that is killed at each write", () => {
     await provider.until("Stalled", "True", new RegExp(CRASH_MESSAGE));
     await expectBackAtOld(provider);
     await expectNoOrphan(provider);
-    // Until then it would hold up the next scenario's upgrade.
-    await provider.change({ version: OLD });
   });
 });

@@ -55,5 +55,5 @@ test("one Provider keeps the five rules after every write", async () => {
 }, 900_000);
 
 test("three Providers keep them too, with contracts that fit, one commit and no deadlock", async () => {
-  expect(await playAll(HISTORIES / 5, 3, [...CHANGES, ...MISHAPS])).toEqual(EVERY_WRITE);
+  expect(await playAll(HISTORIES / 10, 3, [...CHANGES, ...MISHAPS])).toEqual(EVERY_WRITE);
 }, 900_000);

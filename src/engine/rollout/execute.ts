@@ -127,8 +127,10 @@ class Executor {
     if (this.done.outcome?.state !== "failed" || this.isRecorded || this.done.writes.length > 0)
       return { ...this.done, status: this.status() };
     // A failure before the first write leaves no trace, so that "Nothing was written" stays true.
-    const { history, rollout, stableVersion, inventory, installedVersion } = this.snapshot.provider.status ?? {};
-    const unopened = { history, rollout, stableVersion, phase: installedVersion ? "Blocked" : "Pending" };
+    const { history, rollout, stableVersion, inventory, installedVersion, contract, applied } =
+      this.snapshot.provider.status ?? {};
+    const phase = installedVersion ? "Blocked" : "Pending";
+    const unopened = { history, rollout, stableVersion, installedVersion, contract, applied, phase };
     return {
       ...this.done,
       status: { ...status, inventory, ...(rollout?.digest !== status.rollout?.digest && unopened) },
