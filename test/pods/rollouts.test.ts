@@ -14,6 +14,7 @@ import {
   NEW,
   OLD,
   onlyPodsOf,
+  podPatch,
   podsOf,
   resourceOf,
   revert,
@@ -68,6 +69,12 @@ async function mendCrash(provider) {
   await bed.api.delete({ ...crashing, apiVersion: "v1", kind: "Pod" });
 }
 
+/** The API server erases an object's managers if a pod dies during a write, and only those seen on the way back return. */
+async function writeOnTheWayBack(provider, action) {
+  await soon(async () => (await provider.read()).status.installedVersion === OLD);
+  await whileWriting(provider, action);
+}
+
 describeWithPods("rollouts with real Pods", () => {
   async function expectHeldUntilMended(fault, mend, meet) {
     const provider = await install(`${fault}-held`);
@@ -106,13 +113,11 @@ describeWithPods("rollouts with real Pods", () => {
       together(`a revert mends a pod that displaced the old one, crashed, and ${habit}`, async (meet) => {
         const provider = await install(`${habit}-revert`);
         await meet();
-        await whileWriting(provider, async () => {
-          await upgradeWithoutCommit(provider, { onFailure: "Hold" });
-          await bed.api.apply(crashOrder(provider, afterSeconds));
-          await provider.until("Ready", "False", FAULTS.crash.cause);
-          await provider.change({ version: OLD, rollout: { onFailure: "Hold" } });
-          await provider.until("Ready");
-        });
+        await upgradeWithoutCommit(provider, { onFailure: "Hold" });
+        await bed.api.apply(crashOrder(provider, afterSeconds));
+        await provider.until("Ready", "False", FAULTS.crash.cause);
+        await provider.change({ version: OLD, rollout: { onFailure: "Hold" } });
+        await writeOnTheWayBack(provider, () => provider.until("Ready"));
         await expectBackAtOld(provider);
       });
     }
@@ -144,9 +149,9 @@ describeWithPods("rollouts with real Pods", () => {
 
     alone("by default, a pod that displaced the old one and then flaps is rolled back", async () => {
       const provider = await install("flaps-rollback");
-      await whileWriting(provider, async () => {
-        await upgradeWithoutCommit(provider);
-        await bed.api.apply(crashOrder(provider, 5));
+      await upgradeWithoutCommit(provider);
+      await bed.api.apply(crashOrder(provider, 5));
+      await writeOnTheWayBack(provider, async () => {
         await provider.until("Stalled", "True", FAULTS.crash.cause);
         await onlyPodsOf(provider, OLD);
       });

@@ -71,15 +71,3 @@ test("a schema that kept unknown fields keeps them until the commit", () => {
   const open = { ...schema("a"), "x-kubernetes-preserve-unknown-fields": true };
   expect(written({ withNewPod: BOTH, isRolledOut: true }, open).at(-1)).toBe("v1 a,*");
 });
-
-test("webhooks that followed a new pod return to the old pods when only those are ready", () => {
-  const [old, switched] = [webhooks("reader", "/1"), webhooks("reader", "/2")];
-  const earlier = { object: old, entry: { digest: "old" }, recorded: { digest: "new" } };
-  const plan = { objects: [...objects, switched], changes: [], stale: [] };
-  const repairs = (...keys) => {
-    const gates = { withNewPod: new Set(), withOldPodsOnly: new Set(keys) };
-    return scheduleWrites(plan, SPEC, new Map([[objectKey(old), earlier]]), gates).repairs;
-  };
-  expect(repairs(objectKey(reader))).toEqual([earlier]);
-  expect(repairs()).toEqual([]);
-});

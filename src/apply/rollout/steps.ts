@@ -33,8 +33,6 @@ interface Part {
 export interface Gates {
   /** By key, the workloads that have a ready pod of the new revision. */
   withNewPod: ReadonlySet<string>;
-  /** Those whose only ready pods are old ones. */
-  withOldPodsOnly: ReadonlySet<string>;
   /** Whether no old pod is left. */
   isRolledOut: boolean;
   mayCommit: boolean;
@@ -85,7 +83,6 @@ export function scheduleWrites(plan: Plan, spec: ApplySpec, old: OldRender, gate
   const awaitingSwitch: Change[] = [];
   // What only the old revision has is still looked after, until it is pruned.
   const repairs = plan.stale.flatMap((entry) => old.get(keyOf(entry)) ?? []);
-  repairs.push(...switchedTooSoon(plan, old, gates));
   for (const [change, parts] of partsOfPlan(plan, old)) {
     if (parts.some((one) => one.step === "switch" && !isOpen(one, change))) awaitingSwitch.push(change);
     const part = parts.findLast((one) => isOpen(one, change));
@@ -97,23 +94,6 @@ export function scheduleWrites(plan: Plan, spec: ApplySpec, old: OldRender, gate
     else batches[batch].push({ interim: planInterim(interim, spec) });
   }
   return { early: [batches.expand, batches.roll, batches.admission], late: batches.late, repairs, awaitingSwitch };
-}
-
-/** The old form of each admission configuration that followed a new pod which is not ready any more. */
-function switchedTooSoon({ objects, changes }: Plan, old: OldRender, { withOldPodsOnly }: Gates): PlannedObject[] {
-  if (mayBeMixed(old)) return [];
-  const isSwitched = (object: KubeObject): boolean => !changes.some(({ entry }) => keyOf(entry) === objectKey(object));
-  return objects.flatMap((object) => {
-    const earlier = ADMISSION_KINDS.includes(kindOf(object)) ? old.get(objectKey(object)) : undefined;
-    if (!earlier || earlier.recorded?.digest === earlier.entry.digest || !isSwitched(object)) return [];
-    const backends = backendsOf(object, objects);
-    return backends.length > 0 && backends.every((key) => withOldPodsOnly.has(key)) ? [earlier] : [];
-  });
-}
-
-/** Of several workloads, one may still be at a third revision. */
-function mayBeMixed(old: OldRender): boolean {
-  return [...old.values()].filter((one) => rollsOut(one.object)).length > 1;
 }
 
 /** For a revision with no old pods to spare. */
@@ -160,13 +140,14 @@ function partsOfPlan({ objects, changes }: Pick<Plan, "objects" | "changes">, ol
 }
 
 /**
- * Keeps a withheld object at the old render, which repairs its drift and gives it new credentials. Where the
- * workloads may be mixed, one that was last written from a third revision stays as it is.
+ * Keeps a withheld object at the old render, which repairs its drift and gives it new credentials. Where there are
+ * several workloads, one that was last written from a third revision stays as it is, since a workload may still be at that.
  */
 function keeping({ live, entry: ref }: Change, old: OldRender): Part[] {
   const { object, entry, recorded } = old.get(keyOf(ref)) ?? {};
   if (!entry) return [];
-  const isDue = !mayBeMixed(old) || !live || recorded?.digest === entry.digest || entry.secretFields !== undefined;
+  const mayBeMixed = [...old.values()].filter((one) => rollsOut(one.object)).length > 1;
+  const isDue = !mayBeMixed || !live || recorded?.digest === entry.digest || entry.secretFields !== undefined;
   return isDue ? [{ step: "expand", interim: object, onlyKeeps: true }] : [];
 }
 

@@ -102,8 +102,7 @@ export function factsOf({ provider, now }: Intent, run: Run, status: ProviderSta
   const isStaged = provider.spec?.rollout?.staged !== false && hasInstalled && hasPodsToSpare;
   // Of a revision that the server refuses, only what was applied before is written.
   const changes = plan.changes.filter(({ driftedBy }) => driftedBy || !run.refusal);
-  const withOldPodsOnly = new Set(workloads.filter((key) => hasOldReady(key) && !withNewPod.has(key)));
-  const gates = { withNewPod, withOldPodsOnly, isRolledOut, mayCommit: !awaitsCommit(status) };
+  const gates = { withNewPod, isRolledOut, mayCommit: !awaitsCommit(status) };
   const schedule = isStaged ? scheduleWrites({ ...plan, changes }, spec, old, gates) : allAtOnce(changes);
 
   const deadline = deadlineOf(status, provider.spec ?? {}, plan.observed.values());
