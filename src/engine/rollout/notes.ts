@@ -104,7 +104,10 @@ export function versionBehindStatus(status: ProviderStatus, { recorded, kept }: 
   const committed = kept.good ?? (rollout?.good && kept.current);
   const isCommitMissed =
     committed && compareVersions(committed.version, stableVersionOf(status) ?? committed.version) > 0;
-  return isNewer || isCommitMissed ? recorded.version : undefined;
+  // A version whose pods were ready is on record, unless it has been reverted since.
+  const isRevertMissed =
+    rollout?.wasReady && recorded.version === kept.current?.version && recorded.version !== rollout.current?.version;
+  return isNewer || isCommitMissed || isRevertMissed ? recorded.version : undefined;
 }
 
 /** The status without what it says of revisions, for when the cluster shows that another version runs. */
