@@ -131,6 +131,8 @@ describe("while the operator is down", () => {
 });
 
 test("after the last Cluster, deleting all Providers at once removes everything, and every policy", async () => {
+  // That much of `kubectl delete -k` went through.
+  await bed.gone({ apiVersion: "v1", kind: "Namespace", metadata: { name: "capi-operator-system" } });
   await startOperator();
   await bed.remove(cluster);
   for (const name of NAMES) await becomes(provider(name), "allowed");

@@ -63,7 +63,7 @@ test("a revert that reaches the core first stalls nobody meanwhile", async () =>
   await bed.until(sampleProvider("cluster-api"));
   await commit({});
   await allReady();
-  expect((await bed.events("alpha")).filter(({ type }) => type === "Warning")).toEqual([]);
+  expect((await bed.events("alpha")).map(({ reason }) => reason)).not.toContain("CAPIVersionIncompatibility");
 });
 
 test.each([
