@@ -14,7 +14,7 @@ async function roundTrip(provider, ...flags) {
   return (await bed.read(provider)).spec;
 }
 
-test("all seven kinds are served, and explain themselves", async () => {
+test("all eight kinds are served, and explain themselves", async () => {
   const resources = await bed.kubectl("api-resources --api-group=operator.cluster.x-k8s.io --no-headers");
   expect(
     resources
@@ -22,7 +22,7 @@ test("all seven kinds are served, and explain themselves", async () => {
       .split("\n")
       .map((line) => line.split(/ +/).at(-1))
       .sort(),
-  ).toEqual(PROVIDER_KINDS.toSorted());
+  ).toEqual([...PROVIDER_KINDS, "ProviderPolicy"].sort());
   expect(await bed.kubectl("explain coreprovider.spec.patches.target")).toContain("regular expressions (RE2)");
 });
 

@@ -378,6 +378,9 @@ class Executor {
     this.done.writes.push(...writes);
     this.done.remarks.push(...remarks);
     this.done.hasMoved ||= gone.size > 0;
-    if (survivors.length > 0) this.done.outcome = outcomeOfSurvivors(survivors, "Pruning", mask.redact);
+    if (survivors.length === 0) return;
+    this.done.outcome = outcomeOfSurvivors(survivors, "Pruning", mask.redact);
+    // A kind that is no longer rendered may not be watched.
+    this.done.recheckMs = RETRY_MS;
   }
 }
