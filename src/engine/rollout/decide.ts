@@ -188,7 +188,9 @@ function stepIn(state: State, situation: Situation): Step {
       // Workloads that are no longer rendered go first, since their pods need what the switch takes away.
       const outgoing = run.plan.stale.filter((entry) => facts.outgoing.includes(entry) || needsWorkloads(entry));
       const pruning = facts.outgoing.length > 0 ? prune(outgoing, awaitsCommit(status)) : [];
-      return { outcome: applying(run), status, actions: [...actions, ...pruning] };
+      // A repair would bring back what has just been pruned.
+      const writes = actions.filter(({ type }) => type !== "repair" || pruning.length === 0);
+      return { outcome: applying(run), status, actions: [...writes, ...pruning] };
     }
     case "Stabilizing":
       return { outcome: READY, actions: [...actions, ...prune(run.plan.stale, true)], ...stabilize(situation) };
