@@ -1,6 +1,8 @@
-import { metadataYaml } from "../../scripts/testbed/sample.js";
+import { metadataYaml, sampleProvider } from "../../scripts/testbed/sample.js";
+import { parseReference } from "../../src/source/oci-layout.js";
 import { listRemoteVersions } from "../../src/source/remote/download.js";
-import { parseChallenges } from "../../src/source/remote/registry.js";
+import { publishReleases } from "../../src/source/remote/publish.js";
+import { isInTheClear, parseChallenges } from "../../src/source/remote/registry.js";
 import { downloader } from "../support/download.js";
 import { answer, artifact, serve, withToken } from "../support/servers.js";
 
@@ -88,4 +90,72 @@ test("a port that browsers refuse works", async () => {
   for (const port of [10080, 6665, 6666, 6667, 6668, 6669])
     server ??= await serve(routes, { ...PLAIN, port }).catch(() => undefined);
   expect((await pull(`${server.url}/p:v1.0.0`)).components).toBe(COMPONENTS);
+});
+
+test.each([
+  ["http://registry.example", true],
+  ["http://10.0.0.1:5000", true],
+  ["http://localhost.example", true],
+  ["https://registry.example", false],
+  ["http://localhost:5000", false],
+  ["http://[::1]:5000", false],
+])("that a request to %s is in the clear is %s", (url, answer) => expect(isInTheClear(new URL(url))).toBe(answer));
+
+describe("credentials that would travel in the clear", () => {
+  const PASSWORD = { OCI_USERNAME: "u", OCI_PASSWORD: "hunter2" };
+  const MANIFEST = "/v2/p/manifests/v1.0.0";
+  const WITHHELD = /no credentials were sent, .* in the clear.*NO_PROXY.*OCI_ALLOW_PLAIN_HTTP/;
+
+  /** A registry behind a proxy, which answers in its place. `sent` holds each header or form with credentials. */
+  async function proxied(challenge, accepted) {
+    const { url } = await serve({}, PLAIN);
+    const guarded = (response, { headers }) =>
+      headers.authorization === accepted
+        ? response.end(routes[MANIFEST])
+        : answer(401, { "www-authenticate": challenge.replace("URL", url) })(response);
+    const all = Object.entries({ ...routes, [MANIFEST]: guarded, "/token": { token: "anonymous" } });
+    const proxy = await serve(Object.fromEntries(all.map(([path, route]) => [url + path, route])), PLAIN);
+    const sent = [];
+    proxy.server.on("request", ({ method, headers: { authorization } }) => {
+      if (method === "POST" || (authorization && authorization !== "Bearer anonymous")) sent.push(authorization);
+    });
+    process.env.HTTP_PROXY = proxy.url;
+    return { address: `${url}/p:v1.0.0`, url, sent };
+  }
+
+  test.each([
+    ["Basic", PASSWORD],
+    ['Bearer realm="URL/token"', PASSWORD],
+    ['Bearer realm="URL/token"', { OCI_ACCESS_TOKEN: "hunter2" }],
+    ['Bearer realm="URL/token"', { OCI_REFRESH_TOKEN: "hunter2", OCI_ALLOW_PLAIN_HTTP: "false" }],
+  ])("are withheld from a download and from publish: %s, %j", async (challenge, credentials) => {
+    const { address, sent } = await proxied(challenge, "nobody");
+    await expect(pull(address, undefined, credentials)).rejects.toThrow(WITHHELD);
+    const releases = [{ provider: sampleProvider("demo"), release: { version: "v1.0.0" } }];
+    const published = publishReleases(releases, parseReference(address), new Map(Object.entries(credentials)));
+    await expect(published.next()).rejects.toThrow(WITHHELD);
+    expect(sent).toEqual([]);
+  });
+
+  test("are withheld from the token service of a registry on this machine", async () => {
+    const { url, sent } = await proxied("Basic", "nobody");
+    const registry = await serve(
+      { [MANIFEST]: answer(401, { "www-authenticate": `Bearer realm="${url}/token"` }) },
+      PLAIN,
+    );
+    process.env.NO_PROXY = registry.host;
+    await expect(pull(`${registry.url}/p:v1.0.0`, undefined, PASSWORD)).rejects.toThrow(WITHHELD);
+    expect(sent).toEqual([]);
+  });
+
+  test("are not missed by a public repository", async () => {
+    const { address, sent } = await proxied('Bearer realm="URL/token"', "Bearer anonymous");
+    expect([(await pull(address, undefined, PASSWORD)).components, sent]).toEqual([COMPONENTS, []]);
+  });
+
+  test("are sent if their owner allows it", async () => {
+    const { address } = await proxied("Basic", `Basic ${btoa("u:hunter2")}`);
+    const allowed = { ...PASSWORD, OCI_ALLOW_PLAIN_HTTP: "true\n" };
+    expect((await pull(address, undefined, allowed)).components).toBe(COMPONENTS);
+  });
 });

@@ -1,4 +1,5 @@
 import { asMap, asText } from "../../manifest/json.js";
+import { isLoopback, proxyFor } from "../../util/proxy.js";
 import type { OciReference } from "../oci-layout.js";
 import type { HttpRequest } from "./http.js";
 import { credential, type RemoteContext } from "./remote.js";
@@ -12,6 +13,13 @@ export const MANIFEST_TYPES = [
   "application/vnd.docker.distribution.manifest.list.v2+json",
 ].join(", ");
 
+const ALLOW_PLAIN_HTTP = "OCI_ALLOW_PLAIN_HTTP";
+
+/** Whether a request to this address leaves the machine without TLS. */
+export function isInTheClear(url: URL): boolean {
+  return url.protocol === "http:" && (!isLoopback(url) || proxyFor(url) !== undefined);
+}
+
 /** One repository in an OCI registry. It logs in when the registry asks for that. */
 export class Registry {
   private readonly root: URL;
@@ -19,7 +27,7 @@ export class Registry {
 
   constructor(
     private readonly reference: OciReference,
-    private readonly access: RegistryAccess,
+    private access: RegistryAccess,
   ) {
     const { isPlainHttp, registry, repository } = reference;
     const host = registry === "docker.io" ? "registry-1.docker.io" : registry;
@@ -41,6 +49,7 @@ export class Registry {
       });
     let reply = await send();
     if (reply.status === 401 && isHome && !reply.fromAnotherHost) {
+      if (this.reference.isPlainHttp) this.access = withoutExposure(reply, this.access);
       this.authorization = await answerChallenge(reply, repository, this.access);
       reply = await send();
     }
@@ -72,10 +81,28 @@ export function parseChallenges(header: string): Map<string, Map<string, string>
   return challenges;
 }
 
+const bearerOf = (challenged: Reply): Map<string, string> | undefined =>
+  parseChallenges(headerOf(challenged, "www-authenticate")).get("bearer");
+
+/**
+ * Logs in anonymously where credentials would be exposed, so that a public repository still works. A token service
+ * with TLS is no help to a registry without: anyone on the way can name another service, or read the token it grants.
+ */
+function withoutExposure(challenged: Reply, access: RegistryAccess): RegistryAccess {
+  const realm = URL.parse(bearerOf(challenged)?.get("realm") ?? "");
+  const exposed = [challenged.url, realm].find((url) => url && isInTheClear(url));
+  if (!exposed || credential(access.credentials, ALLOW_PLAIN_HTTP) === "true") return access;
+  const remedy = isLoopback(exposed) ? "Add it to NO_PROXY" : "Give it TLS";
+  const credentialHint =
+    `no credentials were sent, since they would travel to ${exposed.host} in the clear. ` +
+    `${remedy}, or set ${ALLOW_PLAIN_HTTP} to "true" where the OCI_ credentials are set`;
+  return { ...access, credentials: new Map(), credentialHint };
+}
+
 /** The Authorization header that answers a registry's 401. A token service is preferred to a password. */
 async function answerChallenge(challenged: Reply, repository: string, access: RegistryAccess): Promise<string> {
   const { credentials, http, credentialHint } = access;
-  const bearer = parseChallenges(headerOf(challenged, "www-authenticate")).get("bearer");
+  const bearer = bearerOf(challenged);
   const [user, password] = [credential(credentials, "OCI_USERNAME"), credential(credentials, "OCI_PASSWORD")];
   // Some registries take a token as the password of any user, and others as a user without one.
   const basic = (user || password) && `Basic ${Buffer.from(`${user ?? ""}:${password ?? ""}`).toString("base64")}`;
