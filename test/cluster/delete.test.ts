@@ -76,7 +76,10 @@ describe("after the operator is gone", () => {
     await bed.put(widget("forced"));
     await bed.patch(widget("forced"), { metadata: { finalizers: ["example.com/hold"] } });
     await succeeds("init");
-    await eventually(() => expect(bed.kubectl("delete namespace forced --dry-run=server")).rejects.toThrow("in use"));
+    // At once, and so without kubectl, which takes as long to start as a policy does to come into force.
+    const dryRun = { method: "DELETE", path: "/api/v1/namespaces/forced", query: { dryRun: "All" } };
+    await expect(bed.cluster.client.transport.request(dryRun)).rejects.toThrow("in use");
+    expect((await bed.read(sampleProvider("forced"))).metadata.deletionTimestamp).toBeUndefined();
     await succeeds("delete infrastructure/forced --force");
     expect(await leftOf("forced")).toEqual(["customresourcedefinition"]);
     expect(await bed.kubectl("get validatingadmissionpolicies -o name")).toBe("");

@@ -1,8 +1,10 @@
 // A finalizer cannot take a deletion back, so a provider that is in use has an admission policy that refuses it.
 // Each Provider has its own, so that shards and commands never write to the same object.
+import { setTimeout as sleep } from "node:timers/promises";
 import { GROUP, KINDS, pluralOf } from "../../api/kinds.js";
-import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
+import { asJson, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import type { KubeClient } from "../../kube/client.js";
+import { resourcePath } from "../../kube/discovery.js";
 import { hasCode, ON_CONFLICT } from "../../kube/errors.js";
 import { asMap, equal, type JsonMap } from "../../manifest/json.js";
 import { annotationOf, metadataOf, refOf, uidOf, type KubeObject } from "../../manifest/object.js";
@@ -19,6 +21,8 @@ const BINDINGS = { apiVersion: API_VERSION, kind: "ValidatingAdmissionPolicyBind
 export const POLICY_KINDS = [POLICIES, BINDINGS];
 /** As a label it selects our policies and bindings. As an annotation it holds the key of their Provider. */
 export const PROTECTS = `${GROUP}/protects`;
+/** A policy may never refuse: the deletion of its Namespace may be under way, or the server may not run policies. */
+const LONGEST_TAKE_UP_MS = 5000;
 
 /** Under the default, and only then, a provider's use decides whether it may be deleted. */
 export function isDeletedOnlyIfUnused({ spec }: Provider): boolean {
@@ -117,6 +121,21 @@ export async function protect(client: KubeClient, provider: Provider, use: strin
   }
 }
 
+/** The API server takes up a new policy about a second late. A dry run of the deletion shows when it has. */
+async function untilEnforced(client: KubeClient, provider: Provider): Promise<void> {
+  const ref = refOf(asJson(provider));
+  const path = resourcePath(await client.resource(ref), ref.namespace, ref.name);
+  // This must have no body: the server would read its options from there, and ignore the query's dryRun.
+  const request = { method: "DELETE", path, query: { dryRun: "All" }, signal: client.signal } as const;
+  const isAdmitted = (): Promise<boolean> =>
+    client.transport.request(request).then(
+      () => true,
+      () => false,
+    );
+  const deadline = performance.now() + LONGEST_TAKE_UP_MS;
+  while (performance.now() < deadline && (await isAdmitted())) await sleep(100, undefined, { signal: client.signal });
+}
+
 /** Takes away the policy of the Provider with this key, if it has one. */
 export async function unprotect(client: KubeClient, key: string): Promise<void> {
   if (!(await servesPolicies(client))) return;
@@ -135,7 +154,7 @@ export async function listProtected(client: KubeClient): Promise<Set<string>> {
 
 /**
  * For a command, where no operator runs: gives each Provider that is in use its policy, and takes the others away.
- * `unused` holds the keys of Providers that are known not to be in use.
+ * It returns once the new policies are in force. `unused` holds the keys of Providers that are known not to be in use.
  */
 export async function refreshPolicies(
   client: KubeClient,
@@ -146,11 +165,14 @@ export async function refreshPolicies(
   const reader = plainReader(client, providers);
   const asked = providers.all().filter((one) => isDeletedOnlyIfUnused(one) && !unused.includes(providerKey(one)));
   const [stale, cluster] = await Promise.all([listProtected(client), asked[0] && findAny(reader, CLUSTER_CRD)]);
+  const added: Provider[] = [];
   await mapSeveral(asked, async (provider) => {
     const usage = await usageOf(reader, provider, cluster);
     const use = describeUse(usage);
+    if (use && !stale.has(providerKey(provider))) added.push(provider);
     if (use || usage.failed.length > 0) stale.delete(providerKey(provider));
     if (use) await retry(() => protect(client, provider, use), ON_CONFLICT);
   });
   await mapSeveral([...stale], (key) => unprotect(client, key));
+  await mapSeveral(added, (provider) => untilEnforced(client, provider));
 }
