@@ -185,6 +185,15 @@ describe("the webhook", () => {
     await expect(bed.kubectl("apply --dry-run=server -f -", printYaml(policy))).rejects.toThrow("taget");
   });
 
+  test("admits a range, unless it has a digest", async () => {
+    const send = (spec) => bed.kubectl("apply --dry-run=server -f -", printYaml({ ...provider(), spec }));
+    const fetchConfig = { url: "https://mirror.example/v1.2.0/c.yaml", digest: `sha256:${"0".repeat(64)}` };
+    await eventually(() => expect(dryRun(malformed)).rejects.toThrow("taget"));
+    await expect(send({ version: "~1.2", fetchConfig })).rejects.toThrow(/range.*digest|digest.*range/);
+    const patches = [managerPatch({ workingDir: "/" }, { versions: ">=1.2" })];
+    expect(await send({ version: ">=1.1 <1.4", patches })).toContain("(server dry run)");
+  });
+
   test("lets doubtful ones through, with warnings", async () => {
     await eventually(() => expect(dryRun(malformed)).rejects.toThrow("taget"));
     const { code, stderr } = await apply([

@@ -1,5 +1,8 @@
 // Providers that follow ranges, from ConfigMaps. The tests run in order, and each goes on from the versions before.
-import { cli } from "../support/cli.js";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseManifests } from "../../src/manifest/object.js";
+import { cli, folderWith } from "../support/cli.js";
 import {
   condition,
   deployment,
@@ -118,4 +121,31 @@ test("init without an operator follows the ranges, and keeps them in the spec", 
   ).toMatchObject({ code: 0 });
   expect((await bed.read(sampleProvider(CORE))).spec.version).toBe("~1.5");
   expect([(await statusOf(CORE)).stableVersion, (await statusOf(OTHER)).stableVersion]).toEqual(["v1.5.2", "v1.2.2"]);
+});
+
+test("migrate keeps a range, and stops where it would move; status shows the version that runs", async () => {
+  const out = folderWith();
+  const { code, stdout } = await command(`migrate --out ${out}`);
+  expect([code, stdout]).toEqual([0, expect.stringContaining("cluster-api v1.5.2: nothing restarts or changes")]);
+  expect(parseManifests(readFileSync(join(out, "cluster-api.yaml"), "utf8")).at(-1).spec.version).toBe("~1.5");
+
+  await bed.put(release(CORE, "v1.5.3"));
+  expect(await command("migrate")).toMatchObject({ code: 1, stdout: expect.stringContaining("v1.5.2 to v1.5.3") });
+  expect(JSON.parse((await command("status -o json")).stdout)).toMatchObject([
+    { name: CORE, version: "v1.5.2", ready: true, newerVersions: ["v1.5.3"] },
+    { name: OTHER, version: "v1.2.2", ready: true, newerVersions: [] },
+  ]);
+});
+
+test("ranges in two shards make one upgrade, and are committed together", async () => {
+  await bed.put(following(CORE, "~1.5", "1h"));
+  for (const name of [CORE, OTHER]) await bed.startOperator([...FLAGS, `--namespace=${name}`]);
+  await reaches(CORE, "v1.5.3", "Stabilizing");
+  await bed.put(release(OTHER, "v1.3.0"));
+  await reaches(OTHER, "v1.3.0", "Stabilizing");
+  await bed.quiet();
+  expect((await statusOf(OTHER)).stableVersion).toBe("v1.2.2");
+  await bed.put(following(CORE, "~1.5"));
+  await reaches(CORE, "v1.5.3");
+  await reaches(OTHER, "v1.3.0");
 });
