@@ -11,7 +11,7 @@ import type { Inputs, RenderSettings } from "../../engine/load/inputs.js";
 import { Renderer, type Revision, type Sources } from "../../engine/load/renderer.js";
 import { parseComponents } from "../../engine/load/revision.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
-import { withVersion } from "../../engine/review/provider-set.js";
+import { afterApply, withVersion } from "../../engine/review/provider-set.js";
 import type { KubeClient } from "../../kube/client.js";
 import { nameOf, type KubeObject } from "../../manifest/object.js";
 import { dnsLabel } from "../../manifest/validation/formats.js";
@@ -75,12 +75,6 @@ function withSource(provider: Provider, { flags, clusterctl }: Preparing): Provi
   return { ...provider, spec: { ...provider.spec, fetchConfig: { ...fetchConfig, ...source } } };
 }
 
-function asApplied(provider: Provider, providers: ProviderIndex): Provider {
-  const live = providers.get(providerKey(provider));
-  const annotations = { ...live?.metadata.annotations, ...provider.metadata.annotations };
-  return { ...provider, metadata: { ...(live ?? provider).metadata, annotations }, status: live?.status };
-}
-
 function loadingWith(context: Preparing, settings: Partial<RenderSettings>, release?: LoadedRelease): LoadContext {
   const { client, flags, inputs, providers } = context;
   const sources: Sources = {
@@ -114,7 +108,7 @@ async function loadRelease(
   const { flags, providers } = context;
   // The config Secret may be one that is yet to be made from the environment.
   const loading = loadingWith(context, { secrets: false, clusterctlConfig: flags.clusterctlConfig });
-  const applied = asApplied(provider, providers);
+  const applied = afterApply(provider, providers.get(providerKey(provider)));
   // With --releases, what the selector finds now must not limit the choice of a version.
   const { selector, ...source } = provider.spec?.fetchConfig ?? {};
   const asked = flags.releases && selector ? { ...applied, spec: { ...applied.spec, fetchConfig: source } } : applied;
@@ -184,8 +178,8 @@ async function render(provider: Provider, release: LoadedRelease, context: Prepa
   const { providers } = context;
   const loading = loadingWith(context, {}, release);
   const pinned = rangeOf(provider) ? withVersion(provider, release.version) : provider;
-  const labelled = withLiveLabels(pinned, providers.get(providerKey(provider)));
-  const applied = asApplied(underPolicies(labelled, context.inputs.policies), providers);
+  const live = providers.get(providerKey(provider));
+  const applied = afterApply(underPolicies(withLiveLabels(pinned, live), context.inputs.policies), live);
   const choice = await chooseRelease(applied, loading);
   if (!choice.release) throw new Error(`the release of ${manifestLabel(provider)} was not loaded`);
   const revision = await renderChoice(applied, choice.inputs, choice.release, loading);

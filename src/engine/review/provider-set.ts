@@ -1,7 +1,7 @@
 import { isExpectedError } from "../../api/errors.js";
 import { API_VERSION, GROUP, isProviderKind, POLICY_KIND, PROVIDER_KINDS } from "../../api/kinds.js";
-import { isProviderObject, providerKey, providerTitle, type Provider } from "../../api/provider.js";
-import { asText } from "../../manifest/json.js";
+import { asJson, isProviderObject, providerKey, providerTitle, type Provider } from "../../api/provider.js";
+import { asText, equal } from "../../manifest/json.js";
 import { groupOf, kindOf, namespaceOf, type KubeObject } from "../../manifest/object.js";
 import type { IndexPath } from "../../manifest/path.js";
 import type { Code } from "../../patch/codes.js";
@@ -85,4 +85,17 @@ export async function about<T>(provider: Provider, action: () => Promise<T>): Pr
     if (isExpectedError(error)) error.message = `${providerTitle(provider)}: ${error.message}`;
     throw error;
   }
+}
+
+/** The Provider as the API server would hold it after the file is applied. */
+export function afterApply(written: Provider, live: Provider | undefined): Provider {
+  if (!live) return { ...written, status: undefined };
+  const { generation = 1 } = live.metadata;
+  const metadata = {
+    ...live.metadata,
+    labels: written.metadata.labels,
+    annotations: { ...live.metadata.annotations, ...written.metadata.annotations },
+    generation: equal(asJson(written).spec, asJson(live).spec) ? generation : generation + 1,
+  };
+  return { ...written, metadata, status: live.status };
 }

@@ -1,8 +1,7 @@
-import { asJson, providerKey, type Provider } from "../../api/provider.js";
+import { providerKey, type Provider } from "../../api/provider.js";
 import type { PruneDecision } from "../../apply/prune.js";
 import type { KubeClient } from "../../kube/client.js";
 import { hasCode } from "../../kube/errors.js";
-import { equal } from "../../manifest/json.js";
 import { displayName } from "../../manifest/object.js";
 import type { Diagnostic } from "../../patch/diagnostic.js";
 import { mapSeveral } from "../../util/concurrency.js";
@@ -17,7 +16,7 @@ import { previewOffline, previewOnCluster, type Preview } from "../preview.js";
 import { ProviderIndex } from "../provider-index.js";
 import { checkDeletionPolicy, providerRemoved } from "./deletions.js";
 import { checkRights, type OperatorRoles } from "./operator-rights.js";
-import { about, atField, atImpliedVersion, withVersion } from "./provider-set.js";
+import { about, afterApply, atField, atImpliedVersion, withVersion } from "./provider-set.js";
 import { checkAcrossProviders } from "./refusals.js";
 import { reviewOf, type Review } from "./review.js";
 import { groupBy } from "./summary/transition.js";
@@ -48,7 +47,7 @@ export async function reviewCluster(wanted: readonly Provider[], context: Cluste
   const reviews: Review[] = [];
   const reviewed = new Set(wanted.map(providerKey));
   const others = context.installed.filter((provider) => !reviewed.has(providerKey(provider)));
-  const applied = wanted.map((written) => asApplied(written, providers.get(providerKey(written))));
+  const applied = wanted.map((written) => afterApply(written, providers.get(providerKey(written))));
   const resolved = await resolveAll([...applied, ...(context.prune ? [] : others)], { ...context.ranges, client });
   for (const provider of resolved.slice(0, wanted.length).sort((a, b) => isCore(b) - isCore(a))) {
     const live = providers.get(providerKey(provider));
@@ -80,19 +79,6 @@ function runningBefore({ provider, running, before, revision }: Review): Version
 async function reviewRemoval(live: Provider, { renderInstalled }: ClusterContext): Promise<Review> {
   const before = await about(live, () => renderInstalled(atImpliedVersion(live, [], live.status?.installedVersion)));
   return reviewOf(await previewOffline(before, undefined), before, [providerRemoved(live)]);
-}
-
-/** The Provider as the API server would hold it after the file is applied. */
-function asApplied(written: Provider, live: Provider | undefined): Provider {
-  if (!live) return { ...written, status: undefined };
-  const { generation = 1 } = live.metadata;
-  const metadata = {
-    ...live.metadata,
-    labels: written.metadata.labels,
-    annotations: { ...live.metadata.annotations, ...written.metadata.annotations },
-    generation: equal(asJson(written).spec, asJson(live).spec) ? generation : generation + 1,
-  };
-  return { ...written, metadata, status: live.status };
 }
 
 async function complete(whole: Preview, live: Provider | undefined, context: ClusterContext): Promise<Review> {
