@@ -11,6 +11,7 @@ import type { WorkQueue } from "../controller/queue.js";
 import { providerGauges } from "./provider-gauges.js";
 
 const PROVIDER_LABELS = ["kind", "namespace", "name"];
+const DRIFT_ACTIONS = ["repaired", "reported"] as const;
 
 /** Upstream has a controller and a queue for each kind, named after it. */
 const controllerOf = (key: string): string => (key.split("/")[0] ?? "").toLowerCase();
@@ -57,10 +58,18 @@ export class Metrics implements ReconcileMetrics {
   private readonly retries = this.counter("workqueue_retries_total", "Keys put back after a failure.");
   private readonly waitTime = this.histogram("workqueue_queue_duration_seconds", "How long a key waits.");
   private readonly workTime = this.histogram("workqueue_work_duration_seconds", "How long a key is worked on.");
-  private readonly drift = this.counter("provider_operator_drift_total", "Drift found, by what was done.", [
-    ...PROVIDER_LABELS,
-    "action",
-  ]);
+  private readonly drift: Counter = new Counter({
+    name: "provider_operator_drift_total",
+    help: "Drift found, by what was done.",
+    labelNames: [...PROVIDER_LABELS, "action"],
+    registers: [this.registry],
+    // Each series starts at 0, because increase() does not count the first sample of one that starts at 1.
+    collect: () => {
+      for (const provider of this.view?.providers() ?? [])
+        for (const action of DRIFT_ACTIONS) this.drift.inc({ ...labelsOf(provider), action }, 0);
+    },
+  });
+  private view: ProviderView | undefined;
 
   constructor() {
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 200 });
@@ -90,16 +99,17 @@ export class Metrics implements ReconcileMetrics {
     this.workTime.observe(queueOf(key), seconds);
   }
 
-  onDrift(provider: Provider, action: "repaired" | "reported"): void {
+  onDrift(provider: Provider, action: (typeof DRIFT_ACTIONS)[number]): void {
     this.drift.inc({ ...labelsOf(provider), action });
   }
 
   forget(provider: Provider): void {
-    for (const action of ["repaired", "reported"]) this.drift.remove({ ...labelsOf(provider), action });
+    for (const action of DRIFT_ACTIONS) this.drift.remove({ ...labelsOf(provider), action });
   }
 
   /** These are read when scraped. */
   observe(queue: WorkQueue, concurrency: number, view: ProviderView): void {
+    this.view = view;
     const ages = (kind: string): number[] =>
       [...queue.running]
         .filter(([key]) => key.startsWith(`${kind}/`))

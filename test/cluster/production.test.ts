@@ -69,6 +69,7 @@ describeWith("promtool")("open metrics", () => {
       `provider_operator_ready{${labels}} 1`,
       `provider_operator_patch_warnings{${labels}} 1`,
       `provider_operator_drift_total{${labels},action="repaired"} 1`,
+      `provider_operator_drift_total{${labels},action="reported"} 0`,
     ]) {
       expect(text).toContain(line);
     }
