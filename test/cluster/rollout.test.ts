@@ -67,7 +67,8 @@ test("an upgrade expands, rolls, switches, prunes and commits, each when the pod
   await bed.operator.stop();
   await reportPods(bed, "steps", BOTH_PODS_READY);
   await bed.startOperator();
-  await eventually(async () => expect(await stateOf(bed, "steps")).toEqual({ ...ROLLING, webhook: "/v2" }));
+  await bed.quiet();
+  expect(await stateOf(bed, "steps")).toEqual(ROLLING);
 
   await bed.cluster.rollOut(await bed.get("Deployment", "steps"));
   const ready = await bed.until(sampleProvider("steps"));

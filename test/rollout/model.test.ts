@@ -29,8 +29,6 @@ async function play(seed, size, events) {
   await world.run();
   for (let step = 0; step < EVENTS_IN_ONE; step++) {
     const [name, site] = [random.pick(events), random.pick(world.sites)];
-    // Records that are lost in the middle of a step are beyond the rules; see docs/operations.md.
-    if (RECORDS.includes(name)) await world.run();
     world.log.push(`${name} ${site.provider.metadata.name} ${EVENTS[name](world, site, random) ?? ""}`);
     // The next event often comes in the middle of a rollout.
     await world.run(random.pick([1, 2, 3, 60, 60]));

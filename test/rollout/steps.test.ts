@@ -45,9 +45,9 @@ const POLICIES = { driftMode: () => "Repair", ignoredPaths: () => [], mayRecreat
 function written(gates, old = schema("a", "b")) {
   const hooks = ["reader", "other"].map((name) => change(webhooks(name, "/1"), webhooks(name, "/2")));
   const changes = [change(crd(["v1"], old), crd(["v1", "v2"])), ...hooks];
-  const withNewPod = new Set(gates.withNewPod.map((name) => objectKey(workload(name))));
+  const handedOver = new Set(gates.handedOver.map((name) => objectKey(workload(name))));
   const plan = { objects, changes, stale: [] };
-  const { early, late } = scheduleWrites(plan, { ...SPEC, ...POLICIES }, new Map(), { ...gates, withNewPod });
+  const { early, late } = scheduleWrites(plan, { ...SPEC, ...POLICIES }, new Map(), { ...gates, handedOver });
   return [...early.flat(), ...late].map((write) => {
     const { metadata, spec } = (write.change ?? write.interim).object;
     if (!spec) return metadata.name;
@@ -60,14 +60,14 @@ function written(gates, old = schema("a", "b")) {
 const BOTH = ["reader", "other"];
 
 test.each([
-  ["no new pod is ready", { withNewPod: [] }, ["v1 a,b"]],
-  ["one Service has a new ready pod", { withNewPod: ["reader"] }, ["v1 a,b", "reader"]],
-  ["an old pod is left", { withNewPod: BOTH, mayCommit: true }, ["v1 a,b", ...BOTH]],
-  ["no old pod is left", { withNewPod: BOTH, isRolledOut: true }, [...BOTH, "v1 a,b"]],
-  ["it is committed", { withNewPod: BOTH, isRolledOut: true, mayCommit: true }, [...BOTH, "v2 a"]],
+  ["no new pod is ready", { handedOver: [] }, ["v1 a,b"]],
+  ["one Service has only new ready pods", { handedOver: ["reader"] }, ["v1 a,b", "reader"]],
+  ["an old pod is left", { handedOver: BOTH, mayCommit: true }, ["v1 a,b", ...BOTH]],
+  ["no old pod is left", { handedOver: BOTH, isRolledOut: true }, [...BOTH, "v1 a,b"]],
+  ["it is committed", { handedOver: BOTH, isRolledOut: true, mayCommit: true }, [...BOTH, "v2 a"]],
 ])("what is written when %s", (_, gates, expected) => expect(written(gates)).toEqual(expected));
 
 test("a schema that kept unknown fields keeps them until the commit", () => {
   const open = { ...schema("a"), "x-kubernetes-preserve-unknown-fields": true };
-  expect(written({ withNewPod: BOTH, isRolledOut: true }, open).at(-1)).toBe("v1 a,*");
+  expect(written({ handedOver: BOTH, isRolledOut: true }, open).at(-1)).toBe("v1 a,*");
 });

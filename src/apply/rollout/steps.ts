@@ -1,7 +1,7 @@
 // Which part of each change may be written when. All of it is pure, so a new leader goes on where the last one stopped.
 import { equal, type Json } from "../../manifest/json.js";
 import { groupKindOf, keyOf, kindOf, objectKey, type KubeObject } from "../../manifest/object.js";
-import { getAt } from "../../manifest/path.js";
+import { getAt, setAt } from "../../manifest/path.js";
 import { definedKind, isCrd } from "../../manifest/schema/schema.js";
 import { rollsOut } from "../../manifest/workload.js";
 import type { ApplySpec, Change, Plan } from "../change.js";
@@ -25,14 +25,16 @@ interface Part {
   interim?: KubeObject;
   /** Whether it only keeps the object as it should be until a later step. */
   onlyKeeps?: boolean;
-  /** In the switch, the workloads whose first ready pod this follows. Without them, it waits until no old pod is left. */
+  /** In the switch, the workloads whose endpoints this follows. Without them, it waits until no old pod is left. */
   backends?: string[];
 }
 
 /** What the pods allow now. */
 export interface Gates {
-  /** By key, the workloads that have a ready pod of the new revision. */
-  withNewPod: ReadonlySet<string>;
+  /** By key, the workloads that have ready pods of the new revision, and of no other. */
+  handedOver: ReadonlySet<string>;
+  /** By key, the Deployments whose old pods are kept for a moment beside the new ones. */
+  overlapping?: ReadonlySet<string>;
   /** Whether no old pod is left. */
   isRolledOut: boolean;
   mayCommit: boolean;
@@ -55,6 +57,13 @@ export interface Schedule {
 /** New pods may need these in order to start at all, so holding a change of theirs back could block a rollout for good. */
 const NEEDED_TO_START = ["ServiceAccount", "Certificate", "Issuer", "ClusterIssuer", "NetworkPolicy", "PriorityClass"];
 
+/**
+ * kube-proxy updates its rules at most once a second. If an old pod ends as soon as the new one is ready, the first
+ * update adds the new pod, and requests go to the dead one until the next. Kubernetes counts this in whole seconds.
+ */
+const OVERLAP_S = 2;
+const MIN_READY = ["spec", "minReadySeconds"];
+
 /** The keys of the workloads whose pods the plan has yet to replace. */
 export function aboutToRoll({ changes }: Pick<Plan, "changes">): Set<string> {
   const rolling = changes.filter(
@@ -76,14 +85,14 @@ export function scheduleWrites(plan: Plan, spec: ApplySpec, old: OldRender, gate
     if (step === "expand" || step === "roll") return true;
     // A new admission configuration without a ready backend would refuse every request.
     if (backends)
-      return backends.every((key) => gates.withNewPod.has(key)) || (gates.isRolledOut && live !== undefined);
+      return backends.every((key) => gates.handedOver.has(key)) || (gates.isRolledOut && live !== undefined);
     return gates.isRolledOut && (step === "switch" || gates.mayCommit);
   }
   const batches = { expand: [] as Write[], roll: [] as Write[], admission: [] as Write[], late: [] as Write[] };
   const awaitingSwitch: Change[] = [];
   // What only the old revision has is still looked after, until it is pruned.
   const repairs = plan.stale.flatMap((entry) => old.get(keyOf(entry)) ?? []);
-  for (const [change, parts] of partsOfPlan(plan, old)) {
+  for (const [change, parts] of partsOfPlan(plan, old, gates.overlapping)) {
     if (parts.some((one) => one.step === "switch" && !isOpen(one, change))) awaitingSwitch.push(change);
     const part = parts.findLast((one) => isOpen(one, change));
     if (!part) continue;
@@ -111,7 +120,11 @@ export function planInterim(object: KubeObject, spec: ApplySpec): PlannedObject 
   return planned as PlannedObject;
 }
 
-function partsOfPlan({ objects, changes }: Pick<Plan, "objects" | "changes">, old: OldRender): Map<Change, Part[]> {
+function partsOfPlan(
+  { objects, changes }: Pick<Plan, "objects" | "changes">,
+  old: OldRender,
+  overlapping?: ReadonlySet<string>,
+): Map<Change, Part[]> {
   const readByPods = new Set(objects.flatMap(configRefsOf).map(keyOf));
   const changingKinds = new Set(
     changes.filter(({ live }) => live && isCrd(live)).map(({ object }) => definedKind(object)),
@@ -122,6 +135,8 @@ function partsOfPlan({ objects, changes }: Pick<Plan, "objects" | "changes">, ol
     const earlier = old.get(keyOf(entry));
     // The revision that runs has these already.
     if (driftedBy || action === "adopt") return [{ step: "expand" }];
+    if (overlapping?.has(keyOf(entry)) && mayOverlap(change))
+      return [{ step: "roll", interim: setAt(object, MIN_READY, OVERLAP_S) }, { step: "switch" }];
     if (WORKLOAD_KINDS.includes(entry.kind)) return [{ step: "roll" }];
     if ([...ADMISSION_KINDS, "ValidatingAdmissionPolicy"].includes(entry.kind))
       return [...keeping(change, old), { step: "switch", backends: backendsOf(object, objects) }];
@@ -137,6 +152,12 @@ function partsOfPlan({ objects, changes }: Pick<Plan, "objects" | "changes">, ol
     return onlyAdds ? [{ step: "expand" }] : [...keeping(change, old), { step: "switch" }];
   }
   return new Map(changes.map((change) => [change, partsOf(change)]));
+}
+
+/** The server refuses a progress deadline that is no longer than `minReadySeconds`. */
+function mayOverlap({ action, object }: Change): boolean {
+  const deadline = Number(getAt(object, ["spec", "progressDeadlineSeconds"]) ?? Infinity);
+  return action === "update" && Number(getAt(object, MIN_READY) ?? 0) < OVERLAP_S && OVERLAP_S < deadline;
 }
 
 /**

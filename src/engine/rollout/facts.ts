@@ -102,7 +102,9 @@ export function factsOf({ provider, now }: Intent, run: Run, status: ProviderSta
   const isStaged = provider.spec?.rollout?.staged !== false && hasInstalled && hasPodsToSpare;
   // Of a revision that the server refuses, only what was applied before is written.
   const changes = plan.changes.filter(({ driftedBy }) => driftedBy || !run.refusal);
-  const gates = { withNewPod, isRolledOut, mayCommit: !awaitsCommit(status) };
+  const handedOver = new Set([...withNewPod].filter((key) => !run.pods.get(key)?.oldReady));
+  const overlapping = notes.changesVersion ? overlappingIn(run) : undefined;
+  const gates = { handedOver, overlapping, isRolledOut, mayCommit: !awaitsCommit(status) };
   const schedule = isStaged ? scheduleWrites({ ...plan, changes }, spec, old, gates) : allAtOnce(changes);
 
   const deadline = deadlineOf(status, provider.spec ?? {}, plan.observed.values());
@@ -133,6 +135,22 @@ export function factsOf({ provider, now }: Intent, run: Run, status: ProviderSta
     hasRun: workloads.length === 0 ? changes.length === 0 : withNewPod.size > 0,
     serving: isStaged ? servingOf(run, notes, versionNotes, converterOf) : [],
   };
+}
+
+/**
+ * The Deployments whose ReplicaSets answer webhooks now. Where drift is not repaired, an edit by hand would keep the
+ * interim form from ever being written.
+ */
+function overlappingIn({ plan, spec }: Run): Set<string> {
+  const callers = plan.objects.filter(({ webhooks }) => webhooks);
+  const backends = new Set(callers.flatMap((caller) => backendsOf(caller, plan.objects)));
+  const deployments = plan.objects.filter((one) => one.kind === "Deployment" && spec.driftMode(one) === "Repair");
+  return new Set(
+    deployments.map(objectKey).filter((key) => {
+      const { revision, ready } = plan.observed.get(key)?.workload ?? {};
+      return backends.has(key) && revision && ready;
+    }),
+  );
 }
 
 function servingOf(

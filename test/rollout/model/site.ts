@@ -17,6 +17,7 @@ import { render } from "./releases.js";
 
 const same = (text) => text;
 const DEADLINE_MS = 600_000;
+const CONTROLLED = { annotations: { "deployment.kubernetes.io/revision": "1" } };
 
 /** Thrown in place of a write, when the operator is killed there. */
 export class Killed extends Error {}
@@ -94,7 +95,7 @@ export class Site {
       crd: { conditions: [{ type: "Established", status: "True" }], storedVersions: this.storedVersions },
     };
     return [...this.objects].map(([name, one]) =>
-      statuses[name] ? { ...one, metadata: { ...one.metadata, generation: 1 }, status: statuses[name] } : one,
+      statuses[name] ? { ...one, metadata: { ...one.metadata, ...(name === "manager" && CONTROLLED), generation: 1 }, status: statuses[name] } : one,
     );
   }
 
