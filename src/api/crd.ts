@@ -8,7 +8,7 @@ import { specSchema } from "./schema-spec.js";
 import { statusSchema } from "./schema-status.js";
 
 /** Raise it with each change of a schema. The operator replaces an installed schema whose number is lower. */
-export const SCHEMA_REVISION = 3;
+export const SCHEMA_REVISION = 4;
 export const SCHEMA_REVISION_ANNOTATION = `${GROUP}/schema-revision`;
 
 /** A CRD cannot refer to other definitions, so built-in types are written out. */

@@ -19,6 +19,7 @@ export const PUBLIC_FIELDS: Record<keyof ProviderStatus, boolean | string[]> = {
   lastChange: true,
   observedInputs: false,
   rollout: false,
+  serial: false,
   check: false,
   range: false,
   trialPull: false,

@@ -217,6 +217,9 @@ export const statusSchema = struct(
     ),
     history: listOf("The last ten revisions, newest first.", historyEntry),
     rollout,
+    serial: whole(
+      "Counts the steps of every change of version. A status from a backup has a lower count than its Secret.",
+    ),
     check,
     range,
     trialPull,

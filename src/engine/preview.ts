@@ -7,7 +7,7 @@ import { crdStateOf } from "../apply/observed.js";
 import { viewOfObjects } from "../apply/plan/cluster-view.js";
 import { planChanges } from "../apply/plan/plan.js";
 import { ApplyError } from "../apply/problems.js";
-import { decidePrune, reasonToKeep, type PruneDecision } from "../apply/prune.js";
+import { decidePrune, holdsData, reasonToKeep, type PruneDecision } from "../apply/prune.js";
 import { stepsOf, type Step } from "../apply/rollout/steps.js";
 import type { Mask } from "../diff/mask.js";
 import { isMissingPermission } from "../kube/server-wording.js";
@@ -15,7 +15,7 @@ import { keyOf, objectKey, refOf, type KubeObject } from "../manifest/object.js"
 import { isCrd } from "../manifest/schema/schema.js";
 import { formatDiagnostic } from "../patch/diagnostic.js";
 import { mapSeveral } from "../util/concurrency.js";
-import { compareVersions } from "../util/version.js";
+import { compareVersions, sameVersion } from "../util/version.js";
 import { applySpecOf, ownershipOf } from "./apply-spec.js";
 import { checkUpstreamDifferences } from "./checks/upstream-differences.js";
 import { ProviderCache } from "./context.js";
@@ -39,8 +39,8 @@ export interface Preview {
   /** Absent when the Provider is being removed. */
   revision?: Revision;
   changes: Change[];
-  /** The steps in which each change is written. Empty where all is written at once. */
-  steps: ReadonlyMap<Change, Step[]>;
+  /** By key, the steps in which each change and removal is made. Empty where all is written at once. */
+  steps: ReadonlyMap<string, Step[]>;
   tolerated: Change[];
   removals: PruneDecision[];
   /** The API server's warnings, and a prune that would be withheld. */
@@ -54,10 +54,20 @@ type Summary = Pick<Preview, "changes" | "steps" | "tolerated" | "warnings" | "u
 
 const NOTHING: Summary = { changes: [], steps: new Map(), tolerated: [], warnings: [], unverified: [] };
 
-function summarize({ spec }: Provider, plan: Plan, running: string | undefined): Summary {
+function summarize(
+  plan: Plan,
+  { provider, running, revision, removals }: Pick<Preview, "provider" | "running" | "revision" | "removals">,
+): Summary {
   const { changes, tolerated, warnings, unverified } = plan;
-  const isStaged = running !== undefined && spec?.rollout?.staged !== false;
-  return { changes, tolerated, warnings, unverified, steps: isStaged ? stepsOf(plan) : new Map() };
+  if (running === undefined || provider.spec?.rollout?.staged === false)
+    return { changes, tolerated, warnings, unverified, steps: new Map() };
+  const steps = stepsOf(plan);
+  for (const { entry, live } of removals)
+    steps.set(keyOf(entry), [live && holdsData(entry, live) ? "commit" : "switch"]);
+  // Without a change of version there is no window, and so no commit to wait for.
+  if (sameVersion(running, revision?.version ?? running))
+    for (const [key, all] of steps) steps.set(key, [...new Set(all.map((one) => (one === "commit" ? "switch" : one)))]);
+  return { changes, tolerated, warnings, unverified, steps };
 }
 
 /** An entry that is read differently from upstream may be why a Provider that worked there is refused here. */
@@ -102,7 +112,8 @@ export async function previewOnCluster(provider: Provider, loading: Omit<LoadCon
     ...(refusal ? [refusal.error.message] : []),
     ...(choose(intent).commits && from ? [`${running} is committed first, which closes the way back to ${from}`] : []),
   ];
-  return { ...summarize(provider, plan, running), provider, running, revision, removals, mask, warnings };
+  const subject = { provider, running, revision, removals };
+  return { ...summarize(plan, subject), ...subject, mask, warnings };
 }
 
 /** The same planner, with an earlier render in place of the cluster. Either side may be absent, but not both. */
@@ -149,6 +160,6 @@ export async function previewOffline(before: Revision | undefined, after: Revisi
         : reasonToKeep(entry, object, ownershipOf(provider, providers));
       return { entry, live: object, skipReason };
     });
-  const summary = plan ? summarize(provider, plan, before?.version) : NOTHING;
-  return { ...summary, provider, running: before?.version, revision: after, removals, mask };
+  const change = { provider, running: before?.version, revision: after, removals };
+  return { ...(plan ? summarize(plan, change) : NOTHING), ...change, mask };
 }

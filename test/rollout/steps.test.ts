@@ -5,7 +5,7 @@ import { change, crd, object, role, schema, service, webhooks, workload } from "
 
 const reader = workload("reader", "m:1", { volumes: [{ name: "v", configMap: { name: "read" } }] });
 const objects = [reader, workload("other", "m:1"), service("reader"), service("other")];
-const stepsIn = (one, ...others) => stepsOf({ objects, changes: [one, ...others] }).get(one);
+const stepsIn = (one, ...others) => stepsOf({ objects, changes: [one, ...others] }).get(objectKey(one.object));
 const data = (values, name) => object("ConfigMap", { data: values }, name);
 const port = (name, number) => [{ name, port: number }];
 

@@ -73,10 +73,10 @@ export function aboutToRoll({ changes }: Pick<Plan, "changes">): Set<string> {
   return new Set(rolling.map(({ entry }) => keyOf(entry)));
 }
 
-/** The steps in which each change is written. */
-export function stepsOf(plan: Pick<Plan, "objects" | "changes">): Map<Change, Step[]> {
+/** By key, the steps in which each change is written. */
+export function stepsOf(plan: Pick<Plan, "objects" | "changes">): Map<string, Step[]> {
   const steps = (parts: Part[]): Step[] => parts.filter(({ onlyKeeps }) => !onlyKeeps).map(({ step }) => step);
-  return new Map([...partsOfPlan(plan, new Map())].map(([change, parts]) => [change, steps(parts)]));
+  return new Map([...partsOfPlan(plan, new Map())].map(([{ entry }, parts]) => [keyOf(entry), steps(parts)]));
 }
 
 /** The furthest part of each change that the gates let through. Each part holds all of those before it. */

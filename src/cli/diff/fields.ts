@@ -3,7 +3,7 @@ import { causesRollout, describeDrift, diffLines, headline } from "../../apply/d
 import { formatChanges } from "../../diff/format.js";
 import type { Mask } from "../../diff/mask.js";
 import type { Review } from "../../engine/review/review.js";
-import { displayName } from "../../manifest/object.js";
+import { displayName, keyOf, type ObjectRef } from "../../manifest/object.js";
 import { isCrd } from "../../manifest/schema/schema.js";
 import { count } from "../../util/text.js";
 
@@ -16,18 +16,21 @@ export interface Section {
 
 const MOST_CRD_LINES = 20;
 
-export function sectionsOf({ changes, tolerated, removals, mask }: Review, full: boolean): Section[] {
+export function sectionsOf({ changes, tolerated, removals, steps, mask }: Review, full: boolean): Section[] {
   const section = (action: Section["action"], title: string, lines: string[] = []): Section => ({
     action,
     title: mask.redact(title),
     lines,
   });
+  const when = (ref: ObjectRef): string => (steps.has(keyOf(ref)) ? ` [${steps.get(keyOf(ref))?.join(", ")}]` : "");
   return [
-    ...changes.map((change) => section(change.action, headline(change), linesOf(change, mask, full))),
+    ...changes.map((change) =>
+      section(change.action, headline(change) + when(change.entry), linesOf(change, mask, full)),
+    ),
     ...removals.map(({ entry, skipReason }) =>
       skipReason
         ? section("keep", `keep ${displayName(entry)} (no longer rendered, but ${skipReason})`)
-        : section("delete", `delete ${displayName(entry)}`),
+        : section("delete", `delete ${displayName(entry)}${when(entry)}`),
     ),
     ...tolerated.map((change) => section("keep", `${describeDrift(change)}, which spec.drift leaves as it is`)),
   ];

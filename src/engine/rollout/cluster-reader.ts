@@ -37,8 +37,9 @@ import { movedIndexWarnings, reportStatus } from "../status/patch-status.js";
 import type { Goal } from "../upgrade/goals.js";
 import { standingOf } from "../upgrade/member.js";
 import { readTrial, type TrialState } from "../upgrade/trial-pull.js";
+import type { Evidence } from "./evidence.js";
 import { withRevisions } from "./format-2.js";
-import { isUnderWay, stableVersionOf, type Evidence, type RevisionRef } from "./notes.js";
+import { isUnderWay, stableVersionOf, type RevisionRef } from "./notes.js";
 import type { Reader } from "./observe.js";
 import {
   maskOf,
@@ -81,7 +82,7 @@ export class ClusterReader implements Reader {
         record && { version: asText(record.version), isOurs: otherWriters(record, [["version"]]).length === 0 },
     ));
     if (recorded ?? provider.status?.history) await cache.kept.load(client, provider).catch(this.unlessForbidden);
-    return { recorded, kept: cache.kept.roles, revisions: cache.kept.refs };
+    return { recorded, kept: cache.kept.copy, revisions: cache.kept.refs };
   }
 
   labelled(provider: Provider): Promise<InventoryEntry[]> {

@@ -18,6 +18,7 @@ import { sameVersion } from "../../util/version.js";
 import { progressing, soonest, type Outcome } from "../result.js";
 import { asksForVersion, checkOf, waitOf } from "../upgrade/check.js";
 import type { Goal } from "../upgrade/goals.js";
+import { counted } from "./evidence.js";
 import { factsOf, opened, type Facts } from "./facts.js";
 import {
   asksForFailed,
@@ -137,7 +138,12 @@ export function decide(snapshot: Snapshot): Decision {
   const commit: Action[] = step.status.rollout?.committing && !status.rollout?.committing ? [{ type: "commit" }] : [];
   return {
     ...reportOf(state, step, situation),
-    status: { ...step.status, ...desired.report, ...checked.status, ...(isWritten && appliedOf(situation)) },
+    status: {
+      ...counted(provider.status ?? {}, step.status),
+      ...desired.report,
+      ...checked.status,
+      ...(isWritten && appliedOf(situation)),
+    },
     actions: [...commit, { type: "keep" }, ...checked.actions, ...step.actions, ...recordOf(situation)],
     versionNotes: isUnderWay(step.status) ? facts.versionNotes : new Map(),
     isApplied: isWritten && choice.run === "desired",

@@ -127,10 +127,10 @@ class Executor {
     if (this.done.outcome?.state !== "failed" || this.isRecorded || this.done.writes.length > 0)
       return { ...this.done, status: this.status() };
     // A failure before the first write leaves no trace, so that "Nothing was written" stays true.
-    const { history, rollout, stableVersion, inventory, installedVersion, contract, applied } =
+    const { history, rollout, serial, stableVersion, inventory, installedVersion, contract, applied } =
       this.snapshot.provider.status ?? {};
     const phase = installedVersion ? "Blocked" : "Pending";
-    const unopened = { history, rollout, stableVersion, installedVersion, contract, applied, phase };
+    const unopened = { history, rollout, serial, stableVersion, installedVersion, contract, applied, phase };
     return {
       ...this.done,
       status: { ...status, inventory, ...(rollout?.digest !== status.rollout?.digest && unopened) },
@@ -142,13 +142,7 @@ class Executor {
     const { done } = this;
     switch (action.type) {
       case "keep":
-        return this.tolerating("cannot keep the revision that a rollback would restore", () => {
-          const { run, provider } = this.snapshot;
-          const values =
-            (!run?.refusal && run?.revision.source?.inputs.references.variables) || new Map<string, string>();
-          const revisions = { notes: done.status.rollout ?? {}, earlier: store.provider.status?.rollout, values };
-          return cache.kept.save(client, provider, revisions, () => store.confirm());
-        });
+        return this.keep();
       case "commit":
         // A revert that has arrived since the reconcile began still comes in time.
         await store.confirm({ again: true });
@@ -202,6 +196,16 @@ class Executor {
     return { ...this.done.status, ...(inventory && { inventory }) };
   }
 
+  private keep(): Promise<void> {
+    const { client, store, cache } = this.context;
+    const { run, provider } = this.snapshot;
+    const values = (!run?.refusal && run?.revision.source?.inputs.references.variables) || new Map<string, string>();
+    const revisions = { next: this.done.status, recorded: store.provider.status, values };
+    return this.tolerating("cannot keep the revision that a rollback would restore", () =>
+      cache.kept.save(client, provider, revisions, () => store.confirm()),
+    );
+  }
+
   /** For work whose failure must not hold up a rollout. */
   private async tolerating(what: string, work: () => Promise<unknown>): Promise<void> {
     try {
@@ -225,9 +229,9 @@ class Executor {
     const stored = store.provider.status ?? {};
     // A patch that replaces a settled revision can be begun again from the status as it is.
     const isRepeatable = stored.history && !isUnderWay(stored) && !status.rollout?.changesVersion;
-    const essentials = ({ inventory, rollout = {}, trialPull }: ProviderStatus): string =>
+    const essentials = ({ inventory, rollout = {}, trialPull, serial }: ProviderStatus): string =>
       printJson(withSortedKeys(asJson({ inventory, trialPull: trialPull?.startedAt ? trialPull : undefined }))) +
-      printJson([!isRepeatable && rollout.digest, rollout.committing, rollout.rolledBack?.version]);
+      printJson([!isRepeatable && rollout.digest, serial, rollout.committing, rollout.rolledBack?.version]);
     if (essentials(status) !== essentials(stored)) {
       const { outcome, isApplied, openUntil } = this.decision;
       const isEarly = outcome.state === "ready" && !isReady(store.provider);
@@ -238,6 +242,7 @@ class Executor {
         openUntil,
       });
       if (store.isPruned) throw new Error(OLD_CRD);
+      if (status.serial !== stored.serial) await this.keep();
     }
     this.isRecorded = true;
   }

@@ -70,8 +70,11 @@ export function opened(
     rolledBack: undefined,
     ...more,
   });
-  const { superseded } = status.rollout ?? {};
-  if (superseded && rolling.some((key) => pods.get(key)?.newReady)) return withNotes(status, { previous: superseded });
+  const { previous, superseded } = status.rollout ?? {};
+  // On a return to pods that are down, Kubernetes leaves those of the unfinished revision, and they may turn ready first.
+  const mayServe = previous?.id === ref.id && rolling.length > 0 && !replacesPods;
+  if (superseded && (mayServe || rolling.some((key) => pods.get(key)?.newReady)))
+    return withNotes(status, { previous: superseded });
   return superseded && rolling.length === 0 ? withNotes(status, { superseded: undefined }) : status;
 }
 

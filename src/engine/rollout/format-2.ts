@@ -21,7 +21,7 @@ export async function withRevisions(
   const { status = {} } = provider;
   const { history, rollout, applied, installedVersion = "" } = status;
   if (!history || rollout?.current) return status;
-  const { good: stored } = kept.roles;
+  const { good: stored } = kept.copy;
   const frozen = stored && kept.get(stored.id);
   const recover = async (
     spec: ProviderSpec,
@@ -43,7 +43,7 @@ export async function withRevisions(
   const version = begunVersionOf(status) ?? installedVersion;
   const isKept = stored !== undefined && stored.id === rollout?.digest;
   const current =
-    kept.roles.current ?? (isKept ? good : await recover(spec, version, rollout?.digest, applied?.releaseDigest));
+    kept.copy.current ?? (isKept ? good : await recover(spec, version, rollout?.digest, applied?.releaseDigest));
   const previous = isUnderWay(status) && !rollout?.wasReady && !isKept ? good : undefined;
   return withNotes(
     { ...status, rollbackDigest: undefined },

@@ -2,7 +2,7 @@
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { GROUP, manifestLabel } from "../../api/kinds.js";
-import type { Provider, Variables } from "../../api/provider.js";
+import type { Provider, ProviderStatus, Variables } from "../../api/provider.js";
 import type { LiveStateCache } from "../../apply/live-state.js";
 import { KubeClient, ONLY_IF_ABSENT } from "../../kube/client.js";
 import { parseJson, printJson } from "../../manifest/json-text.js";
@@ -19,7 +19,8 @@ import { formatSelector } from "../../manifest/selector.js";
 import { withOwner } from "../../render/ownership.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { shortHash } from "../../util/hash.js";
-import type { Evidence, Notes, RevisionRef } from "./notes.js";
+import { notesCopyOf, type NotesCopy } from "./evidence.js";
+import type { Notes, RevisionRef } from "./notes.js";
 import { readFrozen, unpack, withCurrentValues, type KeptRevision, type RenderedRevision } from "./revision.js";
 
 const SECRET_TYPE = `${GROUP}/revision.v1`;
@@ -29,9 +30,8 @@ const INDEX = "revisions";
 const LONGEST_INLINE = 32_768;
 const LONGEST_PART = 1_200_000;
 
-type Roles = Evidence["kept"];
 /** In the index, `release` names the key of the Secret that holds it. */
-type Index = Roles & { revisions: KeptRevision[] };
+type Index = NotesCopy & { revisions: KeptRevision[] };
 
 function secretRefOf(provider: Provider, suffix = ""): ObjectRef {
   const name = `${manifestLabel(provider).slice(0, suffix ? 200 : 240)}-rollback${suffix}`;
@@ -55,7 +55,7 @@ export async function dropKept(client: KubeClient, provider: Provider): Promise<
 
 /** Memory and the Secret, each of which mends the other. */
 export class KeptRevisions {
-  roles: Roles = {};
+  copy: NotesCopy = {};
   private readonly known = new Map<string, KeptRevision>();
   private readonly renders = new Map<string, RenderedRevision>();
   /** The Secrets as last seen, without their data. The first is the main one. */
@@ -122,7 +122,7 @@ export class KeptRevisions {
       const texts = await mapSeveral(parts, async (part) => asText((await read(secretRefOf(provider, part))).part));
       return texts.includes("") ? "" : asText(data[key]) + texts.join("");
     };
-    const { revisions = [], ...roles } = await readIndex(await valueOf(INDEX), asText(data.revision));
+    const { revisions = [], ...copy } = await readIndex(await valueOf(INDEX), asText(data.revision));
     const keys = [...new Set(revisions.map(({ release }) => release))];
     const releases = await mapSeveral(keys, valueOf);
     const whole = revisions.map((one) => ({ ...one, release: releases[keys.indexOf(one.release)] ?? "" }));
@@ -130,19 +130,21 @@ export class KeptRevisions {
     for (const secret of secrets) this.liveState.record(secret);
     const isOwned = secrets.every((one) => mapsIn(metadataOf(one).ownerReferences)[0]?.uid === provider.metadata.uid);
     const isWhole = isOwned && !data.revision && !releases.includes("");
-    Object.assign(this, { roles, secrets, stored: isWhole ? fingerprintOf(roles, whole) : undefined });
+    Object.assign(this, { copy, secrets, stored: isWhole ? fingerprintOf(copy, whole) : undefined });
   }
 
   /**
-   * Makes the Secret hold the revisions that `notes` name, with the current values. Those of `earlier` stay until the
-   * next write, since the status may still name them. `beforeWrite` is called only if there is something to write.
+   * Makes the Secret hold the revisions that the `next` status names, with the current values. Those of the `recorded`
+   * one stay until the next write. So does its serial, since only a status that went back in time may be behind.
+   * `beforeWrite` is called only if there is something to write.
    */
   async save(
     client: KubeClient,
     provider: Provider,
-    { notes, earlier = {}, values }: { notes: Notes; earlier?: Notes; values: Variables },
+    { next, recorded = {}, values }: { next: ProviderStatus; recorded?: ProviderStatus; values: Variables },
     beforeWrite: () => Promise<void>,
   ): Promise<void> {
+    const [notes, earlier] = [next.rollout ?? {}, recorded.rollout ?? {}];
     const idsOf = ({ current, previous, superseded, good }: Notes): string[] =>
       [current, previous, superseded, good].flatMap((ref) => ref?.id ?? []);
     const needed = new Set([...idsOf(notes), ...idsOf(earlier)]);
@@ -152,25 +154,29 @@ export class KeptRevisions {
     for (const id of this.renders.keys())
       if (id !== notes.current?.id && id !== notes.previous?.id) this.renders.delete(id);
 
-    const brief = (ref: RevisionRef | undefined): RevisionRef | undefined => ref && { ...ref, spec: undefined };
-    const roles = { current: brief(notes.current), good: brief(notes.good) };
     const revisions = [...this.known.values()];
     if (this.stored === undefined) await this.load(client, provider);
+    const copy = { ...notesCopyOf(next), serial: Math.max(recorded.serial ?? 0, this.copy.serial ?? 0) };
     const stored = this.stored?.split(" ") ?? [];
-    const fingerprint = fingerprintOf(roles, revisions);
+    const fingerprint = fingerprintOf(copy, revisions);
     if (fingerprint.split(" ").every((part) => stored.includes(part))) return;
     await beforeWrite();
-    await this.write(client, provider, roles, revisions);
-    Object.assign(this, { roles, stored: fingerprint });
+    await this.write(client, provider, copy, revisions);
+    Object.assign(this, { copy, stored: fingerprint });
   }
 
-  private async write(client: KubeClient, provider: Provider, roles: Roles, revisions: KeptRevision[]): Promise<void> {
+  private async write(
+    client: KubeClient,
+    provider: Provider,
+    copy: NotesCopy,
+    revisions: KeptRevision[],
+  ): Promise<void> {
     const [main, ...oldParts] = this.secrets;
     if (main && main.type !== SECRET_TYPE)
       throw new Error(`Secret ${nameOf(main)} exists, and is not of type ${SECRET_TYPE}`);
     const wasWhole = this.stored !== undefined;
     const keyOf = ({ inputs, releaseHash, id }: KeptRevision): string => `release-${inputs ? releaseHash : id}`;
-    const index = { ...roles, revisions: revisions.map((one) => ({ ...one, release: keyOf(one) })) };
+    const index = { ...copy, revisions: revisions.map((one) => ({ ...one, release: keyOf(one) })) };
     const packed = (await promisify(gzip)(printJson(index))).toString("base64");
     const data: JsonMap = {};
     const parts = new Map<string, string>();
@@ -222,8 +228,8 @@ async function readIndex(packed: string, frozen: string): Promise<Partial<Index>
   }
 }
 
-/** One word for the roles, and one for each revision with its values. */
-function fingerprintOf({ current, good }: Roles, revisions: readonly KeptRevision[]): string {
+/** One word for the copy, and one for each revision with its values. */
+function fingerprintOf(copy: NotesCopy, revisions: readonly KeptRevision[]): string {
   const words = revisions.map(({ id, variables }) => shortHash(printJson([id, variables])));
-  return [`${current?.id}/${good?.id}`, ...words].join(" ");
+  return [shortHash(printJson(copy)), ...words].join(" ");
 }

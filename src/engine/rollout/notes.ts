@@ -75,59 +75,6 @@ export function asksForFailed(provider: Provider, desired: { ref: RevisionRef } 
   return isUnchangedSinceRollback(provider) && (!desired || !failed || desired.ref.id === failed);
 }
 
-/** What the cluster itself says has run. */
-export interface Evidence {
-  /** The version in the Provider's record in clusterctl's inventory, and whether we wrote that. */
-  recorded?: { version: string; isOurs: boolean };
-  /** By the rollback Secret. */
-  kept: Pick<Notes, "current" | "good">;
-  /** Every revision in that Secret. */
-  revisions: RevisionRef[];
-}
-
-/** Whether the status has heard of a version. One that was restored from an older backup may not have. */
-export function knowsVersion({ history, installedVersion }: ProviderStatus, version: string): boolean {
-  const known = history?.map((entry) => entry.version) ?? [installedVersion ?? ""];
-  return known.some((one) => sameVersion(one, version));
-}
-
-/** The version that runs in place of the one that the status describes, if the status is out of date. */
-export function versionBehindStatus(status: ProviderStatus, { recorded, kept }: Evidence): string | undefined {
-  const { installedVersion, history, rollout } = status;
-  if (!installedVersion) return undefined;
-  // Only cluster-api-operator sets installedVersion and leaves the history as it is.
-  if (history && !isUnderWay(status) && !sameVersion(begunVersionOf(status) ?? "", installedVersion))
-    return installedVersion;
-  if (!recorded?.isOurs) return undefined;
-  const isNewer = compareVersions(recorded.version, installedVersion) > 0 && !knowsVersion(status, recorded.version);
-  // A commit takes the last good revision out of the rollback Secret, and only after the status has recorded it.
-  const committed = kept.good ?? (rollout?.good && kept.current);
-  const isCommitMissed =
-    committed && compareVersions(committed.version, stableVersionOf(status) ?? committed.version) > 0;
-  // A version whose pods were ready is on record, unless it has been reverted since.
-  const isRevertMissed =
-    rollout?.wasReady && recorded.version === kept.current?.version && recorded.version !== rollout.current?.version;
-  return isNewer || isCommitMissed || isRevertMissed ? recorded.version : undefined;
-}
-
-/** The status without what it says of revisions, for when the cluster shows that another version runs. */
-export function forgetting(status: ProviderStatus, running: string): ProviderStatus {
-  return {
-    ...status,
-    ...{ history: undefined, rollout: undefined, applied: undefined, stableVersion: running },
-    installedVersion: status.installedVersion && running,
-    inventory: status.inventory?.map(({ digest, ...entry }) => entry),
-  };
-}
-
-/** A status without a history takes its revisions from the rollback Secret, if that is about the version that runs. */
-export function withKeptRevisions(status: ProviderStatus, { recorded, kept, revisions }: Evidence): ProviderStatus {
-  const running = status.installedVersion ?? recorded?.version ?? "";
-  const previous = [kept.current, kept.good, ...revisions].find((one) => one && sameVersion(one.version, running));
-  if (status.history || !previous) return status;
-  return { ...status, stableVersion: kept.good?.version ?? running, rollout: { ...kept, previous } };
-}
-
 export interface Opening {
   revision: RevisionRef;
   digest: string;
@@ -142,7 +89,7 @@ export interface Opening {
 /** Makes a revision the newest, unless it is that already. */
 export function open(status: ProviderStatus, opening: Opening): ProviderStatus {
   const { revision, digest, rolledBack, now } = opening;
-  const { history = [], rollout: last = {} } = status;
+  const { rollout: last = {} } = status;
   const { version } = revision;
   // New credentials neither restart a rollout nor end a rollback.
   const isSame = last.digest === digest || (last.current?.id === revision.id && (isUnderWay(status) || rolledBack));
@@ -155,15 +102,9 @@ export function open(status: ProviderStatus, opening: Opening): ProviderStatus {
   const isSettled = status.history ? !isUnderWay(status) : !last.good;
   const hasServed = status.history ? isSettled || last.wasReady : !last.previous;
   const isGood = last.current && (isSettled || last.committing) && sameVersion(last.current.version, stable ?? "");
-  const earlier = history.map((entry) =>
-    ["Progressing", "Stabilizing"].includes(entry.outcome) ? { ...entry, outcome: "Superseded" } : entry,
-  );
-  const number = (history[0]?.revision ?? 0) + 1;
-  const entry = { revision: number, version, startedAt: timestamp(now), outcome: "Progressing" };
   return {
-    ...status,
+    ...withNewRevision(status, version, now),
     stableVersion: stable,
-    history: [entry, ...earlier].slice(0, LONGEST_HISTORY),
     rollout: {
       ...{ digest, changesVersion, from, rolledBack, committedAt: last.committedAt },
       current: revision,
@@ -174,6 +115,16 @@ export function open(status: ProviderStatus, opening: Opening): ProviderStatus {
       waitingSince: precise(now),
     },
   };
+}
+
+export function withNewRevision(status: ProviderStatus, version: string, now: number): ProviderStatus {
+  const { history = [] } = status;
+  const earlier = history.map((entry) =>
+    ["Progressing", "Stabilizing"].includes(entry.outcome) ? { ...entry, outcome: "Superseded" } : entry,
+  );
+  const revision = (history[0]?.revision ?? 0) + 1;
+  const entry = { revision, version, startedAt: timestamp(now), outcome: "Progressing" };
+  return { ...status, history: [entry, ...earlier].slice(0, LONGEST_HISTORY) };
 }
 
 export function withNotes(status: ProviderStatus, notes: Notes): ProviderStatus {

@@ -16,19 +16,16 @@ import { asksForVersion } from "../upgrade/check.js";
 import type { Goal } from "../upgrade/goals.js";
 import type { TrialState } from "../upgrade/trial-pull.js";
 import { choose } from "./decide.js";
-import { opened } from "./facts.js";
 import {
-  asksForFailed,
-  awaitsCommit,
+  caughtUp,
   forgetting,
-  isFurtherStep,
-  isUnderWay,
   knowsVersion,
   versionBehindStatus,
   withKeptRevisions,
   type Evidence,
-  type RevisionRef,
-} from "./notes.js";
+} from "./evidence.js";
+import { opened } from "./facts.js";
+import { asksForFailed, awaitsCommit, isFurtherStep, isUnderWay, type RevisionRef } from "./notes.js";
 import type { RenderedRevision } from "./revision.js";
 import type { Desired, Intent, Planned, Run, Snapshot } from "./snapshot.js";
 
@@ -78,13 +75,15 @@ export async function observe(reader: Reader, given: Provider): Promise<Snapshot
 /** What the spec asks for, and whether it could be written. `shown` is a version that the workloads turned out to run. */
 export async function observeIntent(reader: Reader, given: Provider, shown?: string): Promise<Intent> {
   const evidence = await reader.evidence(given);
-  // The cluster wins over the records.
-  const running = shown ?? versionBehindStatus(given.status ?? {}, evidence);
   let { status = {} } = given;
   // Until a revision is begun, what an earlier reconcile took from the cluster is taken anew.
   if (!status.history) status = { ...status, stableVersion: undefined, rollout: undefined };
+  const { inventory } = status;
+  status = caughtUp(status, evidence, reader.now());
+  const running = shown ?? versionBehindStatus(status, evidence);
   if (running) status = forgetting(status, running);
-  if (running && status.inventory) status.inventory = mergeInventories(await reader.labelled(given), status.inventory);
+  if (status.inventory && status.inventory !== inventory)
+    status.inventory = mergeInventories(await reader.labelled(given), status.inventory);
   status = withKeptRevisions(status, evidence);
   const rendered = await reader.render({ ...given, status });
   const provider = { ...given, status: await reader.completed({ ...given, status }, rendered.revision) };

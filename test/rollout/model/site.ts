@@ -8,6 +8,7 @@ import { withVersionsOf } from "../../../src/apply/rollout/additions.js";
 import { checkAskedVersion } from "../../../src/engine/desired.js";
 import { failure } from "../../../src/engine/result.js";
 import { agreeingEntries, inventoryAsPlanned, withoutDigests } from "../../../src/engine/rollout/bookkeeping.js";
+import { notesCopyOf } from "../../../src/engine/rollout/evidence.js";
 import { decide } from "../../../src/engine/rollout/decide.js";
 import { observe } from "../../../src/engine/rollout/observe.js";
 import { withCurrentValues } from "../../../src/engine/rollout/revision.js";
@@ -31,7 +32,7 @@ export class Site {
   /** The config Secret's value, which may be absent. */
   key = "k0";
   /** The rollback Secret, and the version in clusterctl's record. */
-  kept = { roles: {}, revisions: new Map() };
+  kept = { copy: {}, revisions: new Map() };
   recorded;
   swept = new Set();
 
@@ -127,7 +128,7 @@ export class Site {
       now: () => this.world.now,
       goal: () => this.world.goalOf(this),
       evidence: async () => ({
-        kept: this.kept.roles,
+        kept: this.kept.copy,
         revisions: [...this.kept.revisions.values()].map(({ spec }) => render(spec, "").ref),
         recorded: this.recorded && { version: this.recorded, isOurs: true },
       }),
@@ -229,22 +230,29 @@ class Execution {
     this.site.hasWritten = true;
   }
 
+  keep() {
+    const { site, run, decision } = this;
+    const named = JSON.stringify([decision.status.rollout, site.status.rollout]);
+    const revisions = new Map([...site.kept.revisions].filter(([id]) => named.includes(id)));
+    if (!run.refusal) revisions.set(run.revision.ref.id, run.revision.kept);
+    for (const [id, kept] of revisions) revisions.set(id, withCurrentValues(kept, site.values()));
+    const copy = { ...notesCopyOf(decision.status), serial: Math.max(site.status.serial ?? 0, site.kept.copy.serial ?? 0) };
+    site.world.write(site, "keep", () => (site.kept = { copy, revisions }));
+  }
+
   checkpoint() {
-    this.site.world.write(this.site, "status", () => this.site.record(this.status(), this.decision));
+    const { site } = this;
+    const { serial } = site.status;
+    site.world.write(site, "status", () => site.record(this.status(), this.decision));
+    if (site.status.serial !== serial) this.keep();
   }
 
   async carryOut(action) {
     const { site, run } = this;
     const editCrd = (edit) => site.put({ ...site.objects.get("crd"), spec: edit(site.objects.get("crd")).spec });
     switch (action.type) {
-      case "keep": {
-        const { current, good } = this.decision.status.rollout ?? {};
-        const named = JSON.stringify([this.decision.status.rollout, site.status.rollout]);
-        const revisions = new Map([...site.kept.revisions].filter(([id]) => named.includes(id)));
-        if (!run.refusal) revisions.set(run.revision.ref.id, run.revision.kept);
-        for (const [id, kept] of revisions) revisions.set(id, withCurrentValues(kept, site.values()));
-        return site.world.write(site, "keep", () => (site.kept = { roles: { current, good }, revisions }));
-      }
+      case "keep":
+        return this.keep();
       case "commit":
         return this.write("commit", () => site.record(this.status(), this.decision));
       case "record":
