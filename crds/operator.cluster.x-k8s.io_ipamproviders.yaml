@@ -5,7 +5,7 @@ kind: CustomResourceDefinition
 metadata:
   name: ipamproviders.operator.cluster.x-k8s.io
   annotations:
-    operator.cluster.x-k8s.io/schema-revision: "3"
+    operator.cluster.x-k8s.io/schema-revision: "4"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -1889,6 +1889,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -1908,6 +1913,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -1927,6 +1937,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -1946,6 +1961,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -2009,6 +2029,9 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              serial:
+                description: Counts the steps of every change of version. A status from a backup has a lower count than its Secret.
+                type: integer
               check:
                 description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
                 type: object

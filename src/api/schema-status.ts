@@ -100,13 +100,16 @@ export const PHASES = [
   "Deleting",
 ] as const;
 
-const revisionRef = (description: string): Field<{ id: string; version: string; contract?: string; spec?: string }> =>
+const revisionRef = (
+  description: string,
+): Field<{ id: string; version: string; contract?: string; spec?: string; tags?: string[] }> =>
   struct(
     description,
     {
       id: text("Identifies its spec and its inputs, but not the config Secret's values."),
       version: text("Its version."),
       contract: text("Its Cluster API contract."),
+      tags: listOf("The tags of its images, by which its pods are known.", text()),
       spec: text("Its spec as JSON, if that is small, in case the rollback Secret is lost."),
     },
     { required: ["id", "version"] },

@@ -4,7 +4,7 @@ import { annotationOf, metadataOf, type KubeObject } from "../manifest/object.js
 import { getAt } from "../manifest/path.js";
 import { isCrd } from "../manifest/schema/schema.js";
 import type { LabelSelector } from "../manifest/selector.js";
-import { rollsOut } from "../manifest/workload.js";
+import { imageTagsOf, rollsOut } from "../manifest/workload.js";
 import { conditionIn, healthOf, isObserved, replicasOf, type Health } from "./health.js";
 
 export const REVISION_ANNOTATION = "deployment.kubernetes.io/revision";
@@ -29,6 +29,8 @@ export interface WorkloadState {
   selector: LabelSelector;
   /** What the newest ReplicaSet of a Deployment, or the updated pods of a StatefulSet, are marked with. */
   revision: string;
+  /** The image tags of the current template. */
+  tags: string[];
   progressDeadlineS: number;
   /** For a Deployment: whether its controller is timing a rollout, or has seen the last one through. */
   progress?: "timed" | "complete";
@@ -70,6 +72,7 @@ function workloadStateOf(live: KubeObject): WorkloadState {
     ready: count("readyReplicas", "numberReady"),
     selector: asMap(getAt(live, ["spec", "selector"])),
     revision: annotationOf(live, REVISION_ANNOTATION) || asText(status.updateRevision),
+    tags: imageTagsOf(live),
     progressDeadlineS: Number(getAt(live, ["spec", "progressDeadlineSeconds"]) ?? DEFAULT_PROGRESS_DEADLINE_S),
     progress: progressing && (progressing.reason === "NewReplicaSetAvailable" ? "complete" : "timed"),
     timedOutSet: replicaSetNamedIn(asText(conditionIn(status, "Progressing", "False")?.message)),

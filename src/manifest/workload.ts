@@ -1,7 +1,7 @@
+import { spend } from "../util/work.js";
 import { asText, mapsIn, own, type Json, type JsonMap } from "./json.js";
 import { kindOf, type KubeObject } from "./object.js";
 import { getAt, type IndexPath } from "./path.js";
-import { spend } from "../util/work.js";
 
 const TEMPLATE = ["spec", "template"];
 const TEMPLATE_PATHS: Record<string, IndexPath> = {
@@ -80,4 +80,9 @@ export function splitImage(image: string): ImageParts {
 
 export function joinImage({ repository, name, tag, digest }: ImageParts): string {
   return `${repository && `${repository}/`}${name}${tag && `:${tag}`}${digest && `@${digest}`}`;
+}
+
+/** Each image's tag or digest. Unlike its name, that survives a webhook that points images at a mirror. */
+export function imageTagsOf(workload: KubeObject): string[] {
+  return containersOf(workload).map(({ container }) => asText(container.image).split(":").at(-1) ?? "");
 }

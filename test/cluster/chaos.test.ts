@@ -22,7 +22,8 @@ import {
   useCluster,
   widget,
 } from "../support/cluster.js";
-import { injectFaults, seeded } from "../support/faults.js";
+import { injectFaults } from "../support/faults.js";
+import { seeded } from "../support/seeded.js";
 import { startProxy } from "../support/proxy.js";
 
 const SEED = Number(process.env.CHAOS_SEED ?? 1);

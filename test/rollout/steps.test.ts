@@ -38,7 +38,7 @@ test("webhooks follow the workload behind their own Service, or all where that i
   expect(backendsOf(webhooks("elsewhere", "/"), objects)).toHaveLength(2);
 });
 
-const SPEC = { inventory: [], secretFields: new Map(), mark: { label: "" } };
+const SPEC = { objects, inventory: [], secretFields: new Map(), mark: { label: "" } };
 const POLICIES = { driftMode: () => "Repair", ignoredPaths: () => [], mayRecreate: () => false };
 
 /** What may be written, as the name of each webhook configuration and the CRD's storage version and fields. */
@@ -46,7 +46,7 @@ function written(gates, old = schema("a", "b")) {
   const hooks = ["reader", "other"].map((name) => change(webhooks(name, "/1"), webhooks(name, "/2")));
   const changes = [change(crd(["v1"], old), crd(["v1", "v2"])), ...hooks];
   const handedOver = new Set(gates.handedOver.map((name) => objectKey(workload(name))));
-  const plan = { objects, changes, stale: [] };
+  const plan = { objects, changes, stale: [], tolerated: [] };
   const { early, late } = scheduleWrites(plan, { ...SPEC, ...POLICIES }, new Map(), { ...gates, handedOver });
   return [...early.flat(), ...late].map((write) => {
     const { metadata, spec } = (write.change ?? write.interim).object;

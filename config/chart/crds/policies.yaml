@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: providerpolicies.operator.cluster.x-k8s.io
   annotations:
-    operator.cluster.x-k8s.io/schema-revision: "3"
+    operator.cluster.x-k8s.io/schema-revision: "4"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: coreproviders.operator.cluster.x-k8s.io
   annotations:
-    operator.cluster.x-k8s.io/schema-revision: "3"
+    operator.cluster.x-k8s.io/schema-revision: "4"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -1888,6 +1888,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -1907,6 +1912,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -1926,6 +1936,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -1945,6 +1960,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -2008,6 +2028,9 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              serial:
+                description: Counts the steps of every change of version. A status from a backup has a lower count than its Secret.
+                type: integer
               check:
                 description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
                 type: object
@@ -2298,7 +2321,7 @@ kind: CustomResourceDefinition
 metadata:
   name: bootstrapproviders.operator.cluster.x-k8s.io
   annotations:
-    operator.cluster.x-k8s.io/schema-revision: "3"
+    operator.cluster.x-k8s.io/schema-revision: "4"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -4182,6 +4205,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -4201,6 +4229,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -4220,6 +4253,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -4239,6 +4277,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -4302,6 +4345,9 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              serial:
+                description: Counts the steps of every change of version. A status from a backup has a lower count than its Secret.
+                type: integer
               check:
                 description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
                 type: object
@@ -4592,7 +4638,7 @@ kind: CustomResourceDefinition
 metadata:
   name: controlplaneproviders.operator.cluster.x-k8s.io
   annotations:
-    operator.cluster.x-k8s.io/schema-revision: "3"
+    operator.cluster.x-k8s.io/schema-revision: "4"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -6476,6 +6522,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -6495,6 +6546,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -6514,6 +6570,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -6533,6 +6594,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -6596,6 +6662,9 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              serial:
+                description: Counts the steps of every change of version. A status from a backup has a lower count than its Secret.
+                type: integer
               check:
                 description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
                 type: object
@@ -6886,7 +6955,7 @@ kind: CustomResourceDefinition
 metadata:
   name: infrastructureproviders.operator.cluster.x-k8s.io
   annotations:
-    operator.cluster.x-k8s.io/schema-revision: "3"
+    operator.cluster.x-k8s.io/schema-revision: "4"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -8770,6 +8839,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -8789,6 +8863,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -8808,6 +8887,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -8827,6 +8911,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -8890,6 +8979,9 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              serial:
+                description: Counts the steps of every change of version. A status from a backup has a lower count than its Secret.
+                type: integer
               check:
                 description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
                 type: object
@@ -9180,7 +9272,7 @@ kind: CustomResourceDefinition
 metadata:
   name: ipamproviders.operator.cluster.x-k8s.io
   annotations:
-    operator.cluster.x-k8s.io/schema-revision: "3"
+    operator.cluster.x-k8s.io/schema-revision: "4"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -11064,6 +11156,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -11083,6 +11180,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -11102,6 +11204,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -11121,6 +11228,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -11184,6 +11296,9 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              serial:
+                description: Counts the steps of every change of version. A status from a backup has a lower count than its Secret.
+                type: integer
               check:
                 description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
                 type: object
@@ -11474,7 +11589,7 @@ kind: CustomResourceDefinition
 metadata:
   name: runtimeextensionproviders.operator.cluster.x-k8s.io
   annotations:
-    operator.cluster.x-k8s.io/schema-revision: "3"
+    operator.cluster.x-k8s.io/schema-revision: "4"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -13358,6 +13473,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -13377,6 +13497,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -13396,6 +13521,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -13415,6 +13545,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -13478,6 +13613,9 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              serial:
+                description: Counts the steps of every change of version. A status from a backup has a lower count than its Secret.
+                type: integer
               check:
                 description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
                 type: object
@@ -13768,7 +13906,7 @@ kind: CustomResourceDefinition
 metadata:
   name: addonproviders.operator.cluster.x-k8s.io
   annotations:
-    operator.cluster.x-k8s.io/schema-revision: "3"
+    operator.cluster.x-k8s.io/schema-revision: "4"
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     argocd.argoproj.io/compare-options: IgnoreExtraneous
@@ -15652,6 +15790,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -15671,6 +15814,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -15690,6 +15838,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -15709,6 +15862,11 @@ spec:
                       contract:
                         description: Its Cluster API contract.
                         type: string
+                      tags:
+                        description: The tags of its images, by which its pods are known.
+                        type: array
+                        items:
+                          type: string
                       spec:
                         description: Its spec as JSON, if that is small, in case the rollback Secret is lost.
                         type: string
@@ -15772,6 +15930,9 @@ spec:
                       message:
                         description: Why it failed.
                         type: string
+              serial:
+                description: Counts the steps of every change of version. A status from a backup has a lower count than its Secret.
+                type: integer
               check:
                 description: The verdict on a version that is asked for and not yet begun. The other members of the upgrade read it.
                 type: object

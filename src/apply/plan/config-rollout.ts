@@ -2,6 +2,7 @@ import { asMap, asText, isMap, mapValues, own, type Json } from "../../manifest/
 import { keyOf, namespaceOf, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { getAt, setAt } from "../../manifest/path.js";
 import { rollsOut } from "../../manifest/workload.js";
+import { memoized } from "../../util/lazy.js";
 import { hashOf } from "../hash.js";
 import type { InventoryEntry } from "../inventory.js";
 
@@ -29,9 +30,9 @@ function referencesIn(value: Json | undefined, namespace: string): ObjectRef[] {
 }
 
 /** The Secrets and ConfigMaps that a workload's pods read. */
-export function configRefsOf(workload: KubeObject): ObjectRef[] {
-  return rollsOut(workload) ? referencesIn(getAt(workload, ["spec", "template", "spec"]), namespaceOf(workload)) : [];
-}
+export const configRefsOf = memoized((workload: KubeObject): ObjectRef[] =>
+  rollsOut(workload) ? referencesIn(getAt(workload, ["spec", "template", "spec"]), namespaceOf(workload)) : [],
+);
 
 /** Those of `configs`, given by key, that a workload's pods read. */
 export function configsUsedBy(workload: KubeObject, configs: ReadonlyMap<string, KubeObject>): KubeObject[] {

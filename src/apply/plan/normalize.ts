@@ -3,6 +3,7 @@ import { metadataOf, SERVER_METADATA, type KubeObject } from "../../manifest/obj
 import { setAt, updateAt, type IndexPath } from "../../manifest/path.js";
 import { isCrd } from "../../manifest/schema/schema.js";
 import { containersOf, effectiveEnv } from "../../manifest/workload.js";
+import { memoized } from "../../util/lazy.js";
 import { ownerlessIfOptedOut } from "../prune.js";
 
 /** Where an object holds certificate bundles that an injector may fill. */
@@ -13,16 +14,16 @@ export function caBundlePaths(object: KubeObject): IndexPath[] {
 }
 
 /** A rendered object in the form that server-side apply can own and later take back, field by field. */
-export function normalizeForApply(rendered: KubeObject): KubeObject {
-  return [
+export const normalizeForApply = memoized((rendered: KubeObject): KubeObject =>
+  [
     withoutServerFields,
     foldStringData,
     withoutAggregatedRules,
     withoutPlaceholderBundles,
     withoutShadowedEnv,
     ownerlessIfOptedOut,
-  ].reduce((object, step) => step(object), rendered);
-}
+  ].reduce((object, step) => step(object), rendered),
+);
 
 export function withoutServerFields(object: KubeObject): KubeObject {
   const metadata = without(metadataOf(object), ...SERVER_METADATA);

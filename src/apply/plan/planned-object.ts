@@ -1,9 +1,10 @@
-import { mapsIn } from "../../manifest/json.js";
 import { printJson } from "../../manifest/json-text.js";
+import { mapsIn } from "../../manifest/json.js";
 import { keyOf, labelOf, metadataOf, objectKey, refOf, type KubeObject } from "../../manifest/object.js";
 import { setAt } from "../../manifest/path.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { shortHash } from "../../util/hash.js";
+import { memoized } from "../../util/lazy.js";
 import type { ApplySpec } from "../change.js";
 import { hashOf } from "../hash.js";
 import type { InventoryEntry } from "../inventory.js";
@@ -24,6 +25,11 @@ export interface PlannedObject {
   configs: KubeObject[];
 }
 
+const digestsOf = memoized((object: KubeObject) => ({
+  hash: hashOf(object),
+  sharedListsDigest: sharedListsDigestOf(object),
+}));
+
 export function plannedObjectsOf(spec: ApplySpec): PlannedObject[] {
   const { inventory, secretFields, ownerUid, mark, externalConfigs } = spec;
   const rendered = new Map(spec.objects.map((object) => [objectKey(object), normalizeForApply(object)]));
@@ -35,8 +41,9 @@ export function plannedObjectsOf(spec: ApplySpec): PlannedObject[] {
     const configDigest = configDigestOf(configs);
     const externalConfigDigest =
       externalConfigs && rollsOut(object) && (configDigestOf(configsUsedBy(object, externalConfigs)) ?? "none");
+    const { hash, sharedListsDigest } = digestsOf(object);
     // Stored inventories hold this hash. A part is added only for a Provider that asks for its feature.
-    const parts = [hashOf(object), configDigest, ownerUid, ...(externalConfigDigest ? [externalConfigDigest] : [])];
+    const parts = [hash, configDigest, ownerUid, ...(externalConfigDigest ? [externalConfigDigest] : [])];
     const ownerLabel = labelOf(object, mark.label);
     const { appliedDigest, addedVersions, withdrawnVersions, converters, hasFinalizer } = recorded ?? {};
     const entry = withoutUndefined({
@@ -44,7 +51,7 @@ export function plannedObjectsOf(spec: ApplySpec): PlannedObject[] {
       digest: shortHash(parts.join()),
       configDigest,
       externalConfigDigest: externalConfigDigest || undefined,
-      sharedListsDigest: sharedListsDigestOf(object),
+      sharedListsDigest,
       ownerLabel: ownerLabel === mark.value ? undefined : ownerLabel,
       secretFields: secretFields.get(key),
       ...{ appliedDigest, addedVersions, withdrawnVersions, converters, hasFinalizer },
@@ -60,5 +67,7 @@ function withoutOwner(object: KubeObject, ownerUid: string | undefined): KubeObj
 }
 
 function withoutUndefined<T extends object>(fields: T): T {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+  const defined: Partial<T> = {};
+  for (const key in fields) if (fields[key] !== undefined) defined[key] = fields[key];
+  return defined as T;
 }

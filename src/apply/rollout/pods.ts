@@ -14,7 +14,7 @@ import {
 } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
 import { formatSelector } from "../../manifest/selector.js";
-import { rollsOut } from "../../manifest/workload.js";
+import { imageTagsOf, rollsOut } from "../../manifest/workload.js";
 import { replicasOf } from "../health.js";
 import { REVISION_ANNOTATION, type WorkloadState } from "../observed.js";
 
@@ -28,6 +28,8 @@ export interface Pods {
   items: KubeObject[];
   newReady: number;
   oldReady: number;
+  /** The image tags of a Deployment's old ready pods. */
+  oldTags?: string[];
   /** The name of a Deployment's newest ReplicaSet. */
   newestSet?: string;
 }
@@ -67,10 +69,12 @@ export async function readPods(client: KubeClient, ref: ObjectRef, workload: Wor
   const own = sets.items.filter((set) => mapsIn(metadataOf(set).ownerReferences).some(({ name }) => name === ref.name));
   const newest = own.find((set) => annotationOf(set, REVISION_ANNOTATION) === revision);
   if (!newest) return { ...countPods(workload), items: pods };
+  const oldReady = own.filter((set) => set !== newest && readyIn([set]) > 0);
   return {
     items: pods.filter((pod) => labelOf(pod, TEMPLATE_HASH) === labelOf(newest, TEMPLATE_HASH)),
     newReady: readyIn([newest]),
-    oldReady: readyIn(own.filter((set) => set !== newest)),
+    oldReady: readyIn(oldReady),
+    oldTags: oldReady.flatMap((set) => imageTagsOf({ ...set, kind: "ReplicaSet" })),
     newestSet: nameOf(newest),
   };
 }

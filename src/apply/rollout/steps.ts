@@ -35,6 +35,8 @@ export interface Gates {
   handedOver: ReadonlySet<string>;
   /** By key, the Deployments whose old pods are kept for a moment beside the new ones. */
   overlapping?: ReadonlySet<string>;
+  /** Whether there is one workload, and all its ready pods are old. */
+  hasOnlyOldPods?: boolean;
   /** Whether no old pod is left. */
   isRolledOut: boolean;
   mayCommit: boolean;
@@ -92,6 +94,17 @@ export function scheduleWrites(plan: Plan, spec: ApplySpec, old: OldRender, gate
   const awaitingSwitch: Change[] = [];
   // What only the old revision has is still looked after, until it is pruned.
   const repairs = plan.stale.flatMap((entry) => old.get(keyOf(entry)) ?? []);
+  // Webhooks that are as this revision wants them may be ahead of its pods.
+  const changing = new Set(
+    [...plan.changes, ...plan.tolerated, ...plan.stale.map((entry) => ({ entry }))].map(({ entry }) => keyOf(entry)),
+  );
+  for (const [key, { object }] of gates.hasOnlyOldPods ? old : [])
+    if (
+      object.webhooks &&
+      !changing.has(key) &&
+      !equal(object.webhooks, plan.objects.find((one) => objectKey(one) === key)?.webhooks)
+    )
+      repairs.push(planInterim(object, spec));
   for (const [change, parts] of partsOfPlan(plan, old, gates.overlapping)) {
     if (parts.some((one) => one.step === "switch" && !isOpen(one, change))) awaitingSwitch.push(change);
     const part = parts.findLast((one) => isOpen(one, change));
@@ -116,7 +129,10 @@ export function planInterim(object: KubeObject, spec: ApplySpec): PlannedObject 
   const recorded = spec.inventory.filter((entry) => keyOf(entry) === key);
   const fields = [...new Set([...(recorded[0]?.secretFields ?? []), ...(spec.secretFields.get(key) ?? [])])];
   const secretFields = new Map(fields.length > 0 ? [[key, fields]] : []);
-  const [planned] = plannedObjectsOf({ ...spec, objects: [object], inventory: recorded, secretFields });
+  // A workload restarts with the configuration that it reads.
+  const read = new Set(configRefsOf(object).map(keyOf));
+  const objects = [object, ...spec.objects.filter((one) => read.has(objectKey(one)))];
+  const [planned] = plannedObjectsOf({ ...spec, objects, inventory: recorded, secretFields });
   return planned as PlannedObject;
 }
 

@@ -19,7 +19,7 @@ import { progressing, soonest, type Outcome } from "../result.js";
 import { asksForVersion, checkOf, waitOf } from "../upgrade/check.js";
 import type { Goal } from "../upgrade/goals.js";
 import { counted } from "./evidence.js";
-import { factsOf, opened, type Facts } from "./facts.js";
+import { factsOf, type Facts } from "./facts.js";
 import {
   asksForFailed,
   awaitsCommit,
@@ -38,6 +38,7 @@ import {
   withNotes,
   type Notes,
 } from "./notes.js";
+import { opened } from "./old-pods.js";
 import type { Action, Decision, Intent, Phase, Run, Snapshot } from "./snapshot.js";
 
 /** Pods are not watched, since a cluster has many. They are listed this often while a workload is unhealthy. */

@@ -52,9 +52,10 @@ export function caughtUp(status: ProviderStatus, { kept, recorded, revisions }: 
 }
 
 /** Whether the status has heard of a version. One that was restored from an older backup may not have. */
-export function knowsVersion({ history, installedVersion }: ProviderStatus, version: string): boolean {
+export function knowsVersion({ history, installedVersion, rollout }: ProviderStatus, version: string): boolean {
   const known = history?.map((entry) => entry.version) ?? [installedVersion ?? ""];
-  return known.some((one) => sameVersion(one, version));
+  const replaced = history ? [rollout?.previous, rollout?.superseded].flatMap((ref) => ref?.version ?? []) : [];
+  return [...known, ...replaced].some((one) => sameVersion(one, version));
 }
 
 /** The version that runs in place of the one that the status describes, where the rollback Secret does not tell. */

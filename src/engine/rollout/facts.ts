@@ -1,5 +1,5 @@
 // What a snapshot says about the revision that is run: its health, and which writes its pods allow. All of it is pure.
-import type { Provider, ProviderSpec, ProviderStatus } from "../../api/provider.js";
+import type { ProviderSpec, ProviderStatus } from "../../api/provider.js";
 import { inProgress, type Health } from "../../apply/health.js";
 import type { InventoryEntry } from "../../apply/inventory.js";
 import { crdStateOf, DEFAULT_PROGRESS_DEADLINE_S, type Observed, type WorkloadState } from "../../apply/observed.js";
@@ -17,8 +17,9 @@ import { rollsOut } from "../../manifest/workload.js";
 import { parseDuration } from "../../util/duration.js";
 import { listSome } from "../../util/text.js";
 import { compareVersions } from "../../util/version.js";
-import { awaitsCommit, isUnderWay, open, windowEndOf, withNotes, type Notes, type Opening } from "./notes.js";
-import type { Action, Intent, Planned, Run } from "./snapshot.js";
+import { awaitsCommit, isUnderWay, windowEndOf, type Notes } from "./notes.js";
+import { oldPodsOf } from "./old-pods.js";
+import type { Action, Intent, Run } from "./snapshot.js";
 
 /** One crash may be bad luck. A pod that has no old one beside it, and crashes again, has taken the provider down. */
 const CRASH_LOOP = 2;
@@ -51,33 +52,6 @@ export interface Facts {
   serving: (Action & { type: "serve" })[];
 }
 
-/** The status with the planned revision as its newest, and with the revision whose pods that replaces. */
-export function opened(
-  { status: before = {} }: Provider,
-  { revision, plan, refusal }: Planned,
-  pods: ReadonlyMap<string, Pods>,
-  more: Pick<Opening, "now"> & Partial<Opening>,
-): ProviderStatus {
-  if (refusal) return before;
-  const rolling = [...aboutToRoll(plan)];
-  const replacesPods = rolling.some((key) => plan.observed.get(key)?.workload?.ready);
-  const { digest, ref } = revision;
-  const status = open(before, {
-    revision: ref,
-    digest,
-    replacesPods,
-    running: undefined,
-    rolledBack: undefined,
-    ...more,
-  });
-  const { previous, superseded } = status.rollout ?? {};
-  // On a return to pods that are down, Kubernetes leaves those of the unfinished revision, and they may turn ready first.
-  const mayServe = previous?.id === ref.id && rolling.length > 0 && !replacesPods;
-  if (superseded && (mayServe || rolling.some((key) => pods.get(key)?.newReady)))
-    return withNotes(status, { previous: superseded });
-  return superseded && rolling.length === 0 ? withNotes(status, { superseded: undefined }) : status;
-}
-
 /** `status` has the run's revision as its newest. */
 export function factsOf({ provider, now }: Intent, run: Run, status: ProviderStatus): Facts {
   const { plan, old, spec } = run;
@@ -107,7 +81,8 @@ export function factsOf({ provider, now }: Intent, run: Run, status: ProviderSta
   const changes = plan.changes.filter(({ driftedBy }) => driftedBy || !run.refusal);
   const handedOver = new Set([...withNewPod].filter((key) => !run.pods.get(key)?.oldReady));
   const overlapping = notes.changesVersion ? overlappingIn(run) : undefined;
-  const gates = { handedOver, overlapping, isRolledOut, mayCommit: !awaitsCommit(status) };
+  const hasOnlyOldPods = workloads.length === 1 && withNewPod.size === 0 && workloads.every(hasOldReady);
+  const gates = { handedOver, overlapping, hasOnlyOldPods, isRolledOut, mayCommit: !awaitsCommit(status) };
   const schedule = isStaged ? scheduleWrites({ ...plan, changes }, spec, old, gates) : allAtOnce(changes);
 
   const deadline = deadlineOf(status, provider.spec ?? {}, plan.observed.values());
@@ -157,22 +132,24 @@ function overlappingIn({ plan, spec }: Run): Set<string> {
 }
 
 function servingOf(
-  { plan, old, revision }: Run,
-  { previous }: Notes,
+  run: Run,
+  rollout: Notes,
   versionNotes: ReadonlyMap<string, VersionNotes>,
   converterOf: (key: string) => Converter,
 ): Facts["serving"] {
+  const { plan, old, revision } = run;
+  const isMixed = oldPodsOf(rollout, plan, run.pods).some(({ later }) => later);
   return plan.objects.flatMap((object, index) => {
     const key = objectKey(object);
     const [entry, notes, crd] = [plan.inventoryAfter[index], versionNotes.get(key), plan.observed.get(key)?.crd];
     if (!entry || !notes || !crd) return [];
-    const earlier = old.get(key)?.object;
+    const earlier = isMixed ? undefined : old.get(key)?.object;
     // Without the old pods' render, a version is theirs if it is being taken back or they are of this release.
     const isKnownToOldPods = (version: string): boolean =>
       earlier
         ? crdStateOf(earlier).served.includes(version)
         : crd.served.includes(version) &&
-          (!notes.addedVersions?.includes(version) || previous?.version === revision.version);
+          (!notes.addedVersions?.includes(version) || isMixed || rollout.previous?.version === revision.version);
     const flags = servedFlagChanges(notes, crd, backendsOf(object, plan.objects).map(converterOf), isKnownToOldPods);
     return flags.size > 0 ? [{ type: "serve" as const, entry, crd, flags }] : [];
   });

@@ -81,6 +81,8 @@ export interface Opening {
   /** The version that runs, for a status that names none. */
   running: string | undefined;
   replacesPods: boolean;
+  /** Whether the workloads are still those of the revision that the last one superseded. */
+  isUnwritten: boolean;
   /** Set unless the spec asks for this revision. */
   rolledBack: Notes["rolledBack"];
   now: number;
@@ -109,7 +111,7 @@ export function open(status: ProviderStatus, opening: Opening): ProviderStatus {
       ...{ digest, changesVersion, from, rolledBack, committedAt: last.committedAt },
       current: revision,
       previous: hasServed ? last.current : last.previous,
-      superseded: hasServed ? undefined : (last.superseded ?? last.current),
+      superseded: hasServed ? undefined : opening.isUnwritten ? last.superseded : last.current,
       good: isGood && last.current ? { ...last.current, spec: status.applied?.spec } : last.good,
       replacesPods: opening.replacesPods || (isUnderWay(status) && last.replacesPods) || undefined,
       waitingSince: precise(now),

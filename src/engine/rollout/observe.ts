@@ -24,8 +24,8 @@ import {
   withKeptRevisions,
   type Evidence,
 } from "./evidence.js";
-import { opened } from "./facts.js";
 import { asksForFailed, awaitsCommit, isFurtherStep, isUnderWay, type RevisionRef } from "./notes.js";
+import { opened } from "./old-pods.js";
 import type { RenderedRevision } from "./revision.js";
 import type { Desired, Intent, Planned, Run, Snapshot } from "./snapshot.js";
 

@@ -21,6 +21,7 @@ import { keyOf, metadataOf, objectKey, type KubeObject } from "../../manifest/ob
 import { refersTo, withOwner } from "../../render/ownership.js";
 import { objectsReader } from "../../source/config-reader.js";
 import { shortHash } from "../../util/hash.js";
+import { memoized } from "../../util/lazy.js";
 import { clusterctlConfigOf, type RenderSettings } from "../load/inputs.js";
 import { Renderer, type Revision, type Sources } from "../load/renderer.js";
 import type { RevisionRef } from "./notes.js";
@@ -68,13 +69,7 @@ const NOT_RENDERED = [
   "recreate",
 ];
 
-const known = new WeakMap<Revision, RenderedRevision>();
-
-export function renderedOf(source: Revision): RenderedRevision {
-  const rendered = known.get(source) ?? describe(source);
-  known.set(source, rendered);
-  return rendered;
-}
+export const renderedOf = memoized(describe);
 
 function describe(source: Revision): RenderedRevision {
   const { version, contract, releaseHash, objects, secretFields, variableFields, secrets, metadata } = source;

@@ -2,6 +2,7 @@
 import { providerTitle, type Provider, type ProviderStatus } from "../../api/provider.js";
 import { rangeOf, wantedVersionOf } from "../../api/wanted-version.js";
 import { own } from "../../manifest/json.js";
+import { memoized } from "../../util/lazy.js";
 import { sameVersion } from "../../util/version.js";
 import { rollRank, type Versioned } from "../guards/version-set.js";
 import { asApplied } from "../policy/applied.js";
@@ -40,13 +41,7 @@ export interface Standing {
   windowEnd?: number;
 }
 
-const known = new WeakMap<Provider, Standing>();
-
-export function standingOf(provider: Provider): Standing {
-  const standing = known.get(provider) ?? read(provider);
-  known.set(provider, standing);
-  return standing;
-}
+export const standingOf = memoized(read);
 
 function read(provider: Provider): Standing {
   const { metadata, spec = {}, status = {} } = asApplied(provider);

@@ -14,11 +14,18 @@ import { observe } from "../../../src/engine/rollout/observe.js";
 import { withCurrentValues } from "../../../src/engine/rollout/revision.js";
 import { conditionsAfter } from "../../../src/engine/status/conditions.js";
 import { keyOf, refOf } from "../../../src/manifest/object.js";
+import { memoized } from "../../../src/util/lazy.js";
 import { render } from "./releases.js";
 
 const same = (text) => text;
 const DEADLINE_MS = 600_000;
 const CONTROLLED = { annotations: { "deployment.kubernetes.io/revision": "1" } };
+
+const templateOf = memoized(({ spec: { template } }) => {
+  const [{ image, args }] = template.spec.containers;
+  const version = image.slice(2);
+  return { version, id: `${version}/${args[0]}`, hash: JSON.stringify(template) };
+});
 
 /** Thrown in place of a write, when the operator is killed there. */
 export class Killed extends Error {}
@@ -27,6 +34,7 @@ export class Site {
   /** By name. */
   objects = new Map();
   pods = [];
+  replicaSets = new Set();
   /** How the pods of a revision fail: "pull" or "crash". */
   broken = new Map();
   /** The config Secret's value, which may be absent. */
@@ -35,6 +43,8 @@ export class Site {
   kept = { copy: {}, revisions: new Map() };
   recorded;
   swept = new Set();
+  planned = [];
+  plans = new Map();
 
   constructor(world, kind, name, spec) {
     this.world = world;
@@ -53,15 +63,14 @@ export class Site {
   }
 
   setStatus(status) {
-    this.provider = { ...this.provider, status: status && JSON.parse(JSON.stringify(status)) };
+    const text = JSON.stringify(status);
+    if (text !== this.statusText) this.provider = { ...this.provider, status: text && JSON.parse(text) };
+    this.statusText = text;
   }
 
   get template() {
-    const template = this.objects.get("manager")?.spec.template;
-    if (!template) return undefined;
-    const [{ image, args }] = template.spec.containers;
-    const version = image.slice(2);
-    return { version, id: `${version}/${args[0]}`, hash: JSON.stringify(template) };
+    const manager = this.objects.get("manager");
+    return manager && templateOf(manager);
   }
 
   /** One move of the Deployment controller and the kubelet. Returns whether anything changed. */
@@ -72,6 +81,8 @@ export class Site {
     if (!template) this.pods = [];
     else if (!newest) this.pods = [...pods.filter(({ ready }) => ready), { ...template, since: world.now }];
     else if (newest.ready) this.pods = [newest];
+    else if (pods.filter(({ ready }) => ready).length > 1) this.pods = pods.filter((pod) => pod !== this.oldestReady());
+    if (template) this.replicaSets.add(template.hash);
     for (const pod of this.pods.filter((one) => pods.includes(one))) {
       pod.fault = this.broken.get(pod.id) === "pull" && pod.ready ? undefined : this.broken.get(pod.id);
       if (pod.ready && pod.fault) pod.since = world.now;
@@ -79,6 +90,11 @@ export class Site {
       pod.ready = !pod.fault;
     }
     return JSON.stringify(this.pods) !== before;
+  }
+
+  /** Of two ready pods, Kubernetes ends the one whose ReplicaSet was made first. */
+  oldestReady() {
+    return [...this.replicaSets].flatMap((hash) => this.pods.filter((pod) => pod.ready && pod.hash === hash))[0];
   }
 
   /** The objects as the API server would show them. */
@@ -112,7 +128,8 @@ export class Site {
       status: { containerStatuses: fault ? [states[fault]] : [] },
     }));
     const ready = this.pods.filter((pod) => pod.ready);
-    return { items, newReady: ready.filter(isNew).length, oldReady: ready.filter((pod) => !isNew(pod)).length };
+    const oldTags = ready.filter((pod) => !isNew(pod)).map(({ version }) => version);
+    return { items, oldTags, newReady: ready.filter(isNew).length, oldReady: oldTags.length };
   }
 
   values() {
@@ -164,7 +181,7 @@ export class Site {
           inventory: status.inventory ?? (this.recorded ? [...this.objects.values()].map(refOf) : []),
           committedFirst: committedFirst?.objects,
         };
-        const plan = await planChanges(viewOfObjects(this.live()), spec);
+        const plan = await this.plan(spec, [revision.digest, committedFirst?.digest]);
         const isRefused = revision.spec.patch === "refused" || plan.problems.length > 0;
         const refusal = isRefused ? fail(new ProviderError("InvalidObject", "refused")) : undefined;
         return {
@@ -179,9 +196,19 @@ export class Site {
     };
   }
 
+  /** Most plans are the last one again, and planning is most of the work. */
+  async plan(spec, digests) {
+    const [objects, live] = [[...this.objects.values()], this.live()];
+    const key = JSON.stringify([digests, spec.inventory, live.map(({ status }) => status)]);
+    const isSame = objects.length === this.planned.length && objects.every((one, at) => one === this.planned[at]);
+    if (!isSame) Object.assign(this, { planned: objects, plans: new Map() });
+    if (!this.plans.has(key)) this.plans.set(key, await planChanges(viewOfObjects(live), spec));
+    return this.plans.get(key);
+  }
+
   /** As the operator's reconcile does it. Resolves to whether the status or the cluster has changed. */
   async reconcile() {
-    const before = JSON.stringify(this.status);
+    const before = this.statusText;
     let { status } = this.provider;
     this.hasWritten = false;
     for (let round = 0; round < 12; round++) {
@@ -193,7 +220,7 @@ export class Site {
       status = execution.status();
       if (execution.hasMoved || decision.recheckMs === 0) continue;
       this.record(status, decision);
-      return this.hasWritten || JSON.stringify(this.status) !== before;
+      return this.hasWritten || this.statusText !== before;
     }
     throw new Error("the decisions never end");
   }
