@@ -11,8 +11,8 @@ import {
 } from "../manifest/object.js";
 import type { Change } from "./change.js";
 import { hashOf } from "./hash.js";
-import { isFinishedJob } from "./health.js";
-import { observe, type Observed } from "./observed.js";
+import { CURRENT, isFinishedJob } from "./health.js";
+import { crdStateOf, observe, type CrdState, type Observed } from "./observed.js";
 
 /** The outcome of comparing a live object with a render. */
 export interface Comparison {
@@ -30,6 +30,8 @@ interface Known {
   observed: Observed;
   /** Newest first. */
   comparisons: Comparison[];
+  /** Whether no later change of its status can matter. */
+  isFinal?: boolean;
 }
 
 /** A rollout compares an object with the spec's render, with the one that runs, and with an interim form. */
@@ -49,7 +51,7 @@ export function liveHashOf(live: KubeObject): string {
  */
 export class LiveStateCache {
   private readonly known = new Map<string, Known>();
-  private readonly newestEvent = new Map<string, bigint>();
+  private readonly newestEvent = new Map<string, { version: bigint; crdHash?: string }>();
   private readonly unfinishedJobs = new Set<string>();
   private watched: ReadonlySet<string> = new Set();
 
@@ -62,6 +64,18 @@ export class LiveStateCache {
     this.known.set(key, { version, liveHash: liveHashOf(live), observed, comparisons });
     this.unfinishedJobs.delete(key);
     return observed;
+  }
+
+  /** Takes a CRD that was just written and is established. The server then edits its status, which is not worth a read. */
+  recordEstablished(crd: KubeObject): void {
+    const known = this.known.get(objectKey(crd));
+    if (known)
+      Object.assign(known, { isFinal: true, observed: { ...known.observed, health: CURRENT, crd: crdStateOf(crd) } });
+  }
+
+  /** A CRD as it was last read or written. */
+  crdOf(ref: ObjectRef): CrdState | undefined {
+    return this.trusted(ref)?.observed.crd;
   }
 
   forget(ref: ObjectRef): void {
@@ -77,7 +91,8 @@ export class LiveStateCache {
   /** Returns whether the event is news, and not the echo of a write. */
   onWatchEvent(object: KubeObject, deleted: boolean): boolean {
     const key = objectKey(object);
-    this.newestEvent.set(key, BigInt(resourceVersionOf(object)));
+    const crdHash = object.kind === CRD_KIND && !deleted ? liveHashOf(object) : undefined;
+    this.newestEvent.set(key, { version: BigInt(resourceVersionOf(object)), crdHash });
     if (deleted && object.kind === "Job" && !isFinishedJob(object)) this.unfinishedJobs.add(key);
     return !this.isUpToDate(key);
   }
@@ -95,6 +110,12 @@ export class LiveStateCache {
     const known = this.known.get(keyOf(ref));
     const isSettled = known?.observed.health.status === "Current" || ref.kind === CRD_KIND;
     return isSettled && this.isUpToDate(keyOf(ref)) ? known : undefined;
+  }
+
+  /** Whether an earlier read of an object is still what the server has. */
+  isLatest(live: KubeObject): boolean {
+    const key = objectKey(live);
+    return this.isUpToDate(key) && this.known.get(key)?.version === BigInt(resourceVersionOf(live));
   }
 
   /** The comparisons of an object of which only the status has changed since. */
@@ -124,6 +145,8 @@ export class LiveStateCache {
   }
 
   private isUpToDate(key: string): boolean {
-    return (this.known.get(key)?.version ?? -1n) >= (this.newestEvent.get(key) ?? 0n);
+    const [known, event] = [this.known.get(key), this.newestEvent.get(key)];
+    if (!known || !event) return known !== undefined;
+    return known.version >= event.version || (known.isFinal === true && known.liveHash === event.crdHash);
   }
 }

@@ -24,7 +24,13 @@ function targets(autoscaler: KubeObject, workload: KubeObject): boolean {
   return kind === workload.kind && name === nameOf(workload);
 }
 
-export function viewOfCluster(client: KubeClient): ClusterView {
+/** Each of the objects in `seen` stands in for one read. */
+export function viewOfCluster(client: KubeClient, seen: readonly KubeObject[] = []): ClusterView {
+  const unused = new Map(seen.map((object) => [objectKey(object), object]));
+  function read(ref: ObjectRef): Promise<KubeObject | undefined> {
+    const object = unused.get(keyOf(ref));
+    return unused.delete(keyOf(ref)) ? Promise.resolve(object) : client.get(ref);
+  }
   async function isAutoscaled(workload: KubeObject): Promise<boolean | undefined> {
     try {
       const { items } = await client.list(AUTOSCALERS, { namespace: namespaceOf(workload) });
@@ -34,7 +40,7 @@ export function viewOfCluster(client: KubeClient): ClusterView {
       throw error;
     }
   }
-  return { client, read: (ref) => client.get(ref), isAutoscaled, hasObjects: (crd) => mayHaveObjects(client, crd) };
+  return { client, read, isAutoscaled, hasObjects: (crd) => mayHaveObjects(client, crd) };
 }
 
 export function viewOfObjects(objects: readonly KubeObject[]): ClusterView {

@@ -1,6 +1,6 @@
 import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
 import { ConflictError, hasCode, isConflict, ON_CONFLICT } from "../../kube/errors.js";
-import { asText, mapsIn } from "../../manifest/json.js";
+import { asMap, asText, equal, mapsIn } from "../../manifest/json.js";
 import {
   CRD_KIND,
   displayName,
@@ -18,9 +18,11 @@ import { rollsOut } from "../../manifest/workload.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { retry, waitUntil } from "../../util/retry.js";
 import type { ApplySpec, Change, Plan } from "../change.js";
+import { healthOf } from "../health.js";
 import type { InventoryEntry } from "../inventory.js";
 import { liveHashOf, type LiveStateCache } from "../live-state.js";
 import { appliedHashOf, managedFieldsAfter } from "../managed-fields/managed-fields.js";
+import { crdStateOf } from "../observed.js";
 import { viewOfCluster } from "../plan/cluster-view.js";
 import { planObject } from "../plan/plan-object.js";
 import { plannedObjectsOf, type PlannedObject } from "../plan/planned-object.js";
@@ -31,6 +33,8 @@ import { editMetadata } from "./metadata.js";
 
 /** Against a writer that comes in between again and again. Each attempt is two small requests. */
 const MOST_ATTEMPTS = 100;
+/** Discovery shows that a CRD is established, but not why it is not. After this long, the CRD itself is read. */
+const UNREAD_MS = 3000;
 
 /** Plans an object again, once what it needs has been written. */
 export type Replan = (change: Change) => Promise<Change | undefined>;
@@ -42,7 +46,8 @@ export class Writer {
   /** The objects that turned out to need no write once the server could check them. */
   readonly unchanged: InventoryEntry[] = [];
   private readonly crds: InventoryEntry[];
-  private readonly unestablished: Set<InventoryEntry>;
+  /** Each CRD that may not be established, with the change that wrote it. */
+  private readonly unestablished: Map<InventoryEntry, Change | undefined>;
 
   constructor(
     private readonly client: KubeClient,
@@ -55,7 +60,7 @@ export class Writer {
       const observed = plan.observed.get(keyOf(entry));
       return observed?.crd !== undefined && observed.health.status !== "Current";
     };
-    this.unestablished = new Set(this.crds.filter(isPending));
+    this.unestablished = new Map(this.crds.filter(isPending).map((entry) => [entry, undefined]));
   }
 
   async apply(batch: readonly Change[]): Promise<void> {
@@ -103,7 +108,8 @@ export class Writer {
       return;
     }
     this.liveState.record(live, { planCacheKey, warnings });
-    if (isCrd(object)) this.unestablished.add(entry);
+    if (isCrd(object)) this.unestablished.set(entry, change);
+    if (isCrd(object) && !change.live) this.client.discovery.forget(crdStateOf(object).group);
     this.written.push({ ...change, entry: { ...entry, appliedDigest: appliedHashOf(live) } });
   }
 
@@ -143,10 +149,28 @@ export class Writer {
 
   private async awaitEstablished(): Promise<void> {
     const { signal } = this.client;
-    await mapSeveral([...this.unestablished], (entry) =>
-      waitUntil(`${displayName(entry)} is established`, () => this.isEstablished(entry), { signal }),
-    );
+    const readFrom = performance.now() + UNREAD_MS;
+    for (const [entry, change] of this.unestablished) {
+      const isEstablished = async (): Promise<boolean> => {
+        const shows = change && performance.now() < readFrom ? await this.showsEstablished(change) : undefined;
+        if (shows && change) this.liveState.recordEstablished(change.object);
+        return shows ?? this.isEstablished(entry);
+      };
+      await waitUntil(`${displayName(entry)} is established`, isEstablished, { signal });
+    }
     this.unestablished.clear();
+  }
+
+  /** The answer without a read of the CRD, which can take megabytes. Undefined where only its status tells. */
+  private async showsEstablished({ object, live }: Change): Promise<boolean | undefined> {
+    const names = getAt(object, ["spec", "names"]);
+    if (live) return (healthOf(live).status === "Current" && equal(getAt(live, ["spec", "names"]), names)) || undefined;
+    const { group, kind, served } = crdStateOf(object);
+    if (served.length === 0) return undefined;
+    const resource = await this.client.waitFor(
+      this.client.discovery.find({ apiVersion: `${group}/${served[0]}`, kind }),
+    );
+    return resource?.plural === asMap(names).plural;
   }
 
   private async isEstablished(entry: ObjectRef): Promise<boolean> {

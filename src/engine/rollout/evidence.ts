@@ -1,12 +1,11 @@
 // A status can be lost, or restored from a backup. What the cluster itself says then wins. All of it is pure.
 import type { ProviderStatus } from "../../api/provider.js";
-import { printJson } from "../../manifest/json-text.js";
 import { compareVersions, sameVersion } from "../../util/version.js";
 import { begunVersionOf, isUnderWay, precise, withNewRevision, type Notes, type RevisionRef } from "./notes.js";
 
 /** What the rollback Secret repeats of the status. The notes of a change of version are there while it is under way. */
 export type NotesCopy = Pick<ProviderStatus, "serial"> &
-  Pick<Notes, "current" | "good" | "previous" | "superseded" | "changesVersion" | "from" | "wasReady" | "committing">;
+  Pick<Notes, "current" | "good" | "previous" | "superseded" | "changesVersion" | "from" | "committing">;
 
 export interface Evidence {
   /** The version in the Provider's record in clusterctl's inventory, and whether we wrote that. */
@@ -17,17 +16,24 @@ export interface Evidence {
 }
 
 export function notesCopyOf(status: ProviderStatus): NotesCopy {
-  const { current, good, previous, superseded, changesVersion, from, wasReady, committing } = status.rollout ?? {};
+  const { current, good, previous, superseded, changesVersion, from, committing } = status.rollout ?? {};
   const brief = (ref: RevisionRef | undefined): RevisionRef | undefined => ref && { ...ref, spec: undefined };
-  const change = { previous, superseded, changesVersion, from, wasReady, committing };
+  // Pods of the same version need the same, so a patch in the window adds no step.
+  const byVersion = (ref: RevisionRef | undefined): RevisionRef | undefined =>
+    ref && (ref.version === current?.version ? brief(current) : ref);
+  const change = { previous: byVersion(previous), superseded: byVersion(superseded), changesVersion, from, committing };
   return { current: brief(current), good: brief(good), ...(changesVersion && isUnderWay(status) && change) };
 }
 
 /** `next` with its serial, which grows with each step of a change of version. */
 export function counted(before: ProviderStatus, next: ProviderStatus): ProviderStatus {
-  const [earlier, later] = [notesCopyOf(before), notesCopyOf(next)];
-  const isStep = (earlier.changesVersion ?? later.changesVersion) && printJson(earlier) !== printJson(later);
-  return isStep ? { ...next, serial: (before.serial ?? 0) + 1 } : next;
+  const stepOf = (status: ProviderStatus): string | undefined => {
+    const { changesVersion, current, previous, superseded, committing } = notesCopyOf(status);
+    return changesVersion
+      ? [current?.version, previous?.version, (superseded ?? current)?.version, committing].join()
+      : undefined;
+  };
+  return stepOf(before) === stepOf(next) ? next : { ...next, serial: (before.serial ?? 0) + 1 };
 }
 
 const withoutDigests = ({ inventory }: ProviderStatus): ProviderStatus["inventory"] =>
@@ -47,7 +53,12 @@ export function caughtUp(status: ProviderStatus, { kept, recorded, revisions }: 
     ...{ serial, applied: undefined, inventory: withoutDigests(status) ?? [] },
     installedVersion: (previous ?? current).version,
     stableVersion: from ?? current.version,
-    rollout: { ...notes, replacesPods: true, waitingSince: precise(now) },
+    rollout: {
+      ...notes,
+      wasReady: previous?.id === current.id || undefined,
+      replacesPods: true,
+      waitingSince: precise(now),
+    },
   };
 }
 

@@ -252,7 +252,8 @@ class Executor {
     const { client, cache, providers } = this.context;
     const { spec, plan, mask } = this.run;
     const interim = batches.flat().flatMap((write) => ("interim" in write ? [write.interim] : []));
-    const parts = await planChanges(viewOfCluster(client), spec, cache.liveState, interim);
+    const seen = plan.changes.flatMap(({ live }) => (live && cache.liveState.isLatest(live) ? [live] : []));
+    const parts = await planChanges(viewOfCluster(client, seen), spec, cache.liveState, interim);
     if (parts.problems.length > 0 && !isRepair) throw new ApplyError(parts.problems);
     const changeOf = (write: Write): Change[] =>
       "change" in write

@@ -3,10 +3,11 @@ import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { GROUP, manifestLabel } from "../../api/kinds.js";
 import type { Provider, ProviderStatus, Variables } from "../../api/provider.js";
+import { asJson } from "../../api/provider.js";
 import type { LiveStateCache } from "../../apply/live-state.js";
 import { KubeClient, ONLY_IF_ABSENT } from "../../kube/client.js";
 import { parseJson, printJson } from "../../manifest/json-text.js";
-import { asMap, asText, equal, mapsIn, without, type JsonMap } from "../../manifest/json.js";
+import { asMap, asText, equal, mapsIn, without, withSortedKeys, type JsonMap } from "../../manifest/json.js";
 import {
   metadataOf,
   nameOf,
@@ -231,5 +232,5 @@ async function readIndex(packed: string, frozen: string): Promise<Partial<Index>
 /** One word for the copy, and one for each revision with its values. */
 function fingerprintOf(copy: NotesCopy, revisions: readonly KeptRevision[]): string {
   const words = revisions.map(({ id, variables }) => shortHash(printJson([id, variables])));
-  return [shortHash(printJson(copy)), ...words].join(" ");
+  return [shortHash(printJson(withSortedKeys(asJson(copy)))), ...words].join(" ");
 }

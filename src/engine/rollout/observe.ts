@@ -159,7 +159,7 @@ async function observeRun(reader: Reader, { provider }: Intent, planned: Planned
   await mapSeveral([...plan.inventoryAfter, ...plan.stale], async (entry) => {
     const { workload, health } = plan.observed.get(keyOf(entry)) ?? {};
     // Healthy pods are listed only to count their restarts.
-    const isListed = health?.status !== "Current" || awaitsCommit(status);
+    const isListed = health?.status !== "Current" || (awaitsCommit(status) && !rolling.has(keyOf(entry)));
     if (workload) pods.set(keyOf(entry), isListed ? await reader.pods(entry, workload) : countPods(workload));
   });
   const { previous, good } = opened(provider, planned, pods, { now: 0 }).rollout ?? {};
