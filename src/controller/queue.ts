@@ -61,10 +61,11 @@ export class WorkQueue {
   }
 
   /** For events that come in floods. All that come within a short time lead to one reconcile, at its end. */
-  addSoon(key: string): void {
-    if (this.soon.has(key)) return;
-    this.soon.add(key);
-    setTimeout(() => this.soon.delete(key) && this.add(key), SOON_MS).unref();
+  addSoon(key: string, delayMs = SOON_MS): void {
+    const timer = `${delayMs} ${key}`;
+    if (this.soon.has(timer)) return;
+    this.soon.add(timer);
+    setTimeout(() => this.soon.delete(timer) && this.add(key), delayMs).unref();
   }
 
   start(): void {

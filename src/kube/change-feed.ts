@@ -23,6 +23,7 @@ export function watchKey(kind: KindRef, namespace = ""): string {
  */
 export class ChangeFeed {
   private readonly watches = new Map<string, { opened: Promise<void>; stop: AbortController }>();
+  private readonly empty = new Set<string>();
 
   constructor(
     private readonly client: KubeClient,
@@ -44,6 +45,11 @@ export class ChangeFeed {
     return opened;
   }
 
+  /** Whether a kind that is followed had no object when its watch began, and has had none since. */
+  isEmpty(kind: KindRef): boolean {
+    return this.watches.has(watchKey(kind)) && this.empty.has(watchKey(kind));
+  }
+
   closeUnless(isUsed: (key: string) => boolean): void {
     for (const [key, { stop }] of this.watches) {
       if (isUsed(key)) continue;
@@ -58,11 +64,17 @@ export class ChangeFeed {
     let isOpen = false;
     return new Promise((opened, failed) => {
       const sync = async (): Promise<string> => {
-        const { resourceVersion } = await client.page(kind, options, 1);
+        this.empty.delete(key);
+        const { resourceVersion, items, next } = await client.page(kind, options, 1);
+        if (items.length === 0 && !next) this.empty.add(key);
         if (isOpen) this.listener.onGap();
         isOpen = true;
         opened();
         return resourceVersion;
+      };
+      const onEvent = (object: KubeObject, deleted: boolean): void => {
+        this.empty.delete(key);
+        this.listener.onChange(object, deleted);
       };
       const onError = (error: unknown): boolean => {
         // A kind that has gone, or has moved to another version, ends the watch. Whoever needs it follows it again.
@@ -72,7 +84,7 @@ export class ChangeFeed {
         failed(error instanceof Error ? error : new Error(String(error)));
         return false;
       };
-      void keepWatching(client, kind, options, { sync, onError, onEvent: this.listener.onChange }).then(() =>
+      void keepWatching(client, kind, options, { sync, onError, onEvent }).then(() =>
         failed(new Error(`the watch of ${kind.kind} was closed`)),
       );
     });

@@ -34,7 +34,8 @@ export async function retry<T>(action: (attempt: number) => Promise<T>, options:
   }
 }
 
-const POLLING = { firstMs: 20, longestMs: 1000 };
+/** Each pause is a tenth of the time so far, so that a wait is never much longer than it has to be. */
+const pauseAfter = (waitedMs: number): number => Math.min(Math.max(waitedMs / 10, 20), 1000);
 
 /** Polls `holds`. `condition` completes the sentence "waiting until ..." in the error for a timeout. */
 export async function waitUntil(
@@ -42,10 +43,10 @@ export async function waitUntil(
   holds: () => Promise<boolean>,
   { timeoutMs = 60_000, signal }: { timeoutMs?: number; signal?: AbortSignal } = {},
 ): Promise<void> {
-  const deadline = performance.now() + timeoutMs;
-  for (let checks = 1; !(await holds()); checks++) {
-    if (performance.now() > deadline)
-      throw new Error(`gave up after ${timeoutMs / 1000} s of waiting until ${condition}`);
-    await sleep(backoffMs(checks, POLLING), undefined, { signal });
+  const started = performance.now();
+  while (!(await holds())) {
+    const waitedMs = performance.now() - started;
+    if (waitedMs > timeoutMs) throw new Error(`gave up after ${timeoutMs / 1000} s of waiting until ${condition}`);
+    await sleep(pauseAfter(waitedMs), undefined, { signal });
   }
 }

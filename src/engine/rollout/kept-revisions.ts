@@ -107,7 +107,9 @@ export class KeptRevisions {
 
   /** Reads the Secrets, unless nobody has touched them. What is damaged counts as absent. */
   async load(client: KubeClient, provider: Provider): Promise<void> {
-    if (this.refsOf(provider).every((ref) => this.liveState.trusted(ref))) return;
+    // After etcd is restored, the Secret has gone back in time with the status, and no watch may have said so yet.
+    const isAhead = (this.copy.serial ?? 0) > (provider.status?.serial ?? 0);
+    if (!isAhead && this.refsOf(provider).every((ref) => this.liveState.trusted(ref))) return;
     const secrets: KubeObject[] = [];
     const read = async (ref: ObjectRef): Promise<JsonMap> => {
       const secret = await client.get(ref);
