@@ -1,6 +1,7 @@
 import { cli } from "../support/cli.js";
 import { configMap, deployment, releaseConfigMap, sampleProvider, secret } from "../support/cluster.js";
 import { release } from "../support/files.js";
+import { twoReleases } from "../support/rollout.js";
 import { onFiles, run } from "./in-process.js";
 
 describe("offline diff and explain", () => {
@@ -65,6 +66,22 @@ describe("offline diff and explain", () => {
         expect([code, stderr, stderr.includes("hunter2")]).toEqual([1, expect.stringContaining(message), false]);
       },
     );
+  });
+
+  test("diff names the steps of each change", async () => {
+    const [first, second] = twoReleases("demo");
+    const releases = [releaseConfigMap("demo", first), releaseConfigMap("demo", second, "v1.1.0")];
+    const files = { "p.yaml": [...releases, sampleProvider("demo")] };
+    const { stdout } = await run("diff -f p.yaml --to-version v1.1.0", { files });
+    const steps = [...stdout.matchAll(/^(\w+ \w+)\/.* \[(.*)\]$/gm)].map(([, what, when]) => [what, when]);
+    expect(Object.fromEntries(steps)).toMatchObject({
+      "update CustomResourceDefinition": "expand, switch, commit",
+      "update ClusterRole": "expand, switch",
+      "update Deployment": "roll",
+      "update ValidatingWebhookConfiguration": "switch",
+      "create ConfigMap": "expand",
+      "delete ConfigMap": "switch",
+    });
   });
 
   test("diff keeps what the operator would keep", async () => {

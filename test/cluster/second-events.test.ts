@@ -17,7 +17,7 @@ import {
   useCluster,
   widget,
 } from "../support/cluster.js";
-import { NEW_POD_STARTING, publishTwoReleases, reportPods, stateOf, twoReleases } from "../support/rollout.js";
+import { NEW_POD_STARTING, publishTwoReleases, reportPods, ROLLING, stateOf, twoReleases } from "../support/rollout.js";
 
 // The core is alone in its cluster until a test adds a Provider, so its own upgrades wait for no other.
 const bed = useCluster({ core: false });
@@ -150,6 +150,24 @@ test("a status from an old backup lowers nothing, with or without clusterctl's r
     expect((await bed.outcome(provider, "UnsupportedProviderDowngradeReason")).message).toContain("running v1.1.0");
     expect(await image()).toBe("m:v1.1.0");
     await bed.change(CORE, { version: "v1.1.0" });
+  }
+});
+
+test("a status that is restored or lost in the middle of a way back takes nothing from the pods that serve", async () => {
+  await publishTwoReleases(bed, CORE);
+  const backup = (await bed.change(CORE, {})).status;
+  await bed.change(CORE, { version: "v1.1.0" });
+  bed.cluster.stuck.add(CORE);
+  await bed.change(CORE, {}, "Progressing");
+  await reportPods(bed, CORE, NEW_POD_STARTING);
+  for (const earlier of [backup, {}]) {
+    await restartAfter(async () => bed.cluster.client.replaceStatus(await bed.read(provider), earlier));
+    await bed.outcome(provider, "Progressing");
+    await bed.quiet();
+    expect(await stateOf(bed, CORE)).toMatchObject({
+      ...{ image: "v1", webhook: "/v2", served: ROLLING.served, storage: "v1" },
+      rules: expect.arrayContaining(ROLLING.rules),
+    });
   }
 });
 

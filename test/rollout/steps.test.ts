@@ -71,3 +71,22 @@ test("a schema that kept unknown fields keeps them until the commit", () => {
   const open = { ...schema("a"), "x-kubernetes-preserve-unknown-fields": true };
   expect(written({ handedOver: BOTH, isRolledOut: true }, open).at(-1)).toBe("v1 a,*");
 });
+
+test("old pods overlap with the new until the switch, unless the Deployment says otherwise", () => {
+  function minReadySeconds(spec, isRolledOut = false) {
+    const next = workload("other", "m:2");
+    const changes = [change(workload("other", "m:1"), { ...next, spec: { ...next.spec, ...spec } })];
+    const gates = { handedOver: new Set(), overlapping: new Set([objectKey(next)]), isRolledOut };
+    const { early, late } = scheduleWrites(
+      { objects, changes, stale: [], tolerated: [] },
+      { ...SPEC, ...POLICIES },
+      new Map(),
+      gates,
+    );
+    return [...early.flat(), ...late].map((write) => (write.change ?? write.interim).object.spec.minReadySeconds);
+  }
+  expect(minReadySeconds({})).toEqual([2]);
+  expect(minReadySeconds({}, true)).toEqual([undefined]);
+  expect(minReadySeconds({ minReadySeconds: 30 })).toEqual([30]);
+  expect(minReadySeconds({ progressDeadlineSeconds: 2 })).toEqual([undefined]);
+});

@@ -4,14 +4,17 @@ import type { Plan } from "../../apply/change.js";
 import type { WorkloadState } from "../../apply/observed.js";
 import type { Pods } from "../../apply/rollout/pods.js";
 import { aboutToRoll } from "../../apply/rollout/steps.js";
+import { objectKey, type KubeObject } from "../../manifest/object.js";
 import { imageTagsOf, rollsOut } from "../../manifest/workload.js";
 import { open, withNotes, type Notes, type Opening, type RevisionRef } from "./notes.js";
 import type { Planned } from "./snapshot.js";
 
+const HOLDS_IMAGE = /(?:spec|template|ontainers|image)$/;
+
 /** The status with the planned revision as its newest, and with the revision whose pods that replaces. */
 export function opened(
   { status: before = {} }: Provider,
-  { revision, plan, refusal }: Planned,
+  { revision, spec, plan, refusal }: Planned,
   pods: ReadonlyMap<string, Pods>,
   more: Pick<Opening, "now"> & Partial<Opening>,
 ): ProviderStatus {
@@ -19,7 +22,10 @@ export function opened(
   const workloadOf = (key: string): WorkloadState | undefined => plan.observed.get(key)?.workload;
   const rolling = [...aboutToRoll(plan)];
   const { current, superseded: earlier } = before.rollout ?? {};
-  const tags = [...new Set(plan.objects.filter(rollsOut).flatMap(imageTagsOf))];
+  // The tags go into the status, so an image that a secret value went into gives none.
+  const isPublic = (one: KubeObject): boolean =>
+    !spec.secretFields.get(objectKey(one))?.some((field) => HOLDS_IMAGE.test(field));
+  const tags = [...new Set(plan.objects.filter(rollsOut).filter(isPublic).flatMap(imageTagsOf))];
   const status = open(before, {
     ...{ digest: revision.digest, revision: { ...revision.ref, tags }, running: undefined, rolledBack: undefined },
     replacesPods: rolling.some((key) => workloadOf(key)?.ready),

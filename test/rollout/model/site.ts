@@ -112,7 +112,13 @@ export class Site {
       crd: { conditions: [{ type: "Established", status: "True" }], storedVersions: this.storedVersions },
     };
     return [...this.objects].map(([name, one]) =>
-      statuses[name] ? { ...one, metadata: { ...one.metadata, ...(name === "manager" && CONTROLLED), generation: 1 }, status: statuses[name] } : one,
+      statuses[name]
+        ? {
+            ...one,
+            metadata: { ...one.metadata, ...(name === "manager" && CONTROLLED), generation: 1 },
+            status: statuses[name],
+          }
+        : one,
     );
   }
 
@@ -263,7 +269,10 @@ class Execution {
     const revisions = new Map([...site.kept.revisions].filter(([id]) => named.includes(id)));
     if (!run.refusal) revisions.set(run.revision.ref.id, run.revision.kept);
     for (const [id, kept] of revisions) revisions.set(id, withCurrentValues(kept, site.values()));
-    const copy = { ...notesCopyOf(decision.status), serial: Math.max(site.status.serial ?? 0, site.kept.copy.serial ?? 0) };
+    const copy = {
+      ...notesCopyOf(decision.status),
+      serial: Math.max(site.status.serial ?? 0, site.kept.copy.serial ?? 0),
+    };
     site.world.write(site, "keep", () => (site.kept = { copy, revisions }));
   }
 
