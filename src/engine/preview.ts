@@ -25,11 +25,10 @@ import { checkManifestsKey } from "./guards/prune.js";
 import type { Revision } from "./load/renderer.js";
 import { ProviderIndex } from "./provider-index.js";
 import type { Failure } from "./result.js";
-import { ClusterReader, failureOf } from "./rollout/cluster-reader.js";
+import { observeAside } from "./rollout/cluster-reader.js";
 import { choose } from "./rollout/decide.js";
-import { observeIntent } from "./rollout/observe.js";
+import { failureOf } from "./rollout/refusals.js";
 import { maskOf, renderedOf } from "./rollout/revision.js";
-import { ALONE } from "./upgrade/goals.js";
 
 /** What would happen to one Provider's objects. Text about it must go through `mask`. */
 export interface Preview {
@@ -84,11 +83,7 @@ function withUpstreamNotes({ error }: Failure, revision: Revision): ProviderErro
 export async function previewOnCluster(provider: Provider, loading: Omit<LoadContext, "isPreview">): Promise<Preview> {
   const { client, renderer } = loading;
   const cache = new ProviderCache(renderer.settings, renderer);
-  const watch = (): Promise<Set<string>> => Promise.resolve(new Set());
-  const intent = await observeIntent(
-    new ClusterReader({ ...loading, cache, watch, goal: () => ALONE, isPreview: true }),
-    provider,
-  );
+  const intent = await observeAside({ ...loading, cache, isPreview: true }, provider);
   const { planned, obstacle, running } = intent.desired;
   const revision = intent.desired.revision?.source;
   if (obstacle?.state === "failed" && !planned?.withheldPrune)

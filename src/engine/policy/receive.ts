@@ -4,12 +4,10 @@ import type { ProviderStatus } from "../../api/provider.js";
 import { isConflict, isTransient } from "../../kube/errors.js";
 import { truncate } from "../../util/text.js";
 import { ProviderCache, type ReconcileContext } from "../context.js";
-import { progressing, type Outcome } from "../result.js";
-import { ClusterReader } from "../rollout/cluster-reader.js";
+import { failure, progressing, type Outcome } from "../result.js";
+import { observeAside } from "../rollout/cluster-reader.js";
 import { precise } from "../rollout/notes.js";
-import { observeIntent } from "../rollout/observe.js";
 import { recordResult } from "../status/next-status.js";
-import { ALONE } from "../upgrade/goals.js";
 import { asApplied } from "./applied.js";
 import { isFirstInstall, verdictOn, wantedBy, type Wanted } from "./spread.js";
 
@@ -90,19 +88,13 @@ export async function receivePolicies(context: ReconcileContext): Promise<Recept
 async function check(context: ReconcileContext, { entries, problem }: Wanted): Promise<Verdict> {
   if (problem) return { result: "Refused", message: problem };
   const { provider } = context.store;
-  const watch = (): Promise<Set<string>> => Promise.resolve(new Set());
-  const reader = new ClusterReader({
-    ...context,
-    watch,
-    cache: new ProviderCache(context.cache.settings),
-    goal: () => ALONE,
-  });
-  const { obstacle, planned } = await observeIntent(
-    reader,
+  const cache = new ProviderCache(context.cache.settings);
+  const { obstacle, planned } = await observeAside(
+    { ...context, cache },
     asApplied({ ...provider, status: { ...provider.status, policies: entries } }),
   ).then(
     ({ desired }) => desired,
-    (error: unknown) => ({ obstacle: reader.failure(error), planned: undefined }),
+    (error: unknown) => ({ obstacle: failure(error, "InstallFailed", cache.redactor()), planned: undefined }),
   );
   if (!obstacle) {
     const isUnchanged = planned?.plan.changes.length === 0 && planned.plan.stale.length === 0;

@@ -3,14 +3,11 @@ import { isExpectedError } from "../../api/errors.js";
 import type { Provider, ProviderSpec, ProviderStatus, Variables } from "../../api/provider.js";
 import type { ApplySpec, Plan } from "../../apply/change.js";
 import type { InventoryEntry } from "../../apply/inventory.js";
-import { hasApplied } from "../../apply/inventory.js";
 import { otherWriters } from "../../apply/managed-fields/managed-fields.js";
 import type { WorkloadState } from "../../apply/observed.js";
 import { viewOfCluster } from "../../apply/plan/cluster-view.js";
 import { planChanges } from "../../apply/plan/plan.js";
-import { ApplyError } from "../../apply/problems.js";
 import { readPods, type Pods } from "../../apply/rollout/pods.js";
-import { checkMigration } from "../../apply/write/stored-objects.js";
 import { isTransient } from "../../kube/errors.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
 import { parseJson } from "../../manifest/json-text.js";
@@ -21,26 +18,25 @@ import { mapSeveral } from "../../util/concurrency.js";
 import { sameVersion } from "../../util/version.js";
 import { applySpecOf, externalConfigRefs, inventoryOf, readExternalConfigs } from "../apply-spec.js";
 import { findInstalled } from "../clusterctl/adoption.js";
-import { checkNotUpgradedByClusterctl, recordRefOf } from "../clusterctl/inventory.js";
+import { recordRefOf } from "../clusterctl/inventory.js";
 import { readRecord } from "../clusterctl/keep-record.js";
 import type { ReconcileContext } from "../context.js";
 import { chooseRelease, renderChoice, resolvedEarlier, type ReleaseChoice } from "../desired.js";
-import { checkOthersInputs, inputRefsOf, namedInputs } from "../guards/inputs.js";
-import { checkManifestsKey, suspectPrune } from "../guards/prune.js";
-import { checkNoVariableReset } from "../guards/takeover.js";
-import { allowsDowngradeTo, checkNoBlindUpgrade } from "../guards/versions.js";
+import { inputRefsOf, namedInputs } from "../guards/inputs.js";
 import { Renderer } from "../load/renderer.js";
 import { storedSources } from "../load/stored-sources.js";
 import { failure, progressing, type Failure } from "../result.js";
-import { explainApplyError } from "../status/explain-problems.js";
 import { movedIndexWarnings, reportStatus } from "../status/patch-status.js";
 import type { Goal } from "../upgrade/goals.js";
+import { ALONE } from "../upgrade/goals.js";
 import { standingOf } from "../upgrade/member.js";
 import { readTrial, type TrialState } from "../upgrade/trial-pull.js";
 import type { Evidence } from "./evidence.js";
 import { withRevisions } from "./format-2.js";
-import { isUnderWay, stableVersionOf, type RevisionRef } from "./notes.js";
+import { stableVersionOf, type RevisionRef } from "./notes.js";
 import type { Reader } from "./observe.js";
+import { observeIntent } from "./observe.js";
+import { failureOf, guardPlan } from "./refusals.js";
 import {
   maskOf,
   renderAgain,
@@ -49,7 +45,7 @@ import {
   type KeptRevision,
   type RenderedRevision,
 } from "./revision.js";
-import type { Desired, Planned, Run } from "./snapshot.js";
+import type { Desired, Intent, Planned, Run } from "./snapshot.js";
 
 const UNWATCHED_RECHECK_MS = 5000;
 
@@ -205,7 +201,7 @@ export class ClusterReader implements Reader {
       mask: maskOf(revision, inventory, [...cache.renderer.knownSecrets, ...cache.kept.values]),
       recheckMs: isPreview || spec.objects.every(isWatched) ? undefined : UNWATCHED_RECHECK_MS,
     };
-    return this.guard(provider, planned, asked).then(
+    return guardPlan(this.context, provider, planned, asked).then(
       (withheldPrune) => ({ ...planned, ...withheldPrune }),
       (error: unknown) => ({ ...planned, refusal: failureOf(error, status, planned) }),
     );
@@ -217,35 +213,6 @@ export class ClusterReader implements Reader {
 
   trial(provider: Provider, plan: Plan | undefined): Promise<TrialState> {
     return this.context.isPreview ? Promise.resolve({ live: [] }) : readTrial(this.context.client, provider, plan);
-  }
-
-  /** Throws what refuses a plan. A prune that is withheld is returned, since the status says how to confirm it. */
-  private async guard(
-    provider: Provider,
-    planned: Planned,
-    asked: ReleaseChoice | undefined,
-  ): Promise<Partial<Planned>> {
-    const { client, providers, isPreview } = this.context;
-    const { plan, spec, revision, record } = planned;
-    const { installedVersion = "", inventory } = provider.status ?? {};
-    if (
-      hasApplied(inventory) &&
-      sameVersion(installedVersion, revision.version) &&
-      !allowsDowngradeTo(provider, revision.version)
-    )
-      checkNotUpgradedByClusterctl(provider, record, plan.changes);
-    if (plan.problems.length > 0) throw new ApplyError(plan.problems);
-    checkOthersInputs(plan, spec.inventory, providers);
-    // The caller of a preview has other rights than the operator.
-    if (!isPreview) await mapSeveral(plan.changes, (change) => checkMigration(client, change));
-    if (!asked) return {};
-    checkManifestsKey(asked.inputs.references, spec.inventory, revision.objects);
-    if (revision.source) checkNoVariableReset(provider, revision.source, plan, spec.inventory);
-    if (asked.isGuess) checkNoBlindUpgrade(revision.version, plan.changes);
-    const suspect = suspectPrune(provider, revision, plan.stale);
-    return suspect
-      ? { refusal: failure(suspect.error, "PruneWithheld", planned.mask.redact), withheldPrune: suspect.digest }
-      : {};
   }
 
   private record(provider: Provider): Promise<KubeObject | undefined> {
@@ -302,17 +269,8 @@ export class ClusterReader implements Reader {
   }
 }
 
-/** Says which object, which field and which patch, and whether anything of the revision was written before. */
-export function failureOf(
-  error: unknown,
-  status: ProviderStatus,
-  { revision, mask }: Pick<Planned, "revision" | "mask">,
-): Failure {
-  // An entry without a hash is left by any attempt that stopped part of the way, also one for an earlier spec.
-  const isPartlyWritten =
-    (status.rollout?.digest === revision.digest && isUnderWay(status)) ||
-    status.inventory?.some(({ digest }) => !digest);
-  const histories = revision.source?.histories ?? [];
-  const explained = error instanceof ApplyError ? explainApplyError(error, histories, mask, !isPartlyWritten) : error;
-  return failure(explained, "InstallFailed", mask.redact);
+/** What a Provider would ask for and be refused, were it alone. With a cache of its own, this leaves no trace. */
+export function observeAside(context: Omit<ReadContext, "watch" | "goal">, provider: Provider): Promise<Intent> {
+  const watch = (): Promise<Set<string>> => Promise.resolve(new Set());
+  return observeIntent(new ClusterReader({ ...context, watch, goal: () => ALONE }), provider);
 }

@@ -40,9 +40,9 @@ import { recordResult } from "../status/next-status.js";
 import { outcomeOfSurvivors } from "../survivors.js";
 import { listTrialPods } from "../upgrade/trial-pull.js";
 import { agreeingEntries, inventoryAsPlanned, withMarks, withoutDigests } from "./bookkeeping.js";
-import { failureOf } from "./cluster-reader.js";
 import { dropKept } from "./kept-revisions.js";
 import { isUnderWay } from "./notes.js";
+import { failureOf } from "./refusals.js";
 import type { Action, Decision, Run, Snapshot } from "./snapshot.js";
 
 const RETRY_MS = 10_000;
