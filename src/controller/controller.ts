@@ -90,6 +90,10 @@ export class Controller {
       watchSettings: this.watchSettings,
       isOurs: (provider) => this.isOurs(provider),
       redact: (error) => this.redact(error),
+      knownCrd: (name) => {
+        const [installer = ""] = this.dependencies.installersOf({ ...CRDS, metadata: { name } });
+        return this.states.get(installer)?.cache.liveState.crdOf({ ...CRDS, name });
+      },
     });
     this.newest = new NewestVersions(clusterReader(client), options, () => this.providers.all());
     metrics.observe(this.queue, options.concurrency, {

@@ -1,9 +1,27 @@
 import { setMaxListeners } from "node:events";
 import { providerKey, type Provider } from "../api/provider.js";
-import { isDeletedOnlyIfUnused, listProtected, POLICY_KINDS, protect } from "../engine/protection/policy.js";
-import { protectedBy, servesPolicies, unprotect } from "../engine/protection/policy.js";
-import { CLUSTER_CRD, describeUse, findAny, hasInstalled, kindNames } from "../engine/protection/usage.js";
-import { readKind, usageOf, userTest, type UsageReader } from "../engine/protection/usage.js";
+import type { CrdState } from "../apply/observed.js";
+import {
+  isDeletedOnlyIfUnused,
+  listProtected,
+  POLICY_KINDS,
+  protect,
+  protectedBy,
+  servesPolicies,
+  unprotect,
+} from "../engine/protection/policy.js";
+import {
+  CLUSTER_CRD,
+  describeUse,
+  findAny,
+  hasInstalled,
+  kindNames,
+  readKind,
+  storedKindOf,
+  usageOf,
+  userTest,
+  type UsageReader,
+} from "../engine/protection/usage.js";
 import type { ProviderIndex } from "../engine/provider-index.js";
 import { ChangeFeed, watchKey } from "../kube/change-feed.js";
 import type { KubeClient } from "../kube/client.js";
@@ -17,6 +35,8 @@ import { WorkQueue, type Requeue } from "./queue.js";
 /** The queue's key for what all Providers share: which policies exist, and whether a Cluster does. */
 const SHARED = "Clusters";
 const QUEUE = { concurrency: 4, minRetryDelay: 250, maxRetryDelay: 30_000 };
+/** Where there is no Cluster to lose, a check lets the writes of a rollout pass first, since each would call for another. */
+const AFTER_WRITES_MS = 1500;
 const UNMEASURED = { onAdd: () => undefined, onRetry: () => undefined, onStart: () => undefined };
 
 /** What the protection needs of the controller. */
@@ -27,6 +47,8 @@ export interface ProtectionHost {
   logger: Logger;
   isOurs: (provider: Provider) => boolean;
   redact: (error: unknown) => string;
+  /** A CRD as a reconcile has last read or written it. */
+  knownCrd: (name: string) => CrdState | undefined;
 }
 
 /** The watches of one key of the queue. */
@@ -37,11 +59,14 @@ interface Watcher {
   matters?: (object: KubeObject, deleted: boolean) => boolean;
 }
 
-/** All that a policy depends on in its Provider. */
+/** All that a policy depends on in its Provider, besides what that has installed. */
 function subjectOf(provider: Provider | undefined): string {
-  const { metadata, spec, status } = provider ?? {};
-  const installed = status?.inventory?.map(keyOf) ?? status?.installedVersion;
-  return JSON.stringify([metadata?.uid, metadata?.labels, spec?.deletionPolicy, installed]);
+  const { metadata, spec } = provider ?? {};
+  return JSON.stringify([metadata?.uid, metadata?.labels, spec?.deletionPolicy]);
+}
+
+function installedOf(provider: Provider | undefined): string | undefined {
+  return provider?.status?.inventory?.map(keyOf).join() ?? provider?.status?.installedVersion;
 }
 
 /**
@@ -81,15 +106,21 @@ export class Protection {
 
   onProvider(before: Provider | undefined, after: Provider | undefined): void {
     const provider = after ?? before;
-    if (provider && subjectOf(before) !== subjectOf(after)) this.queue.add(providerKey(provider));
+    if (!provider) return;
+    if (subjectOf(before) !== subjectOf(after)) this.queue.add(providerKey(provider));
+    else if (installedOf(before) !== installedOf(after)) this.addAfterWrites(providerKey(provider));
   }
 
   /** `installers` are the keys of the Providers that render the CRD. */
   onCrd(crd: KubeObject, installers: readonly string[]): void {
     const name = nameOf(crd);
     this.kinds.delete(name);
-    if (name === CLUSTER_CRD) this.queue.addSoon(SHARED);
-    for (const key of installers) this.queue.addSoon(key);
+    if (name === CLUSTER_CRD) this.addAfterWrites(SHARED);
+    for (const key of installers) this.addAfterWrites(key);
+  }
+
+  private addAfterWrites(key: string): void {
+    this.queue.addSoon(key, this.cluster ? undefined : AFTER_WRITES_MS);
   }
 
   private async run(key: string): Promise<Requeue> {
@@ -162,7 +193,8 @@ export class Protection {
     const watcher = this.watchers.get(key) ?? this.createWatcher(key);
     this.watchers.set(key, watcher);
     watcher.matters = undefined;
-    const follow = (kind: KindRef): Promise<void> => watcher.feed.follow(kind);
+    const follow = (kind: KindRef): Promise<boolean> =>
+      watcher.feed.follow(kind).then(() => watcher.feed.isEmpty(kind));
     return { watcher, reader: { client, providers, follow, kindOf: (crd) => this.kindOf(crd) } };
   }
 
@@ -189,6 +221,8 @@ export class Protection {
   }
 
   private kindOf(crd: string): Promise<KindRef | undefined> {
+    const known = this.host.knownCrd(crd);
+    if (known) return Promise.resolve(storedKindOf(known));
     const kind = this.kinds.get(crd) ?? readKind(this.host.client, crd);
     this.kinds.set(crd, kind);
     kind.catch(() => this.kinds.delete(crd));

@@ -1,13 +1,13 @@
 // Whether a provider is in use. This errs on the safe side, and so needs no knowledge of who refers to what.
 import { isCertManager, manifestLabel, PROVIDER_LABEL } from "../../api/kinds.js";
 import { providerTitle, type Provider } from "../../api/provider.js";
-import { crdStateOf } from "../../apply/observed.js";
+import { crdStateOf, type CrdState } from "../../apply/observed.js";
 import type { KubeClient } from "../../kube/client.js";
 import type { KindRef } from "../../kube/discovery.js";
 import { hasCode, isNotFound, UnknownKindError } from "../../kube/errors.js";
 import { asList } from "../../manifest/json.js";
-import { CRD_KIND, keyOf, metadataOf, nameOf, objectKey, refOf } from "../../manifest/object.js";
 import type { KubeObject, ObjectRef } from "../../manifest/object.js";
+import { CRD_KIND, keyOf, metadataOf, nameOf, objectKey, refOf } from "../../manifest/object.js";
 import { formatSelector } from "../../manifest/selector.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { listSome } from "../../util/text.js";
@@ -28,8 +28,8 @@ export interface UsageReader {
   providers: ProviderIndex;
   /** The kind that a CRD defines, if it serves one. */
   kindOf: (crd: string) => Promise<KindRef | undefined>;
-  /** Called before a kind is listed. */
-  follow?: (kind: KindRef) => Promise<void>;
+  /** Called before a kind is listed. Resolves to whether it is known to have no objects. */
+  follow?: (kind: KindRef) => Promise<boolean>;
 }
 
 export interface Usage {
@@ -43,11 +43,13 @@ export interface Usage {
   failed: KindRef[];
 }
 
-/** At the storage version, which needs no conversion webhook. */
 export async function readKind(client: KubeClient, name: string): Promise<KindRef | undefined> {
   const crd = await client.get({ ...CRDS, name });
-  if (!crd) return undefined;
-  const { group, kind, served, storage } = crdStateOf(crd);
+  return crd && storedKindOf(crdStateOf(crd));
+}
+
+/** At the storage version, which needs no conversion webhook. */
+export function storedKindOf({ group, kind, served, storage }: CrdState): KindRef | undefined {
   const version = served.includes(storage) ? storage : served[0];
   return version ? { apiVersion: `${group}/${version}`, kind } : undefined;
 }
@@ -63,7 +65,7 @@ async function findOne(
   test: (object: KubeObject) => boolean,
 ): Promise<ObjectRef | undefined> {
   try {
-    if (follow) await client.within(LONGEST_PAGE_MS).waitFor(follow(kind));
+    if (follow && (await client.within(LONGEST_PAGE_MS).waitFor(follow(kind)))) return undefined;
     for (let after = ""; ;) {
       const { items, next } = await client.within(LONGEST_PAGE_MS).page(kind, { metadataOnly: true }, PAGE_SIZE, after);
       const found = items.find(test);

@@ -25,7 +25,8 @@ export function variableClashes(
 }
 
 /** The keys that say where a release and its images come from, and so are no variables of it. */
-const SOURCE_KEY = /^(?:images|providers|OCI_(?:USERNAME|PASSWORD|\w+_TOKEN)|git(?:hub|lab.access).token)$/i;
+const SOURCE_KEY =
+  /^(?:images|providers|OCI_(?:USERNAME|PASSWORD|ALLOW_PLAIN_HTTP|\w+_TOKEN)|git(?:hub|lab.access).token)$/i;
 const MOST_COMPARED = 200;
 
 const wordsOf = (name: string): string[] =>
