@@ -375,11 +375,11 @@ describe("diff against the cluster", () => {
     );
     expect(stdout.replace(/\d+ fields/, "N fields").split("\n")).toEqual([
       "InfrastructureProvider preview/preview",
-      "update Deployment/preview (its pod template changes, so it will roll out)",
+      "update Deployment/preview (its pod template changes, so it will roll out) [roll]",
       "  + spec.template.spec.containers[name=manager].workingDir: /",
       "    (N fields unchanged)",
-      "create ConfigMap/added",
-      "delete Service/preview",
+      "create ConfigMap/added [expand]",
+      "delete Service/preview [switch]",
       "1 to create, 1 to change, 1 to delete, 1 workload will roll out",
       "",
     ]);
