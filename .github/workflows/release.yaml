@@ -25,7 +25,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - name: Check the source and run the tests
         # The tests whose Pods really run need root.
-        run: sudo env "PATH=$PATH" .ci/run
+        run: sudo env "PATH=$PATH" THOROUGH=1 .ci/run
   release:
     needs: test
     runs-on: ubuntu-24.04

@@ -4,6 +4,7 @@ import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
 import { folderWith } from "../support/cli.js";
 import { crd, manager, objectWrites, sampleObjects, sampleProvider, secret, useCluster } from "../support/cluster.js";
 import { commandsOn } from "../support/commands.js";
+import { WRITES_PER_KILL } from "../support/needs.js";
 import { isWrite, startProxy } from "../support/proxy.js";
 import { CERT_MANAGER, ISSUER, releaseFiles } from "../support/repository.js";
 import { loopbackCertificate, serve } from "../support/servers.js";
@@ -164,7 +165,7 @@ describe("after an interruption", () => {
   const bed = useCluster(EMPTY);
   const { succeeds, writesOf } = commandsOn(bed);
 
-  test("init that is killed as each new write lands is finished by the next run", async () => {
+  test("init that is killed as new writes land is finished by the next run", async () => {
     const words = `${INIT} -c - -i acme`;
     const proxy = await startProxy(bed.cluster.plane);
     const seen = new Set();
@@ -173,7 +174,7 @@ describe("after an interruption", () => {
       const write = `${request.method} ${request.url}`;
       if (!isWrite(request) || seen.has(write)) return;
       seen.add(write);
-      await run.stop();
+      if (seen.size % WRITES_PER_KILL === 0) await run.stop();
     };
     let kills = -1;
     do {
@@ -183,7 +184,7 @@ describe("after an interruption", () => {
     proxy.close();
 
     expect(run.output).toContain("4 Providers Ready");
-    expect(kills).toBeGreaterThan(10);
+    expect(kills * WRITES_PER_KILL).toBeGreaterThan(10);
     expect((await bed.list("Deployment")).map(({ metadata }) => metadata.name)).toEqual([
       "bootstrap-kubeadm",
       "cert-manager",

@@ -51,7 +51,7 @@ test("a cluster without providers is refused", async () => {
   expect(await fails("migrate")).toContain("the cluster has no provider of clusterctl or cluster-api-operator");
 });
 
-test("killed at every write, it recovers the variables and edits, and restarts nothing", async () => {
+test("killed again and again, it recovers the variables and edits, and restarts nothing", async () => {
   const { spec, ...inventory } = crd(INVENTORY, ["v1alpha3"]);
   const names = { kind: "Provider", plural: "providers" };
   await bed.put({ ...inventory, metadata: { name: `providers.${INVENTORY}` }, spec: { ...spec, names } });

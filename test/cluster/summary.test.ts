@@ -3,7 +3,7 @@ import { CATEGORY, PROVIDER_KINDS } from "../../src/api/kinds.js";
 import { compareVersions } from "../../src/util/version.js";
 import { run } from "../cli/in-process.js";
 import { eventually, namespace, useCluster } from "../support/cluster.js";
-import { describeWith, shared, testInput } from "../support/needs.js";
+import { describeWith, shared, testInput, thoroughTest } from "../support/needs.js";
 import { core, preload } from "../support/releases.js";
 import { readerKubeconfig } from "./reader.js";
 
@@ -104,41 +104,45 @@ describeWith("shared")("reviewing real releases against a cluster", () => {
 
   beforeAll(() => bed.cluster.installCrds(shared("releases", "cert-manager.crds.yaml")));
 
-  test("the summary says what applying then does, for each pair of neighbouring core releases", async () => {
-    const versions = readdirSync(shared("releases", "cluster-api")).sort(compareVersions);
-    const providers = versions.map((version) => core({ version, rollout: { stabilizationWindow: "0s" } }));
-    await preload(bed, ...providers);
-    async function apply(provider) {
-      await bed.put(provider);
-      await bed.until(provider);
-      await eventually(async () => (await bed.read(provider)).status.stableVersion === provider.spec.version);
-      const labelSelector = "cluster.x-k8s.io/provider=cluster-api";
-      const lists = await Promise.all(KINDS.map((kind) => bed.list(kind, { labelSelector })));
-      return new Map(lists.flatMap((list, at) => list.map((one) => [`${KINDS[at]}/${one.metadata.name}`, one])));
-    }
+  thoroughTest(
+    "the summary says what applying then does, for each pair of neighbouring core releases",
+    async () => {
+      const versions = readdirSync(shared("releases", "cluster-api")).sort(compareVersions);
+      const providers = versions.map((version) => core({ version, rollout: { stabilizationWindow: "0s" } }));
+      await preload(bed, ...providers);
+      async function apply(provider) {
+        await bed.put(provider);
+        await bed.until(provider);
+        await eventually(async () => (await bed.read(provider)).status.stableVersion === provider.spec.version);
+        const labelSelector = "cluster.x-k8s.io/provider=cluster-api";
+        const lists = await Promise.all(KINDS.map((kind) => bed.list(kind, { labelSelector })));
+        return new Map(lists.flatMap((list, at) => list.map((one) => [`${KINDS[at]}/${one.metadata.name}`, one])));
+      }
 
-    let before = await apply(providers[0]);
-    const seenOverall = [];
-    for (const [index, provider] of providers.slice(1).entries()) {
-      const files = { "old.yaml": [providers[index]], "new.yaml": [provider] };
-      const said = async (flags) => {
-        const { code, stdout, stderr } = await diff(`-o json ${flags}`, files);
-        if (code !== 1) throw new Error(`diff ${flags} to ${provider.spec.version} ended with ${code}: ${stderr}`);
-        return factsSaid(JSON.parse(stdout)[0].summary);
-      };
-      const [online, offline] = [await said(""), await said("--against old.yaml")];
-      const after = await apply(provider);
-      const seen = factsSeen(before, after);
-      const { version } = provider.spec;
-      expect({ version, ...online }).toEqual({ version, ...seen });
-      // v1.11.0 lacks the IPAddress CRD. The cluster keeps it from the release before, which files cannot know.
-      const known = (facts) => ({ ...facts, crds: facts.crds.filter((fact) => !fact.includes("ipaddresses.")) });
-      expect({ version, ...known(offline) }).toEqual({ version, ...known(seen) });
-      seenOverall.push(...Object.keys(seen).filter((topic) => seen[topic].length > 0));
-      before = after;
-    }
-    expect(seenOverall).toEqual(expect.arrayContaining(["restarts", "images", "crds", "webhooks", "rules"]));
-  }, 400_000);
+      let before = await apply(providers[0]);
+      const seenOverall = [];
+      for (const [index, provider] of providers.slice(1).entries()) {
+        const files = { "old.yaml": [providers[index]], "new.yaml": [provider] };
+        const said = async (flags) => {
+          const { code, stdout, stderr } = await diff(`-o json ${flags}`, files);
+          if (code !== 1) throw new Error(`diff ${flags} to ${provider.spec.version} ended with ${code}: ${stderr}`);
+          return factsSaid(JSON.parse(stdout)[0].summary);
+        };
+        const [online, offline] = [await said(""), await said("--against old.yaml")];
+        const after = await apply(provider);
+        const seen = factsSeen(before, after);
+        const { version } = provider.spec;
+        expect({ version, ...online }).toEqual({ version, ...seen });
+        // v1.11.0 lacks the IPAddress CRD. The cluster keeps it from the release before, which files cannot know.
+        const known = (facts) => ({ ...facts, crds: facts.crds.filter((fact) => !fact.includes("ipaddresses.")) });
+        expect({ version, ...known(offline) }).toEqual({ version, ...known(seen) });
+        seenOverall.push(...Object.keys(seen).filter((topic) => seen[topic].length > 0));
+        before = after;
+      }
+      expect(seenOverall).toEqual(expect.arrayContaining(["restarts", "images", "crds", "webhooks", "rules"]));
+    },
+    400_000,
+  );
 
   test("faults/review/read-only-diff: a reader gets a diff, which says what it could not verify", async () => {
     const files = { "new.yaml": readFileSync(testInput("review", "read-only-diff", "p.yaml"), "utf8") };

@@ -12,6 +12,7 @@ import {
   useCluster,
 } from "../support/cluster.js";
 import { killAtEveryWrite } from "../support/kill.js";
+import { WRITES_PER_KILL } from "../support/needs.js";
 import { startProxy } from "../support/proxy.js";
 import { AT_V1, AT_V2, PAST_DEADLINE, reportPods, stateOf, twoReleases, UNCOMMITTED } from "../support/rollout.js";
 
@@ -152,14 +153,14 @@ test("with the last member failing nothing is committed, and a revert takes all 
   ).not.toContain("CAPIVersionIncompatibility");
 });
 
-test("when the core goes down in its window all return, with an operator that is killed at each write", async () => {
+test("when the core goes down in its window all return, with an operator that is killed again and again", async () => {
   await commit(NEW);
   await allReady();
   await bed.operator.stop();
   await reportPods(bed, "cluster-api", { ...PAST_DEADLINE, readyReplicas: 0, availableReplicas: 0 });
   const [proxy, before] = [await startProxy(bed.cluster.plane), bed.writes().length];
   const isBack = async () => (await bed.read(sampleProvider("cluster-api"))).status.phase === "RolledBack";
-  expect(await killAtEveryWrite(bed, proxy, isBack)).toBeGreaterThan(20);
+  expect(await killAtEveryWrite(bed, proxy, isBack, WRITES_PER_KILL)).toBeGreaterThan(20);
   proxy.close();
   await bed.startOperator();
   for (const name of ["alpha", "omega"]) await waitsFor(name, /cluster-api, which failed and is rolled back/);

@@ -28,6 +28,7 @@ describeWith(
   "helm",
   "shared",
   "root",
+  "THOROUGH=1",
 )("npm run release", () => {
   const bed = useCluster({ operator: false });
   let env, release, running;

@@ -138,7 +138,7 @@ describeWith("helm", "kube-controller-manager")("migrate, from upstream", () => 
     expect((await bed.cluster.until(provider)).status.inventory).toHaveLength(release.length);
   }
 
-  test("killed at every write, it replaces a Helm release, and restarts nothing", async () => {
+  test("killed again and again, it replaces a Helm release, and restarts nothing", async () => {
     await installWithHelm();
     const before = await running();
     const out = folderWith();

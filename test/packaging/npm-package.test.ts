@@ -4,6 +4,7 @@ import { Operator } from "../../scripts/testbed/operator.js";
 import { folderWith, output } from "../support/cli.js";
 import { labelPatch, useCluster } from "../support/cluster.js";
 import { copyOfSources } from "../support/install.js";
+import { IS_THOROUGH } from "../support/needs.js";
 
 const bed = useCluster({ operator: false });
 const npm = (cwd, ...args) => output("npm", [...args, "--prefer-offline", "--no-audit", "--no-fund"], { cwd });
@@ -22,10 +23,7 @@ async function committed() {
   return `git+file://${cwd}`;
 }
 
-test.each([
-  ["npm pack", packed],
-  ["a git URL", committed],
-])(
+test.each([["npm pack", packed], ...(IS_THOROUGH ? [["a git URL", committed]] : [])])(
   "installed from %s, it renders, imports, and installs a patched provider",
   async (name, source) => {
     const use = `import { applyPatches, type KubeObject } from "provider-operator";

@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { Operator } from "../../scripts/testbed/operator.js";
 import { kubeconfigOf } from "../../scripts/testbed/pods/servers.js";
 import { killAtEveryWrite } from "../support/kill.js";
+import { describeWith } from "../support/needs.js";
 import { startProxy } from "../support/proxy.js";
 import {
   bed,
@@ -67,29 +68,31 @@ async function expectNoOrphan(provider) {
 
 const isRolledBack = ({ conditions }) => conditions.some(({ reason }) => reason === "RolledBack");
 
-describeWithPods("an operator that is killed at each write", () => {
-  beforeEach(() => scaleOperator(1), 5 * MINUTES);
-  const scenario = (name, body) => test(name, body, 15 * MINUTES);
+describeWith("THOROUGH=1")("with real Pods", () =>
+  describeWithPods("an operator that is killed at each write", () => {
+    beforeEach(() => scaleOperator(1), 5 * MINUTES);
+    const scenario = (name, body) => test(name, body, 15 * MINUTES);
 
-  scenario("takes an upgrade through to the commit", async () => {
-    const provider = await install("forward");
-    const begin = () => provider.change({ version: NEW, rollout: { stabilizationWindow: "1s" } });
-    await whileWriting(provider, async () => {
-      expect(await killedThroughout(provider, begin, (status) => status.stableVersion === NEW)).toBeGreaterThan(9);
+    scenario("takes an upgrade through to the commit", async () => {
+      const provider = await install("forward");
+      const begin = () => provider.change({ version: NEW, rollout: { stabilizationWindow: "1s" } });
+      await whileWriting(provider, async () => {
+        expect(await killedThroughout(provider, begin, (status) => status.stableVersion === NEW)).toBeGreaterThan(9);
+      });
+      await expectCommitted(provider);
+      await expectNoOrphan(provider);
     });
-    await expectCommitted(provider);
-    await expectNoOrphan(provider);
-  });
 
-  scenario("rolls back from a pod that displaced the old one, and every manager keeps its fields", async () => {
-    const provider = await install("displaced");
-    await upgradeWithoutCommit(provider, { onFailure: "Rollback" });
-    await whileWriting(provider, async () => {
-      const begin = () => bed.api.apply(crashOrder(provider));
-      expect(await killedThroughout(provider, begin, isRolledBack)).toBeGreaterThan(9);
+    scenario("rolls back from a pod that displaced the old one, and every manager keeps its fields", async () => {
+      const provider = await install("displaced");
+      await upgradeWithoutCommit(provider, { onFailure: "Rollback" });
+      await whileWriting(provider, async () => {
+        const begin = () => bed.api.apply(crashOrder(provider));
+        expect(await killedThroughout(provider, begin, isRolledBack)).toBeGreaterThan(9);
+      });
+      await provider.until("Stalled", "True", new RegExp(CRASH_MESSAGE));
+      await expectBackAtOld(provider);
+      await expectNoOrphan(provider);
     });
-    await provider.until("Stalled", "True", new RegExp(CRASH_MESSAGE));
-    await expectBackAtOld(provider);
-    await expectNoOrphan(provider);
-  });
-});
+  }),
+);

@@ -1,15 +1,16 @@
 import { eventually } from "./cluster.js";
 import { isWrite } from "./proxy.js";
 
-/** Kills the operator as each of its writes lands, before it sees the reply, until `isDone`. Returns how often. */
-export async function killAtEveryWrite(bed, proxy, isDone) {
-  let kills = 0;
+/** Kills the operator as every nth write lands, before it sees the reply, until `isDone`. Returns about how many landed. */
+export async function killAtEveryWrite(bed, proxy, isDone, nth = 1) {
+  let writes = 0;
   for (let done = false; !done;) {
     let isDead = false;
+    let spared = 0;
     let refused = Promise.resolve();
-    // One write lands in each life. The next is sent on only if the server has refused it, and is otherwise lost.
+    // A write after the fatal one is sent on only if the server has refused that, and is otherwise lost.
     proxy.before = async (request) => {
-      if (!isWrite(request)) return false;
+      if (!isWrite(request) || ++spared < nth) return false;
       const earlier = refused;
       refused = new Promise((resolve) => (request.onRefused = resolve));
       await earlier;
@@ -22,8 +23,8 @@ export async function killAtEveryWrite(bed, proxy, isDone) {
     };
     bed.operator = bed.cluster.spawnOperator([], proxy.kubeconfig);
     await eventually(async () => isDead || (done = await isDone()));
-    kills += Number(isDead);
+    writes += isDead ? nth : 0;
     await bed.operator.stop();
   }
-  return kills;
+  return writes;
 }

@@ -3,6 +3,7 @@ import { Daemon } from "../../scripts/testbed/process.js";
 import { resourcePath } from "../../src/kube/discovery.js";
 import { namespaceOf, refOf } from "../../src/manifest/object.js";
 import { eventually } from "./cluster.js";
+import { WRITES_PER_KILL } from "./needs.js";
 import { isWrite, startProxy } from "./proxy.js";
 
 /** Creates the objects as clusterctl and upstream do: by Update, which also owns every default. */
@@ -20,15 +21,21 @@ function idOf({ method, url, headers, body }) {
   return group ? `${group} ${headers["content-type"]}` : `${method} ${url} ${body}`;
 }
 
-/** Runs a command again and again, and kills it as each write that it has not made before lands. Returns those writes. */
+/** Runs a command again and again, and kills it as writes land that it has not made before. Returns all its writes. */
 export async function killAtEveryNewWrite({ plane }, args) {
   const proxy = await startProxy(plane);
   const made = new Map();
+  const note = (request) => made.set(idOf(request), `${request.method} ${request.url.split("?")[0]}`);
   try {
     for (;;) {
       let fatal;
+      let spared = 0;
       proxy.before = async (request) => {
         if (!isWrite(request) || made.has(idOf(request))) return false;
+        if (++spared < WRITES_PER_KILL) {
+          note(request);
+          return false;
+        }
         // Those that are sent alongside the fatal one are lost.
         return (fatal ??= request) !== request;
       };
@@ -37,7 +44,7 @@ export async function killAtEveryNewWrite({ plane }, args) {
       const code = await run.exited;
       if (!fatal && code === 0) return [...made.values()];
       if (!fatal || made.size > 100) throw new Error(`after ${[...made.values()].join("\n")}:\n${run.output}`);
-      made.set(idOf(fatal), `${fatal.method} ${fatal.url.split("?")[0]}`);
+      note(fatal);
     }
   } finally {
     proxy.close();
