@@ -94,17 +94,7 @@ export function scheduleWrites(plan: Plan, spec: ApplySpec, old: OldRender, gate
   const awaitingSwitch: Change[] = [];
   // What only the old revision has is still looked after, until it is pruned.
   const repairs = plan.stale.flatMap((entry) => old.get(keyOf(entry)) ?? []);
-  // Webhooks that are as this revision wants them may be ahead of its pods.
-  const changing = new Set(
-    [...plan.changes, ...plan.tolerated, ...plan.stale.map((entry) => ({ entry }))].map(({ entry }) => keyOf(entry)),
-  );
-  for (const [key, { object }] of gates.hasOnlyOldPods ? old : [])
-    if (
-      object.webhooks &&
-      !changing.has(key) &&
-      !equal(object.webhooks, plan.objects.find((one) => objectKey(one) === key)?.webhooks)
-    )
-      repairs.push(planInterim(object, spec));
+  if (gates.hasOnlyOldPods) repairs.push(...switchedTooSoon(plan, old).map((object) => planInterim(object, spec)));
   for (const [change, parts] of partsOfPlan(plan, old, gates.overlapping)) {
     if (parts.some((one) => one.step === "switch" && !isOpen(one, change))) awaitingSwitch.push(change);
     const part = parts.findLast((one) => isOpen(one, change));
@@ -116,6 +106,17 @@ export function scheduleWrites(plan: Plan, spec: ApplySpec, old: OldRender, gate
     else batches[batch].push({ interim: planInterim(interim, spec) });
   }
   return { early: [batches.expand, batches.roll, batches.admission], late: batches.late, repairs, awaitingSwitch };
+}
+
+/** The old form of each webhook configuration that is already as the new revision wants it, as after a quick revert. */
+function switchedTooSoon({ objects, changes, tolerated }: Plan, old: OldRender): KubeObject[] {
+  const differing = new Set([...changes, ...tolerated].map(({ entry }) => keyOf(entry)));
+  return objects
+    .filter((object) => object.webhooks && !differing.has(objectKey(object)))
+    .flatMap((object) => {
+      const earlier = old.get(objectKey(object))?.object;
+      return earlier && !equal(earlier.webhooks, object.webhooks) ? [earlier] : [];
+    });
 }
 
 /** For a revision with no old pods to spare. */
