@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { asText, mapsIn, type JsonMap } from "../manifest/json.js";
 import {
+  CRD_KIND,
   metadataOf,
   refOf,
   resourceVersionOf,
@@ -124,9 +125,12 @@ export class KubeClient {
     return { items, resourceVersion: asText(metadata.resourceVersion), next: asText(metadata.continue) };
   }
 
-  /** Server-side apply: forced, and with strict field validation. */
+  /**
+   * Server-side apply, forced. It refuses unknown fields in any case. Strict validation adds a second parse to look for
+   * repeated keys, which printed JSON cannot have, and which is a large part of the server's work on a CRD.
+   */
   apply(object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
-    const query = { force: "true", fieldValidation: "Strict" };
+    const query = { force: "true", fieldValidation: object.kind === CRD_KIND ? "Ignore" : "Strict" };
     return this.call(
       refOf(object),
       { method: "PATCH", contentType: "application/apply-patch+yaml", body: object, query },
