@@ -2,6 +2,7 @@
 import { API_VERSION, CERT_MANAGER, isCertManager, POLICY_KIND, PROVIDER_KINDS } from "../../api/kinds.js";
 import { underPolicies } from "../../api/provider-policy.js";
 import { asJson, asProvider, providerKey, providerTitle, type Provider } from "../../api/provider.js";
+import { healthOf } from "../../apply/health.js";
 import { normalizeForApply } from "../../apply/plan/normalize.js";
 import { ensureInventoryCrd } from "../../engine/clusterctl/keep-record.js";
 import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
@@ -12,7 +13,7 @@ import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
 import { ApiError, ON_CONFLICT } from "../../kube/errors.js";
-import { refOf, type KubeObject } from "../../manifest/object.js";
+import { refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { setAt } from "../../manifest/path.js";
 import { isCrd } from "../../manifest/schema/schema.js";
 import { rollsOut } from "../../manifest/workload.js";
@@ -20,7 +21,7 @@ import { addressOf } from "../../source/address.js";
 import { storeDownload } from "../../source/store/download-store.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { InputError } from "../../util/errors.js";
-import { retry } from "../../util/retry.js";
+import { retry, waitUntil } from "../../util/retry.js";
 import { count } from "../../util/text.js";
 import { indexProviders } from "../cluster.js";
 import { printable } from "../output/terminal.js";
@@ -32,6 +33,8 @@ import type { InitFlags } from "./flags.js";
 import type { InitPlan } from "./plan.js";
 import { operatorSettings, type Prepared } from "./prepare.js";
 
+const LONGEST_HEAD_START_MS = 3000;
+
 function untilHealthy({ client, progress }: Waiting, subject: string, objects: KubeObject[]): Promise<void> {
   return poll(client, progress, async () => {
     const { status, message } = await healthOfObjects(client, objects.filter(rollsOut));
@@ -42,17 +45,29 @@ function untilHealthy({ client, progress }: Waiting, subject: string, objects: K
   });
 }
 
-/**
- * Establishing CRDs is the slow part of a first install, and needs nothing of cert-manager. Whatever the server refuses
- * here, the Provider's own plan meets again and explains.
- */
-async function createCrdsAhead(client: KubeClient, { revision }: Prepared): Promise<void> {
-  await mapSeveral(revision.objects.filter(isCrd), async (crd) => {
+/** Creates CRDs without a dry run, which would double the server's work. Returns those that it refuses, for a plan to explain. */
+async function createCrds(client: KubeClient, crds: readonly KubeObject[]): Promise<KubeObject[]> {
+  const refused = await mapSeveral(crds, async (crd) => {
     const body = setAt(normalizeForApply(crd), ["metadata", "resourceVersion"], ONLY_IF_ABSENT);
-    await client.apply(body, { metadataOnly: true }).catch((error: unknown) => {
-      if (!(error instanceof ApiError)) throw error;
-    });
+    return client.apply(body, { metadataOnly: true }).then(
+      () => [],
+      (error: unknown) => {
+        if (!(error instanceof ApiError)) throw error;
+        return [crd];
+      },
+    );
   });
+  return refused.flat();
+}
+
+/** On a small node, other work would hold up cert-manager's containers. Only its webhook then waits for a probe. */
+async function letPodsStart(client: KubeClient, workloads: readonly ObjectRef[]): Promise<void> {
+  const end = performance.now() + LONGEST_HEAD_START_MS;
+  const haveStarted = async (): Promise<boolean> => {
+    const live = await mapSeveral(workloads, (ref) => client.get(ref));
+    return performance.now() > end || live.filter((one) => one && healthOf(one).status !== "Current").length <= 1;
+  };
+  await waitUntil("cert-manager's pods have started", haveStarted, { signal: client.signal });
 }
 
 /** Starts a new cert-manager, and does what can be done for the other first installs while its pods come up. */
@@ -65,8 +80,10 @@ async function startCertManager({ client, reconciler }: Waiting, key: string, pl
     ({ provider, revision }) =>
       !isCertManager(provider) && !provider.spec?.suspend && !revision.provider.status?.installedVersion,
   );
+  await letPodsStart(client, result?.status?.inventory?.filter(({ kind }) => rollsOut({ kind })) ?? []);
   await ensureInventoryCrd(client);
-  for (const prepared of firsts) await createCrdsAhead(client, prepared);
+  // Establishing CRDs is the slow part of a first install, and needs nothing of cert-manager.
+  for (const { revision } of firsts) await createCrds(client, revision.objects.filter(isCrd));
   for (const { provider } of firsts)
     await reconciler.rehearse(underPolicies(stillThere(index, providerKey(provider)), index.policies ?? []), index);
 }
@@ -138,8 +155,10 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
   const applyForGit = (objects: KubeObject[]): Promise<void> =>
     applyUnowned(client, objects, (due) => applyObjects(client, due));
   async function applyCrds(): Promise<void> {
-    const crds = await applyObjects(client, plan.crds);
-    if (crds.length > 0) progress.say("operator", `applied ${count(crds.length, "Provider CRD")}`);
+    // With no operator to install, they are the missing ones.
+    const left = operator ? plan.crds : await createCrds(client, plan.crds);
+    const applied = plan.crds.length - left.length + (await applyObjects(client, left)).length;
+    if (applied > 0) progress.say("operator", `applied ${count(applied, "Provider CRD")}`);
     if (reconciler) await upgradeOwnCrds(client);
     await untilProvidersAreServed(waiting);
   }
