@@ -139,8 +139,9 @@ export class LiveStateCache {
     this.watched = watched;
   }
 
-  /** Makes the next `retainWatched` drop everything. Call when a watch may have missed an event. */
+  /** Drops everything, and again at the next `retainWatched`. Call when a watch may have missed an event. */
   invalidate(): void {
+    this.known.clear();
     this.watched = new Set();
   }
 

@@ -11,7 +11,7 @@ import type { KubeClient } from "../kube/client.js";
 import { isTransient } from "../kube/errors.js";
 import { Informer } from "../kube/informer.js";
 import type { WatchSettings } from "../kube/watch.js";
-import { CRD_KIND, nameOf, objectKey, refOf, resourceVersionOf, type KubeObject } from "../manifest/object.js";
+import { CRD_KIND, nameOf, objectKey, refOf, type KubeObject } from "../manifest/object.js";
 import { groupOfCrd } from "../manifest/schema/schema.js";
 import { clusterReader } from "../source/config-reader.js";
 import { messageOf } from "../util/errors.js";
@@ -170,6 +170,9 @@ export class Controller {
     if (!provider) return;
     const key = providerKey(provider);
     this.providers.set(key, after);
+    // Only a restored etcd goes back in time, and then nothing that is cached holds.
+    if (before && after && BigInt(after.metadata.resourceVersion ?? 0) < BigInt(before.metadata.resourceVersion ?? 0))
+      this.resync();
     this.goals.invalidate();
     this.protection.onProvider(before, after);
     if (hasRequestChanged(before, after) && [before, after].some((one) => one && this.isOurs(one))) this.queue.add(key);
@@ -248,10 +251,7 @@ export class Controller {
     return {
       onSaved: (object) => informer?.noteWrite(object),
       onStale: (object) => {
-        const isOlder = object && BigInt(resourceVersionOf(object)) < BigInt(provider.metadata.resourceVersion ?? 0);
         informer?.correct(refOf(asJson(provider)), object);
-        // Only a restored etcd goes back in time, and then nothing that is cached holds.
-        if (isOlder) this.resync();
         this.queue.add(providerKey(provider));
       },
     };
