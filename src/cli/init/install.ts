@@ -3,12 +3,14 @@ import { API_VERSION, CERT_MANAGER, isCertManager, POLICY_KIND, PROVIDER_KINDS }
 import { underPolicies } from "../../api/provider-policy.js";
 import { asJson, asProvider, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { healthOf } from "../../apply/health.js";
+import { crdStateOf } from "../../apply/observed.js";
 import { normalizeForApply } from "../../apply/plan/normalize.js";
 import { ensureInventoryCrd } from "../../engine/clusterctl/keep-record.js";
 import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
 import { whyCertManagerRefuses } from "../../engine/install/cert-manager.js";
 import { applyUnowned, giveUpProviders } from "../../engine/install/field-ownership.js";
 import { upgradeOwnCrds } from "../../engine/install/own-crds.js";
+import { Reconciler } from "../../engine/install/reconciler.js";
 import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
@@ -70,17 +72,22 @@ async function letPodsStart(client: KubeClient, workloads: readonly ObjectRef[])
   await waitUntil("cert-manager's pods have started", haveStarted, { signal: client.signal });
 }
 
-/** Starts a new cert-manager, and does what can be done for the other first installs while its pods come up. */
-async function startCertManager({ client, reconciler }: Waiting, key: string, plan: InitPlan): Promise<void> {
-  if (!reconciler) return;
+/** Writes a new cert-manager's objects. Resolves to whether that went well. */
+async function startCertManager(client: KubeClient, reconciler: Reconciler, key: string): Promise<boolean> {
   const index = await indexProviders(client);
   const result = await reconciler.pass(stillThere(index, key), index);
-  if (result?.outcome.state === "failed") return;
+  if (result?.outcome.state === "failed") return false;
+  await letPodsStart(client, result?.status?.inventory?.filter(({ kind }) => rollsOut({ kind })) ?? []);
+  return true;
+}
+
+/** Does what can be done for the other first installs while cert-manager's pods come up. */
+async function prepareFirstInstalls(client: KubeClient, reconciler: Reconciler, plan: InitPlan): Promise<void> {
+  const index = await indexProviders(client);
   const firsts = plan.providers.filter(
     ({ provider, revision }) =>
       !isCertManager(provider) && !provider.spec?.suspend && !revision.provider.status?.installedVersion,
   );
-  await letPodsStart(client, result?.status?.inventory?.filter(({ kind }) => rollsOut({ kind })) ?? []);
   await ensureInventoryCrd(client);
   // Establishing CRDs is the slow part of a first install, and needs nothing of cert-manager.
   for (const { revision } of firsts) await createCrds(client, revision.objects.filter(isCrd));
@@ -99,13 +106,13 @@ async function withoutCrds(client: KubeClient, providers: readonly Prepared[]): 
   return keys.flat();
 }
 
-async function untilCertManagerWorks(waiting: Waiting, plan: InitPlan): Promise<void> {
-  const { client, progress } = waiting;
+async function untilCertManagerWorks(waiting: Waiting, plan: InitPlan, isStarted: boolean): Promise<void> {
+  const { client, progress, reconciler } = waiting;
   const ours = [...plan.providers.map(({ revision }) => revision.provider), ...plan.kept].find(isCertManager);
   // One that is installed may need a repair or an upgrade, which it gets together with the others.
   if (ours?.status?.installedVersion) return;
   if (ours) {
-    await startCertManager(waiting, providerKey(ours), plan);
+    if (reconciler && isStarted) await prepareFirstInstalls(client, reconciler, plan);
     await untilReady(waiting, (index) => [stillThere(index, providerKey(ours))]);
   }
   if (!plan.needsCertManager) return;
@@ -117,11 +124,9 @@ async function untilCertManagerWorks(waiting: Waiting, plan: InitPlan): Promise<
   });
 }
 
-function untilProvidersAreServed({ client, progress }: Waiting): Promise<void> {
+function untilServed({ client, progress }: Waiting, names: readonly string[]): Promise<void> {
   return poll(client, progress, async () => {
-    const kinds = [...PROVIDER_KINDS, POLICY_KIND].map((kind) =>
-      client.discovery.find({ apiVersion: API_VERSION, kind }),
-    );
+    const kinds = names.map((kind) => client.discovery.find({ apiVersion: API_VERSION, kind }));
     return (await Promise.all(kinds)).every(Boolean);
   });
 }
@@ -154,26 +159,40 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
   const reconciler = operator || plan.isOperatorRunning ? undefined : reconcilerFor(client, operatorSettings(flags));
   const applyForGit = (objects: KubeObject[]): Promise<void> =>
     applyUnowned(client, objects, (due) => applyObjects(client, due));
-  async function applyCrds(): Promise<void> {
+  let appliedCrds = 0;
+  async function applyCrds(kinds: readonly string[]): Promise<void> {
+    const crds = plan.crds.filter((crd) => kinds.includes(crdStateOf(crd).kind));
     // With no operator to install, they are the missing ones.
-    const left = operator ? plan.crds : await createCrds(client, plan.crds);
-    const applied = plan.crds.length - left.length + (await applyObjects(client, left)).length;
-    if (applied > 0) progress.say("operator", `applied ${count(applied, "Provider CRD")}`);
+    const left = operator ? crds : await createCrds(client, crds);
+    appliedCrds += crds.length - left.length + (await applyObjects(client, left)).length;
     if (reconciler) await upgradeOwnCrds(client);
-    await untilProvidersAreServed(waiting);
+    await untilServed(waiting, kinds);
+  }
+  async function applyProviders(some: readonly Prepared[]): Promise<void> {
+    for (const prepared of some) {
+      await applyProvider(client, prepared, flags);
+      progress.waiting(providerTitle(prepared.provider), `installing ${prepared.revision.version}`);
+    }
   }
   async function applyInputs(): Promise<void> {
     await mapSeveral(plan.namespaces, (namespace) => applyForGit([namespace]));
     await applyForGit(plan.inputs);
   }
   const unused = reconciler ? await withoutCrds(client, providers) : [];
-  await mapSeveral([applyCrds, applyInputs], (step) => step());
+  // Everything waits for a new cert-manager's pods, so it starts as soon as its own kind is served.
+  const early =
+    reconciler &&
+    providers.find(({ revision: { provider } }) => isCertManager(provider) && !provider.status?.installedVersion);
+  const kinds = [...PROVIDER_KINDS, POLICY_KIND];
+  const first = early ? [early.provider.kind, POLICY_KIND] : kinds;
+  await mapSeveral([() => applyCrds(first), applyInputs], (step) => step());
   await applyForGit(plan.policies.map(asJson));
+  if (early) await applyProviders([early]);
+  const isStarted = early ? await startCertManager(client, reconciler, providerKey(early.provider)) : false;
+  if (early) await applyCrds(kinds.filter((kind) => !first.includes(kind)));
+  if (appliedCrds > 0) progress.say("operator", `applied ${count(appliedCrds, "Provider CRD")}`);
   // The core goes last. Once it exists the defaults are no longer added, so they must be there by then.
-  for (const prepared of providers.toReversed()) {
-    await applyProvider(client, prepared, flags);
-    progress.waiting(providerTitle(prepared.provider), `installing ${prepared.revision.version}`);
-  }
+  await applyProviders(providers.filter((one) => one !== early).toReversed());
   await giveUpProviders(client, () => true);
   if ([...providers.map(({ provider }) => provider), ...kept].some(isCertManager)) await unmarkNamespace(client);
   if (operator) {
@@ -182,7 +201,7 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
     await untilHealthy(waiting, "operator", operator.objects);
   }
   const awaitCertManager = (bounded: KubeClient): Promise<void> =>
-    untilCertManagerWorks({ client: bounded, progress, reconciler }, plan);
+    untilCertManagerWorks({ client: bounded, progress, reconciler }, plan, isStarted);
   await (certManager?.timeoutMs
     ? progress.within(certManager.timeoutMs, client, awaitCertManager, "cert-manager.timeout in clusterctl.yaml")
     : awaitCertManager(client));
