@@ -17,6 +17,7 @@ import { formatSelector } from "../../manifest/selector.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { InputError } from "../../util/errors.js";
 import { listSome } from "../../util/text.js";
+import { storedKindOf } from "../protection/usage.js";
 import type { ProviderIndex } from "../provider-index.js";
 
 const CRDS = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD_KIND };
@@ -45,11 +46,11 @@ export async function checkCrdsUnused(
   crds: readonly KubeObject[],
   released: ReadonlySet<string> = new Set(),
 ): Promise<void> {
-  const lists = await mapSeveral(crds.map(crdStateOf), async ({ group, kind, served, storage }) => {
-    const version = served.includes(storage) ? storage : served[0];
-    if (!version)
-      throw new InputError(`the CRD of ${kind} serves no version, so it may have objects that cannot be seen`);
-    return (await client.list({ apiVersion: `${group}/${version}`, kind }, { metadataOnly: true })).items;
+  const lists = await mapSeveral(crds.map(crdStateOf), async (crd) => {
+    const kind = storedKindOf(crd);
+    if (!kind)
+      throw new InputError(`the CRD of ${crd.kind} serves no version, so it may have objects that cannot be seen`);
+    return (await client.list(kind, { metadataOnly: true })).items;
   });
   const used = lists.flat().filter((object) => !released.has(objectKey(object)));
   const named = (object: KubeObject): string =>
