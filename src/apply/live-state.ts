@@ -6,6 +6,7 @@ import {
   metadataOf,
   objectKey,
   resourceVersionOf,
+  uidOf,
   type KubeObject,
   type ObjectRef,
 } from "../manifest/object.js";
@@ -52,7 +53,8 @@ export function liveHashOf(live: KubeObject): string {
 export class LiveStateCache {
   private readonly known = new Map<string, Known>();
   private readonly newestEvent = new Map<string, { version: bigint; crdHash?: string }>();
-  private readonly unfinishedJobs = new Set<string>();
+  /** By key, the uid of each Job that was deleted before it had finished, and has not been made again. */
+  private readonly unfinishedJobs = new Map<string, string>();
   private watched: ReadonlySet<string> = new Set();
 
   /** Takes a read of an object. Earlier comparisons still hold if only its status has changed. */
@@ -62,7 +64,8 @@ export class LiveStateCache {
     const comparisons = [...(comparison ? [comparison] : []), ...others].slice(0, MOST_COMPARISONS);
     const [version, observed] = [BigInt(resourceVersionOf(live)), observe(live)];
     this.known.set(key, { version, liveHash: liveHashOf(live), observed, comparisons });
-    this.unfinishedJobs.delete(key);
+    // A read that was under way when the Job was deleted still shows that Job.
+    if (this.unfinishedJobs.get(key) !== uidOf(live)) this.unfinishedJobs.delete(key);
     return observed;
   }
 
@@ -93,7 +96,7 @@ export class LiveStateCache {
     const key = objectKey(object);
     const crdHash = object.kind === CRD_KIND && !deleted ? liveHashOf(object) : undefined;
     this.newestEvent.set(key, { version: BigInt(resourceVersionOf(object)), crdHash });
-    if (deleted && object.kind === "Job" && !isFinishedJob(object)) this.unfinishedJobs.add(key);
+    if (deleted && object.kind === "Job" && !isFinishedJob(object)) this.unfinishedJobs.set(key, uidOf(object));
     return !this.isUpToDate(key);
   }
 
