@@ -33,6 +33,8 @@ interface Known {
   comparisons: Comparison[];
   /** Whether no later change of its status can matter. */
   isFinal?: boolean;
+  /** Whether it must be read again. Its comparisons still hold if only its status has changed. */
+  isExpired?: boolean;
 }
 
 /** A rollout compares an object with the spec's render, with the one that runs, and with an interim form. */
@@ -86,9 +88,9 @@ export class LiveStateCache {
   }
 
   /** For a caller without watches, before each look: workloads and whatever is not healthy may have moved on. */
-  forgetChanging(): void {
-    for (const [key, { observed }] of this.known)
-      if (observed.workload ?? observed.health.status !== "Current") this.known.delete(key);
+  expireChanging(): void {
+    for (const known of this.known.values())
+      known.isExpired = known.observed.workload !== undefined || known.observed.health.status !== "Current";
   }
 
   /** Returns whether the event is news, and not the echo of a write. */
@@ -150,7 +152,8 @@ export class LiveStateCache {
 
   private isUpToDate(key: string): boolean {
     const [known, event] = [this.known.get(key), this.newestEvent.get(key)];
-    if (!known || !event) return known !== undefined;
+    if (!known || known.isExpired) return false;
+    if (!event) return true;
     return known.version >= event.version || (known.isFinal === true && known.liveHash === event.crdHash);
   }
 }

@@ -7,11 +7,12 @@ import { KubeClient } from "../kube/client.js";
 import { Connection } from "../kube/connection.js";
 import { isMissingPermission } from "../kube/server-wording.js";
 import { Transport } from "../kube/transport.js";
+import { asMap, asText } from "../manifest/json.js";
+import { readDocument } from "../manifest/yaml/read.js";
+import { InputError } from "../util/errors.js";
 import type { GlobalFlags } from "./flags/common.js";
 import { lastByName } from "./input/policies.js";
 import { warn } from "./output/terminal.js";
-import { asMap, asText } from "../manifest/json.js";
-import { readDocument } from "../manifest/yaml/read.js";
 
 export async function withCluster<T>(flags: GlobalFlags, action: (client: KubeClient) => Promise<T>): Promise<T> {
   const connection = new Connection(flags);
@@ -37,6 +38,12 @@ export async function indexProviders(client: KubeClient, namespace?: string): Pr
   for (const provider of (await listProviders(client, namespace)) ?? []) index.set(providerKey(provider), provider);
   index.policies = await listPolicies(client);
   return index;
+}
+
+export function stillThere(index: ProviderIndex, key: string): Provider {
+  const provider = index.get(key);
+  if (!provider) throw new InputError(`${key} was deleted meanwhile`);
+  return provider;
 }
 
 /** Undefined for a caller who may not list them. */

@@ -37,16 +37,33 @@ export async function retry<T>(action: (attempt: number) => Promise<T>, options:
 /** Each pause is a tenth of the time so far, so that a wait is never much longer than it has to be. */
 const pauseAfter = (waitedMs: number): number => Math.min(Math.max(waitedMs / 10, 20), 1000);
 
-/** Polls `holds`. `condition` completes the sentence "waiting until ..." in the error for a timeout. */
-export async function waitUntil(
-  condition: string,
+interface WaitOptions {
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+const TIMEOUT_MS = 60_000;
+
+/** Polls `holds`, and resolves to whether it came true in time. */
+export async function holdsInTime(
   holds: () => Promise<boolean>,
-  { timeoutMs = 60_000, signal }: { timeoutMs?: number; signal?: AbortSignal } = {},
-): Promise<void> {
+  { timeoutMs = TIMEOUT_MS, signal }: WaitOptions,
+): Promise<boolean> {
   const started = performance.now();
   while (!(await holds())) {
     const waitedMs = performance.now() - started;
-    if (waitedMs > timeoutMs) throw new Error(`gave up after ${timeoutMs / 1000} s of waiting until ${condition}`);
+    if (waitedMs > timeoutMs) return false;
     await sleep(pauseAfter(waitedMs), undefined, { signal });
   }
+  return true;
+}
+
+/** `condition` completes the sentence "waiting until ..." in the error for a timeout. */
+export async function waitUntil(
+  condition: string,
+  holds: () => Promise<boolean>,
+  { timeoutMs = TIMEOUT_MS, signal }: WaitOptions = {},
+): Promise<void> {
+  if (!(await holdsInTime(holds, { timeoutMs, signal })))
+    throw new Error(`gave up after ${timeoutMs / 1000} s of waiting until ${condition}`);
 }

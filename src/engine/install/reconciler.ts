@@ -59,7 +59,7 @@ export class Reconciler {
     const { client, cache } = context;
     const key = providerKey(provider);
     const store = new ProviderStore(provider, client, { onSaved: (one) => providers.set(key, asProvider(one)) });
-    cache.liveState.forgetChanging();
+    cache.liveState.expireChanging();
     const listVersions = this.lister.listInRange.bind(this.lister);
     const result = await reconcile({ ...context, store, listVersions, deletionTimeoutMs: DELETION_TIMEOUT_MS });
     const { outcome, writes = [] } = result;

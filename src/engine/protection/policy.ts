@@ -1,6 +1,5 @@
 // A finalizer cannot take a deletion back, so a provider that is in use has an admission policy that refuses it.
 // Each Provider has its own, so that shards and commands never write to the same object.
-import { setTimeout as sleep } from "node:timers/promises";
 import { GROUP, KINDS, pluralOf } from "../../api/kinds.js";
 import { asJson, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import type { KubeClient } from "../../kube/client.js";
@@ -11,7 +10,7 @@ import { annotationOf, metadataOf, refOf, uidOf, type KubeObject } from "../../m
 import { rollsOut } from "../../manifest/workload.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { shortHash } from "../../util/hash.js";
-import { retry } from "../../util/retry.js";
+import { holdsInTime, retry } from "../../util/retry.js";
 import type { ProviderIndex } from "../provider-index.js";
 import { CLUSTER_CRD, CRDS, describeUse, findAny, plainReader, usageOf } from "./usage.js";
 
@@ -127,13 +126,12 @@ async function untilEnforced(client: KubeClient, provider: Provider): Promise<vo
   const path = resourcePath(await client.resource(ref), ref.namespace, ref.name);
   // This must have no body: the server would read its options from there, and ignore the query's dryRun.
   const request = { method: "DELETE", path, query: { dryRun: "All" }, signal: client.signal } as const;
-  const isAdmitted = (): Promise<boolean> =>
+  const isRefused = (): Promise<boolean> =>
     client.transport.request(request).then(
-      () => true,
       () => false,
+      () => true,
     );
-  const deadline = performance.now() + LONGEST_TAKE_UP_MS;
-  while (performance.now() < deadline && (await isAdmitted())) await sleep(100, undefined, { signal: client.signal });
+  await holdsInTime(isRefused, { timeoutMs: LONGEST_TAKE_UP_MS, signal: client.signal });
 }
 
 /** Takes away the policy of the Provider with this key, if it has one. */

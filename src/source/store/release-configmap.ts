@@ -2,12 +2,12 @@ import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { isCertManager, KINDS } from "../../api/kinds.js";
 import type { Provider } from "../../api/provider.js";
-import { InputError, within } from "../../util/errors.js";
 import { asText, type JsonMap } from "../../manifest/json.js";
 import { MAX_FILE_BYTES } from "../../manifest/limits.js";
 import { annotationOf, labelOf, nameOf, type KubeObject } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
 import { isLabelValue } from "../../manifest/selector.js";
+import { InputError, within } from "../../util/errors.js";
 import { sha256 } from "../../util/hash.js";
 import { decodeText } from "../../util/text.js";
 import type { ConfigReader } from "../config-reader.js";
@@ -32,7 +32,8 @@ export interface SizeLimits {
   part: number;
 }
 
-export const STORED_LIMITS: SizeLimits = { plain: 1_048_576, part: 1_000_000 };
+/** A megabyte of plain text would fit, but the server takes ten times as long over each read and write of it. */
+export const STORED_LIMITS: SizeLimits = { plain: 120_000, part: 1_000_000 };
 /** Client-side `kubectl apply` copies an object into an annotation, which holds 256 KiB. */
 export const KUBECTL_LIMITS: SizeLimits = { plain: 120_000, part: 180_000 };
 
