@@ -35,8 +35,9 @@ export async function listProviders(client: KubeClient, namespace?: string): Pro
 
 export async function indexProviders(client: KubeClient, namespace?: string): Promise<ProviderIndex> {
   const index = new ProviderIndex();
-  for (const provider of (await listProviders(client, namespace)) ?? []) index.set(providerKey(provider), provider);
-  index.policies = await listPolicies(client);
+  const [providers = [], policies] = await Promise.all([listProviders(client, namespace), listPolicies(client)]);
+  for (const provider of providers) index.set(providerKey(provider), provider);
+  index.policies = policies;
   return index;
 }
 

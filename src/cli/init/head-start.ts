@@ -3,14 +3,9 @@ import { isCertManager } from "../../api/kinds.js";
 import { underPolicies } from "../../api/provider-policy.js";
 import { providerKey } from "../../api/provider.js";
 import { healthOf } from "../../apply/health.js";
-import { normalizeForApply } from "../../apply/plan/normalize.js";
 import { ensureInventoryCrd } from "../../engine/clusterctl/keep-record.js";
 import { Reconciler } from "../../engine/install/reconciler.js";
-import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
-import { ApiError } from "../../kube/errors.js";
-import type { KubeObject } from "../../manifest/object.js";
-import { setAt } from "../../manifest/path.js";
-import { isCrd } from "../../manifest/schema/schema.js";
+import type { KubeClient } from "../../kube/client.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { holdsInTime } from "../../util/retry.js";
@@ -18,21 +13,6 @@ import { indexProviders, stillThere } from "../cluster.js";
 import type { InitPlan } from "./plan.js";
 
 const LONGEST_HEAD_START_MS = 3000;
-
-/** Creates CRDs without a dry run, which would double the server's work. Returns those that it refuses, for a plan to explain. */
-export async function createCrds(client: KubeClient, crds: readonly KubeObject[]): Promise<KubeObject[]> {
-  const refused = await mapSeveral(crds, async (crd) => {
-    const body = setAt(normalizeForApply(crd), ["metadata", "resourceVersion"], ONLY_IF_ABSENT);
-    return client.apply(body, { metadataOnly: true }).then(
-      () => [],
-      (error: unknown) => {
-        if (!(error instanceof ApiError)) throw error;
-        return [crd];
-      },
-    );
-  });
-  return refused.flat();
-}
 
 /** Writes a new cert-manager's objects, and resolves to whether that went well. */
 export async function startCertManager(client: KubeClient, reconciler: Reconciler, key: string): Promise<boolean> {
@@ -57,8 +37,7 @@ export async function prepareFirstInstalls(client: KubeClient, reconciler: Recon
       !isCertManager(provider) && !provider.spec?.suspend && !revision.provider.status?.installedVersion,
   );
   await ensureInventoryCrd(client);
-  // Establishing CRDs is the slow part of a first install, and needs nothing of cert-manager.
-  for (const { revision } of firsts) await createCrds(client, revision.objects.filter(isCrd));
-  for (const { provider } of firsts)
-    await reconciler.rehearse(underPolicies(stillThere(index, providerKey(provider)), index.policies ?? []), index);
+  await mapSeveral(firsts, ({ provider }) =>
+    reconciler.prepare(underPolicies(stillThere(index, providerKey(provider)), index.policies ?? []), index),
+  );
 }

@@ -2,6 +2,7 @@
 import { API_VERSION, CERT_MANAGER, isCertManager, POLICY_KIND, PROVIDER_KINDS } from "../../api/kinds.js";
 import { asJson, asProvider, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { crdStateOf } from "../../apply/observed.js";
+import { normalizeForApply } from "../../apply/plan/normalize.js";
 import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
 import { whyCertManagerRefuses } from "../../engine/install/cert-manager.js";
 import { applyUnowned, giveUpProviders } from "../../engine/install/field-ownership.js";
@@ -9,8 +10,10 @@ import { upgradeOwnCrds } from "../../engine/install/own-crds.js";
 import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import type { KubeClient } from "../../kube/client.js";
-import { ON_CONFLICT } from "../../kube/errors.js";
+import { ONLY_IF_ABSENT } from "../../kube/client.js";
+import { ApiError, ON_CONFLICT } from "../../kube/errors.js";
 import { refOf, type KubeObject } from "../../manifest/object.js";
+import { setAt } from "../../manifest/path.js";
 import { isCrd } from "../../manifest/schema/schema.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { addressOf } from "../../source/address.js";
@@ -19,25 +22,40 @@ import { mapSeveral } from "../../util/concurrency.js";
 import { InputError } from "../../util/errors.js";
 import { retry } from "../../util/retry.js";
 import { count } from "../../util/text.js";
-import { indexProviders, stillThere } from "../cluster.js";
+import { stillThere } from "../cluster.js";
 import { printable } from "../output/terminal.js";
 import { poll } from "../wait/poll.js";
 import type { Progress } from "../wait/progress.js";
 import { reconcilerFor, untilReady, type Waiting } from "../wait/providers.js";
 import { unmarkNamespace } from "./cert-manager.js";
 import type { InitFlags } from "./flags.js";
-import { createCrds, prepareFirstInstalls, startCertManager } from "./head-start.js";
+import { prepareFirstInstalls, startCertManager } from "./head-start.js";
 import type { InitPlan } from "./plan.js";
 import { operatorSettings, type Prepared } from "./prepare.js";
 
-function untilHealthy({ client, progress }: Waiting, subject: string, objects: KubeObject[]): Promise<void> {
-  return poll(client, progress, async () => {
+async function untilHealthy({ client, progress }: Waiting, subject: string, objects: KubeObject[]): Promise<void> {
+  await poll(client, progress, async () => {
     const { status, message } = await healthOfObjects(client, objects.filter(rollsOut));
     if (status === "Failed") throw new InputError(printable(`${subject}: ${message}`));
     if (status === "Current") progress.say(subject, "its pods are ready");
     else progress.waiting(subject, message);
     return status === "Current";
   });
+}
+
+/** Creates CRDs without a dry run, which would double the server's work. Returns those that it refuses, for a plan to explain. */
+async function createCrds(client: KubeClient, crds: readonly KubeObject[]): Promise<KubeObject[]> {
+  const refused = await mapSeveral(crds, async (crd) => {
+    const body = setAt(normalizeForApply(crd), ["metadata", "resourceVersion"], ONLY_IF_ABSENT);
+    return client.apply(body, { metadataOnly: true }).then(
+      () => [],
+      (error: unknown) => {
+        if (!(error instanceof ApiError)) throw error;
+        return [crd];
+      },
+    );
+  });
+  return refused.flat();
 }
 
 /** The keys of the Providers none of whose CRDs exist yet. They cannot be in use, and the first list of a new kind is slow. */
@@ -69,8 +87,8 @@ async function untilCertManagerWorks(waiting: Waiting, plan: InitPlan, isStarted
   });
 }
 
-function untilServed({ client, progress }: Waiting, names: readonly string[]): Promise<void> {
-  return poll(client, progress, async () => {
+async function untilServed({ client, progress }: Waiting, names: readonly string[]): Promise<void> {
+  await poll(client, progress, async () => {
     const kinds = names.map((kind) => client.discovery.find({ apiVersion: API_VERSION, kind }));
     return (await Promise.all(kinds)).every(Boolean);
   });
@@ -157,6 +175,6 @@ export async function install(client: KubeClient, plan: InitPlan, flags: InitFla
   const applied = providers.map(({ provider }) => providerKey(provider));
   const keys = [...applied, ...kept.map(providerKey)];
   const wanted = (index: ProviderIndex): Provider[] => keys.map((key) => stillThere(index, key));
-  await untilReady(waiting, wanted, applied);
-  if (reconciler) await refreshPolicies(client, await indexProviders(client), unused);
+  const index = await untilReady(waiting, wanted, applied);
+  if (reconciler) await refreshPolicies(client, index, unused);
 }

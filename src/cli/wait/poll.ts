@@ -10,14 +10,14 @@ const SERVER = "the API server";
 const isPassing = (error: unknown): error is Error =>
   error instanceof ConnectionError || (error instanceof ApiError && (error.code >= 500 || error.code === 429));
 
-/** Asks until the answer is true, or the client's time is up. It outlasts a restart of the API server. */
-export async function poll(client: KubeClient, progress: Progress, isDone: () => Promise<boolean>): Promise<void> {
+/** Asks until the answer is not false, or the client's time is up. It outlasts a restart of the API server. */
+export async function poll<T>(client: KubeClient, progress: Progress, ask: () => Promise<T | false>): Promise<T> {
   let wasAway = false;
   for (let round = 1; ; round++) {
     try {
-      const done = await isDone();
+      const answer = await ask();
       if (wasAway) progress.say(SERVER, "answers again");
-      if (done) return;
+      if (answer !== false) return answer;
     } catch (error) {
       if (!isPassing(error) || client.signal?.aborted) throw error;
       progress.waiting(SERVER, error.message);

@@ -60,7 +60,7 @@ function warningsOf(provider: Provider, result: Result | undefined): string[] {
 }
 
 /**
- * Returns once `wanted` picks some Providers and all of them are Ready with their current inputs. Throws when one is
+ * Resolves to all Providers once `wanted` picks some and all of them are Ready with their current inputs. Throws when one is
  * stuck. A Reconciler makes one pass over the Providers in `recheck` even if they are Ready, and sees an upgrade through
  * to its commit if there is time, since nobody else will.
  */
@@ -68,10 +68,10 @@ export async function untilReady(
   { client, progress, reconciler, namespace }: Waiting,
   wanted: (index: ProviderIndex) => Provider[],
   recheck: readonly string[] = [],
-): Promise<void> {
+): Promise<ProviderIndex> {
   const unchecked = new Set(recheck);
   let stuckSince: number | undefined;
-  await poll(client, progress, async () => {
+  return poll(client, progress, async () => {
     const index = await indexProviders(client, namespace);
     const { unresolved } = goalsOf(index.all(), Date.now());
     const isMember = (one: Provider): boolean =>
@@ -123,7 +123,7 @@ export async function untilReady(
         printable(`${stuck.title} will not become Ready as it is: ${stuck.reason}: ${stuck.message}`),
       );
     const areReady = providers.length > 0 && readiness.every(Boolean) && unchecked.size + policies.length === 0;
-    return areReady && (!reconciler || isUpgradeOver(index, progress));
+    return areReady && (!reconciler || isUpgradeOver(index, progress)) && index;
   });
 }
 

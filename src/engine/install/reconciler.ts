@@ -1,7 +1,10 @@
 import { asProvider, providerKey, type Provider } from "../../api/provider.js";
+import { ApplyError } from "../../apply/problems.js";
+import { replanner, Writer } from "../../apply/write/writer.js";
 import type { KubeClient } from "../../kube/client.js";
 import { isConflict, isNotFound } from "../../kube/errors.js";
 import { keyOf } from "../../manifest/object.js";
+import { isCrd } from "../../manifest/schema/schema.js";
 import { ProviderCache, type ReconcileContext } from "../context.js";
 import type { RenderSettings } from "../load/inputs.js";
 import type { Sources } from "../load/renderer.js";
@@ -35,9 +38,21 @@ export class Reconciler {
     this.caches.get(provider.metadata.uid)?.invalidate();
   }
 
-  /** Renders and plans without a write, so that a Provider which must wait has little left to do when its turn comes. */
-  async rehearse(provider: Provider, providers: ProviderIndex): Promise<void> {
-    await observeIntent(new ClusterReader({ ...this.contextOf(provider, providers), isPreview: true }), provider);
+  /**
+   * Plans a first install that must wait, and creates its CRDs. Establishing those is the slow part, and needs nothing
+   * else. Whatever is refused here is left for a pass to report.
+   */
+  async prepare(provider: Provider, providers: ProviderIndex): Promise<void> {
+    const context = this.contextOf(provider, providers);
+    const { client, cache } = context;
+    const { planned } = (await observeIntent(new ClusterReader({ ...context, isPreview: true }), provider)).desired;
+    if (!planned) return;
+    const { plan, spec } = planned;
+    const crds = plan.changes.filter(({ action, object }) => action === "create" && isCrd(object));
+    const writer = new Writer(client, plan, cache.liveState, replanner(client, spec, cache.liveState));
+    await writer.apply(crds).catch((error: unknown) => {
+      if (!(error instanceof ApplyError) && !isConflict(error)) throw error;
+    });
   }
 
   private contextOf(provider: Provider, providers: ProviderIndex): ReadContext {

@@ -3,7 +3,7 @@ import { wantedVersionOf } from "../../api/wanted-version.js";
 import { failed, healthOf } from "../../apply/health.js";
 import type { KubeClient } from "../../kube/client.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
-import { displayName, resourceVersionOf } from "../../manifest/object.js";
+import { displayName, resourceVersionOf, type ObjectRef } from "../../manifest/object.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { listSome } from "../../util/text.js";
@@ -61,29 +61,30 @@ export async function doubtAbout(
   const unlessForbidden = (error: unknown): undefined => {
     if (!isMissingPermission(error)) throw error;
   };
-  const changed = await mapSeveral(status.observedInputs ?? [], async (input) => {
+  async function changed(input: string): Promise<string[]> {
     const [kind = "", namespace, name = "", version] = input.split(/[/@]/);
     const now = await client
       .get({ apiVersion: "v1", kind, namespace, name }, { metadataOnly: true })
       .then((live) => (live ? resourceVersionOf(live) : ""), unlessForbidden);
     return (now ?? version) === version ? [] : [`${kind} ${namespace}/${name}`];
-  });
-  if (changed.flat().length > 0)
-    return {
-      reason: "Pending",
-      message: `${listSome(changed.flat())} has changed, and no operator has applied that yet`,
-    };
-  const workloads = (status.inventory ?? []).filter(({ kind, awaitsPrune }) => rollsOut({ kind }) && !awaitsPrune);
-  const unhealthy = await mapSeveral(workloads, async (entry) => {
+  }
+  async function unhealthy(entry: ObjectRef): Promise<string[]> {
     const health = await client
       .get(entry)
       .then((live) => (live ? healthOf(live) : failed("is missing")), unlessForbidden);
     return health && health.status !== "Current" ? [`${displayName(entry)} ${health.message}`] : [];
-  });
-  if (unhealthy.flat().length === 0) return undefined;
+  }
+  const running = (status.inventory ?? []).filter(({ kind, awaitsPrune }) => rollsOut({ kind }) && !awaitsPrune);
+  const [inputs, workloads] = await Promise.all([
+    mapSeveral(status.observedInputs ?? [], changed).then((all) => all.flat()),
+    mapSeveral(running, unhealthy).then((all) => all.flat()),
+  ]);
+  if (inputs.length > 0)
+    return { reason: "Pending", message: `${listSome(inputs)} has changed, and no operator has applied that yet` };
+  if (workloads.length === 0) return undefined;
   return {
     reason: "Progressing",
-    message: `${listSome(unhealthy.flat())}; the status does not say so yet, so perhaps no operator runs`,
+    message: `${listSome(workloads)}; the status does not say so yet, so perhaps no operator runs`,
   };
 }
 
