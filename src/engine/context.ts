@@ -70,4 +70,6 @@ export interface ReconcileContext {
   deletionTimeoutMs: number;
   /** What the other Providers allow this one now. */
   goal: () => Goal;
+  /** Set by a command that has checked the core's contract and created its CRDs, which is all that a first install needs. */
+  isCorePrepared?: boolean;
 }

@@ -4,28 +4,25 @@ import { parsePolicies } from "../api/policies.js";
 import type { Provider } from "../api/provider.js";
 import { checkCoreName, checkVersionFormat } from "../api/validate.js";
 import { rangeOf, wantedVersionOf } from "../api/wanted-version.js";
-import type { KubeClient } from "../kube/client.js";
 import type { KubeObject } from "../manifest/object.js";
 import { addressOf } from "../source/address.js";
 import { versionOf } from "../source/store/release-configmap.js";
 import { selectorText } from "../source/store/stored.js";
 import { sameVersion } from "../util/version.js";
 import { listRecords, recordedVersion } from "./clusterctl/inventory.js";
+import type { ReconcileContext } from "./context.js";
 import { checkNoInputRendered } from "./guards/inputs.js";
 import { checkContractOfCore, checkCoreInstalled, checkFirstContract, checkOnlyOne } from "./guards/peers.js";
 import { checkVersionStep } from "./guards/versions.js";
 import { checkCertManagerStarted, versionToAdopt } from "./install/cert-manager.js";
 import type { Inputs } from "./load/inputs.js";
-import type { ParsedRelease, Renderer, Revision, Sources } from "./load/renderer.js";
+import type { ParsedRelease, Renderer, Revision } from "./load/renderer.js";
 import type { ProviderIndex } from "./provider-index.js";
 import { begunVersionOf, isFurtherStep, stableVersionOf } from "./rollout/notes.js";
 import { checkRangeResolved } from "./upgrade/ranges.js";
 
-export interface LoadContext {
-  client: KubeClient;
-  providers: ProviderIndex;
+export interface LoadContext extends Pick<ReconcileContext, "client" | "providers" | "sources" | "isCorePrepared"> {
   renderer: Renderer;
-  sources: Sources;
   /** A preview shows what will happen once the core provider is installed. */
   isPreview?: boolean;
 }
@@ -65,7 +62,7 @@ export async function chooseRelease(provider: Provider, context: LoadContext): P
   // Any other change of version is checked with the rest of its upgrade.
   const isNewVersion = !sameVersion(begunVersionOf(status) ?? "", named ?? "none");
   const isFirst = isNewVersion && (!stable || !status.installedVersion);
-  if (isFirst && !context.isPreview) checkCoreInstalled(provider, providers);
+  if (isFirst && !context.isPreview && !context.isCorePrepared) checkCoreInstalled(provider, providers);
   const wanted = named ?? (await versionOfCore(provider, providers, inputs));
   const release = await renderer.release(provider, inputs, wanted, sources);
   if (release && isNewVersion && context.isPreview) checkContractOfCore({ ...release, provider }, providers);

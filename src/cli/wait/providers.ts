@@ -1,7 +1,6 @@
 // What `controller` is to the operator, this is to a command: it decides when to look and, with a Reconciler, when to act.
 import { POLICY_KIND } from "../../api/kinds.js";
 import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
-import { rollRank } from "../../engine/guards/version-set.js";
 import { Reconciler } from "../../engine/install/reconciler.js";
 import { findRunningOperator } from "../../engine/install/running-operator.js";
 import { coreFirst, doubtAbout, isStuck, summaryOf } from "../../engine/install/summary.js";
@@ -81,16 +80,12 @@ export async function untilReady(
     const isBusy = (one: Provider): boolean =>
       isMember(one) || goals.has(providerKey(one)) || one.status?.unprovenPolicies !== undefined;
     const due = new Set([...wanted(index).filter(isDue), ...index.all().filter(isBusy)]);
-    // In the order of a rollout, so that a Provider need not wait a round for the one before it.
-    for (const rank of [0, 1, 2])
-      await mapSeveral(
-        [...due].filter((one) => rollRank(one) === rank),
-        async (provider) => {
-          const result = await reconciler?.pass(provider, index);
-          warn(warningsOf(provider, result));
-          if (result || !reconciler) unchecked.delete(providerKey(provider));
-        },
-      );
+    for (const group of reconciler?.inOrder([...due], index) ?? [[...due]])
+      await mapSeveral(group, async (provider) => {
+        const result = await reconciler?.pass(provider, index);
+        warn(warningsOf(provider, result));
+        if (result || !reconciler) unchecked.delete(providerKey(provider));
+      });
     const providers = coreFirst(wanted(index));
     const readiness = await mapSeveral(providers, async (provider) => {
       const doubt = await doubtAbout(client, provider);

@@ -6,6 +6,7 @@ import { isConflict, isNotFound } from "../../kube/errors.js";
 import { keyOf } from "../../manifest/object.js";
 import { isCrd } from "../../manifest/schema/schema.js";
 import { ProviderCache, type ReconcileContext } from "../context.js";
+import { rollRank } from "../guards/version-set.js";
 import type { RenderSettings } from "../load/inputs.js";
 import type { Sources } from "../load/renderer.js";
 import { VersionLister } from "../plan/available-versions.js";
@@ -26,6 +27,8 @@ const DELETION_TIMEOUT_MS = 300_000;
 export class Reconciler {
   private readonly caches = new Map<string | undefined, ProviderCache>();
   private readonly lister = new VersionLister();
+  /** The keys of the first installs whose CRDs are created, and of which the server has refused nothing. */
+  private readonly prepared = new Set<string>();
 
   constructor(
     private readonly client: KubeClient,
@@ -40,19 +43,33 @@ export class Reconciler {
 
   /**
    * Plans a first install that must wait, and creates its CRDs. Establishing those is the slow part, and needs nothing
-   * else. Whatever is refused here is left for a pass to report.
+   * else. Whatever is refused here is left for a pass to report. The caller has checked the contracts.
    */
   async prepare(provider: Provider, providers: ProviderIndex): Promise<void> {
     const context = this.contextOf(provider, providers);
     const { client, cache } = context;
     const { planned } = (await observeIntent(new ClusterReader({ ...context, isPreview: true }), provider)).desired;
     if (!planned) return;
-    const { plan, spec } = planned;
+    const { plan, spec, refusal } = planned;
     const crds = plan.changes.filter(({ action, object }) => action === "create" && isCrd(object));
     const writer = new Writer(client, plan, cache.liveState, replanner(client, spec, cache.liveState));
-    await writer.apply(crds).catch((error: unknown) => {
-      if (!(error instanceof ApplyError) && !isConflict(error)) throw error;
-    });
+    try {
+      await writer.apply(crds);
+    } catch (error) {
+      if (error instanceof ApplyError || isConflict(error)) return;
+      throw error;
+    }
+    if (!refusal || refusal.error.reason === "WaitingForCertManager") this.prepared.add(providerKey(provider));
+  }
+
+  /** Groups Providers in the order of a rollout, so that none need wait a round for the one before it. */
+  inOrder(due: readonly Provider[], providers: ProviderIndex): Provider[][] {
+    const rankOf = (one: Provider): number => (this.isPreparedWithCore(one, providers) ? 1 : rollRank(one));
+    return [0, 1, 2].map((rank) => due.filter((one) => rankOf(one) === rank));
+  }
+
+  private isPreparedWithCore(provider: Provider, providers: ProviderIndex): boolean {
+    return [provider, providers.core()].every((one) => one && this.prepared.has(providerKey(one)));
   }
 
   private contextOf(provider: Provider, providers: ProviderIndex): ReadContext {
@@ -65,7 +82,15 @@ export class Reconciler {
       ...(goalsOf(providers.all(), Date.now()).byKey.get(key) ?? NO_GOAL),
       policy: spreadsOf(providers.all(), providers.policies, Date.now()).goals.get(key),
     });
-    return { client, providers, cache, sources, watch, goal };
+    return {
+      client,
+      providers,
+      cache,
+      sources,
+      watch,
+      goal,
+      isCorePrepared: this.isPreparedWithCore(provider, providers),
+    };
   }
 
   /** One pass, recorded in the status and in `providers`. Undefined when another writer came in between. */
