@@ -160,12 +160,15 @@ export class Renderer {
         policyHash,
         shortHash(printJson([additionalManifests, [...variables], [...publicVariables]])),
       ];
-      const components = await this.memos.components.get(from, () =>
-        finishInSlices(parseComponents(release.components, inputs.references, limits, ofPolicies), client?.signal),
-      );
+      const parse = (): Promise<Components> =>
+        finishInSlices(parseComponents(release.components, inputs.references, limits, ofPolicies), client?.signal);
       const pack = async (): Promise<string> =>
         (await promisify(gzip)(release.components, { level: 1 })).toString("base64");
-      const packed = this.packsRelease ? await this.memos.packed.get([releaseHash], pack) : undefined;
+      // The packing starts first, since it runs on another thread.
+      const [packed, components] = await Promise.all([
+        this.packsRelease ? this.memos.packed.get([releaseHash], pack) : undefined,
+        this.memos.components.get(from, parse),
+      ]);
       const { metadata, sources = [] } = release;
       return { version: release.version, contract, releaseHash, sources, components, metadata, packed };
     });
