@@ -1,5 +1,5 @@
 import { API_VERSION, GROUP, PROVIDER_KINDS } from "../api/kinds.js";
-import { asJson, asProvider, providerKey, type Provider } from "../api/provider.js";
+import { asProvider, providerKey, type Provider } from "../api/provider.js";
 import { ensureInventoryCrd } from "../engine/clusterctl/keep-record.js";
 import { giveUpProviders } from "../engine/install/field-ownership.js";
 import { upgradeOwnCrds } from "../engine/install/own-crds.js";
@@ -11,7 +11,7 @@ import type { KubeClient } from "../kube/client.js";
 import { isTransient } from "../kube/errors.js";
 import { Informer } from "../kube/informer.js";
 import type { WatchSettings } from "../kube/watch.js";
-import { CRD_KIND, nameOf, objectKey, refOf, type KubeObject } from "../manifest/object.js";
+import { CRD_KIND, nameOf, objectKey, type KubeObject } from "../manifest/object.js";
 import { groupOfCrd } from "../manifest/schema/schema.js";
 import { clusterReader } from "../source/config-reader.js";
 import { messageOf } from "../util/errors.js";
@@ -250,8 +250,8 @@ export class Controller {
     const informer = this.informers.get(provider.kind);
     return {
       onSaved: (object) => informer?.noteWrite(object),
-      onStale: (object) => {
-        informer?.correct(refOf(asJson(provider)), object);
+      onStale: (stale, fresh) => {
+        informer?.correct(stale, fresh);
         this.queue.add(providerKey(provider));
       },
     };

@@ -13,8 +13,8 @@ import { count } from "../util/text.js";
 export interface StoreListener {
   /** Given the Provider after each write to it. */
   onSaved?: (provider: KubeObject) => void;
-  /** Given the Provider as the server has it, when the one that the reconcile began with turns out to be wrong. */
-  onStale?: (provider: KubeObject | undefined) => void;
+  /** Given the Provider that the reconcile works on, when that turns out to be wrong, and the one that the server has. */
+  onStale?: (stale: KubeObject, fresh: KubeObject | undefined) => void;
 }
 
 /**
@@ -100,7 +100,7 @@ export class ProviderStore {
     const fresh = await this.client.get(refOf(this.live));
     const isSame = fresh && uidOf(fresh) === uidOf(this.live) && this.hasSameStatus(asProvider(fresh));
     if (!isSame || !accepts(asProvider(fresh))) {
-      this.listener.onStale?.(fresh);
+      this.listener.onStale?.(this.live, fresh);
       throw new StaleProviderError(`${providerTitle(this.provider)} has changed since it was read`);
     }
     this.live = fresh;

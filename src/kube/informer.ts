@@ -1,4 +1,4 @@
-import { keyOf, objectKey, resourceVersionOf, uidOf, type KubeObject, type ObjectRef } from "../manifest/object.js";
+import { objectKey, resourceVersionOf, uidOf, type KubeObject } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
 import type { KubeClient } from "./client.js";
 import type { KindRef } from "./discovery.js";
@@ -38,9 +38,13 @@ export class Informer {
     if (known && uidOf(known) === uidOf(object)) this.advance(object);
   }
 
-  /** Takes a direct read that contradicts the cache, which is then behind, or ahead of a restored etcd. */
-  correct(ref: ObjectRef, object: KubeObject | undefined): void {
-    this.store(keyOf(ref), object);
+  /**
+   * Takes a direct read that contradicts `wrong`, since the cache is then behind, or ahead of a restored etcd. If the
+   * cache has moved on meanwhile, the watch may have overtaken the read, and would not repeat its event.
+   */
+  correct(wrong: KubeObject, read: KubeObject | undefined): void {
+    const known = this.objects.get(objectKey(wrong));
+    if (known && resourceVersionOf(known) === resourceVersionOf(wrong)) this.store(objectKey(wrong), read);
   }
 
   private advance(object: KubeObject): void {

@@ -2,7 +2,16 @@ import { EXECUTABLE } from "../../scripts/testbed/operator.js";
 import { Daemon, eventually } from "../../scripts/testbed/process.js";
 import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
 import { folderWith } from "../support/cli.js";
-import { crd, manager, namespace, objectWrites, sampleObjects, sampleProvider, secret, useCluster } from "../support/cluster.js";
+import {
+  crd,
+  manager,
+  namespace,
+  objectWrites,
+  sampleObjects,
+  sampleProvider,
+  secret,
+  useCluster,
+} from "../support/cluster.js";
 import { commandsOn } from "../support/commands.js";
 import { WRITES_PER_KILL } from "../support/needs.js";
 import { isWrite, startProxy } from "../support/proxy.js";
@@ -120,12 +129,22 @@ describe("with a core that only the API server refuses", () => {
   const bed = useCluster(EMPTY);
 
   test("init installs no other provider", async () => {
-    const quota = { apiVersion: "v1", kind: "ResourceQuota", metadata: { name: "none", namespace: "cluster-api-system" } };
+    const quota = {
+      apiVersion: "v1",
+      kind: "ResourceQuota",
+      metadata: { name: "none", namespace: "cluster-api-system" },
+    };
     await bed.put(namespace("cluster-api-system"), { ...quota, spec: { hard: { services: "0" } } });
     const status = { hard: { services: "0" }, used: { services: "0" } };
     await bed.patch(quota, { status }, "quota-controller", "status");
-    const run = new Daemon(process.execPath, [EXECUTABLE, ...INIT.split(" "), `--kubeconfig=${bed.cluster.plane.kubeconfig}`]);
-    await eventually(() => expect(run.output).toMatch(/cluster-api: .*exceeded quota.*kubeadm: WaitingForCoreProviderReady/s));
+    const run = new Daemon(process.execPath, [
+      EXECUTABLE,
+      ...INIT.split(" "),
+      `--kubeconfig=${bed.cluster.plane.kubeconfig}`,
+    ]);
+    await eventually(() =>
+      expect(run.output).toMatch(/cluster-api: .*exceeded quota.*kubeadm: WaitingForCoreProviderReady/s),
+    );
     await run.stop();
     expect(await bed.get("Deployment", "bootstrap-kubeadm", "bootstrap-kubeadm-system")).toBeUndefined();
   });

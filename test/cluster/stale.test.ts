@@ -1,4 +1,5 @@
 // What the operator believes may be wrong: a gateway answered, a watch is silent, a write is late, or etcd was restored.
+import { Informer } from "../../src/kube/informer.js";
 import {
   condition,
   configMap,
@@ -170,6 +171,29 @@ describe("while the watch of Providers is silent", () => {
     await bed.until(provider, "Suspended");
     expect(await imageOf("unseen")).toBe("by-hand");
   });
+});
+
+test("a read that the watch has overtaken does not set the cache back", async () => {
+  const object = (step) => configMap("overtaken", { step }, "default");
+  const stop = new AbortController();
+  let cached;
+  const informer = new Informer({ apiVersion: "v1", kind: "ConfigMap" }, (before, after) => {
+    if ((after ?? before).metadata.name === "overtaken") cached = after;
+  });
+  await bed.put(object("1"));
+  await informer.start(bed.cluster.client.until(stop.signal), { timeoutMs: 60_000, onError: () => undefined });
+  const first = cached;
+  await bed.put(object("2"));
+  const read = await bed.read(first);
+  await bed.put(object("3"));
+  await eventually(() => cached.data.step === "3");
+  stop.abort();
+
+  informer.correct(first, read);
+  expect(cached.data.step).toBe("3");
+  // This is what a read finds after etcd is restored.
+  informer.correct(cached, read);
+  expect(cached.data.step).toBe("2");
 });
 
 test("where every watch stays silent, lists find what has changed", async () => {
