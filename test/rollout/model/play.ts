@@ -41,14 +41,11 @@ async function play(seed, size) {
 
 const [size, first, histories] = process.argv.slice(2).map(Number);
 const seen = new Set();
-let failures = 0;
-for (let seed = first; seed < first + histories && failures < 5; seed++) {
+for (let seed = first; seed < first + histories; seed++) {
   const log = await play(seed, size).catch((error) => {
     console.error(`seed ${seed}: ${error.stack}`);
-    failures++;
-    return [];
+    process.exit(1);
   });
   for (const line of log) seen.add(line.split(": ")[1]?.split(" ")[0] ?? line.trim());
 }
 console.log(JSON.stringify([...seen]));
-process.exitCode = failures;
