@@ -98,6 +98,7 @@ describe("with clusterctl's flags", () => {
     expect(first.stderr).not.toContain(PASSWORD);
     const { data } = await bed.get("Secret", "credentials", "infrastructure-acme-system");
     expect(data).toEqual({ password: btoa(PASSWORD), region: btoa("north") });
+    expect(await bed.get("ConfigMap", "core-cluster-api-v1.0.0-preload", "cluster-api-system")).toBeDefined();
     expect(await bed.get("Issuer", "own", "cluster-api-system")).toBeDefined();
     // A provider's CRDs are written while cert-manager starts, and only once. Its pods wait for their certificates.
     const inOrder = / (widgets\.core\.example|own)$|deployments (cert-manager|cluster-api)$/;

@@ -1,18 +1,12 @@
 import type { Provider } from "../../api/provider.js";
 import { preloadOf } from "../../engine/install/preload.js";
 import { about } from "../../engine/review/provider-set.js";
-import { type KubeObject } from "../../manifest/object.js";
+import type { KubeObject } from "../../manifest/object.js";
 import { KUBECTL_LIMITS } from "../../source/store/release-configmap.js";
 import type { ObjectFormat, ProviderFlags } from "../flags/common.js";
 import { releaseToCopy } from "../input/release-to-copy.js";
 import { Workspace } from "../input/workspace.js";
 import { printObjects } from "../output/terminal.js";
-
-/**
- * Keeps these ConfigMaps apart from those that the operator or `init` stored. An apply would merge the two: the release
- * would be there both plain and compressed, which the server refuses, and the Provider would own what is in Git.
- */
-const SUFFIX = "-preload";
 
 export default async function preload(flags: ProviderFlags & { output: ObjectFormat }): Promise<number> {
   const workspace = await Workspace.open(flags);
@@ -25,5 +19,5 @@ export default async function preload(flags: ProviderFlags & { output: ObjectFor
 }
 
 async function configMapsFor(provider: Provider, workspace: Workspace, flags: ProviderFlags): Promise<KubeObject[]> {
-  return preloadOf(provider, await releaseToCopy(provider, workspace, flags), KUBECTL_LIMITS, SUFFIX);
+  return preloadOf(provider, await releaseToCopy(provider, workspace, flags), KUBECTL_LIMITS);
 }

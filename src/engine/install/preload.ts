@@ -7,15 +7,16 @@ import { toConfigMaps, type SizeLimits } from "../../source/store/release-config
 import { selectorText } from "../../source/store/stored.js";
 import { InputError } from "../../util/errors.js";
 
+/**
+ * Keeps these ConfigMaps apart from a stored download. An apply would merge the two: the release could be there both
+ * plain and compressed, which the server refuses, and the Provider would own what is in Git.
+ */
+const SUFFIX = "-preload";
+
 /** A release as the ConfigMaps in which the Provider will find it, with no network. */
-export async function preloadOf(
-  provider: Provider,
-  release: LoadedRelease,
-  limits: SizeLimits,
-  suffix = "",
-): Promise<KubeObject[]> {
+export async function preloadOf(provider: Provider, release: LoadedRelease, limits: SizeLimits): Promise<KubeObject[]> {
   const selector = provider.spec?.fetchConfig?.selector;
-  const configMaps = await toConfigMaps(provider, release, limits, { suffix });
+  const configMaps = await toConfigMaps(provider, release, limits, { suffix: SUFFIX });
   const main = configMaps.at(-1);
   if (!selector || !main) return configMaps;
   // The Provider is to find the ConfigMap by its selector, so the ConfigMap gets labels that match.
