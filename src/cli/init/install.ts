@@ -9,8 +9,7 @@ import { applyUnowned, giveUpProviders } from "../../engine/install/field-owners
 import { upgradeOwnCrds } from "../../engine/install/own-crds.js";
 import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
-import type { KubeClient } from "../../kube/client.js";
-import { ONLY_IF_ABSENT } from "../../kube/client.js";
+import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
 import { ApiError, ON_CONFLICT } from "../../kube/errors.js";
 import { refOf, type KubeObject } from "../../manifest/object.js";
 import { setAt } from "../../manifest/path.js";
@@ -134,19 +133,20 @@ async function applyRequests(waiting: Waiting, plan: InitPlan, flags: InitFlags)
   const kinds = [...PROVIDER_KINDS, POLICY_KIND];
   const first = early ? [early.provider.kind, POLICY_KIND] : kinds;
   let applied = 0;
-  const applyFirstCrds = async (): Promise<void> => void (applied = await applyCrds(waiting, plan, first));
+  async function applyKinds(some: readonly string[]): Promise<void> {
+    applied += await applyCrds(waiting, plan, some);
+  }
   async function applyInputs(): Promise<void> {
     await mapSeveral(plan.namespaces, (namespace) => applyForGit([namespace]));
     await applyForGit(plan.inputs);
   }
-  await mapSeveral([applyFirstCrds, applyInputs], (step) => step());
+  await mapSeveral([() => applyKinds(first), applyInputs], (step) => step());
   await applyForGit(plan.policies.map(asJson));
   let isStarted = false;
   if (early) {
     await applyProvider(waiting, early, flags);
     isStarted = await startCertManager(client, reconciler, providerKey(early.provider));
-    const later = kinds.filter((kind) => !first.includes(kind));
-    applied += await applyCrds(waiting, plan, later);
+    await applyKinds(kinds.filter((kind) => !first.includes(kind)));
   }
   if (applied > 0) progress.say("operator", `applied ${count(applied, "Provider CRD")}`);
   // The core goes last. Once it exists the defaults are no longer added, so they must be there by then.

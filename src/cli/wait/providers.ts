@@ -59,9 +59,9 @@ function warningsOf(provider: Provider, result: Result | undefined): string[] {
 }
 
 /**
- * Resolves to all Providers once `wanted` picks some and all of them are Ready with their current inputs. Throws when one is
- * stuck. A Reconciler makes one pass over the Providers in `recheck` even if they are Ready, and sees an upgrade through
- * to its commit if there is time, since nobody else will.
+ * Waits until `wanted` picks some Providers and all of those are Ready with their current inputs, and resolves to the
+ * index that showed it. Throws when one is stuck. A Reconciler makes one pass over the Providers in `recheck` even if they
+ * are Ready, and sees an upgrade through to its commit if there is time, since nobody else will.
  */
 export async function untilReady(
   { client, progress, reconciler, namespace }: Waiting,

@@ -32,10 +32,13 @@ export interface SizeLimits {
   part: number;
 }
 
-/** A megabyte of plain text would fit, but the server takes ten times as long over each read and write of it. */
-export const STORED_LIMITS: SizeLimits = { plain: 120_000, part: 1_000_000 };
 /** Client-side `kubectl apply` copies an object into an annotation, which holds 256 KiB. */
 export const KUBECTL_LIMITS: SizeLimits = { plain: 120_000, part: 180_000 };
+/**
+ * More plain text would fit, but the server is slow to read and write it. And `preload`'s ConfigMap may be applied over
+ * that of `init`, so both must compress the same releases.
+ */
+export const STORED_LIMITS: SizeLimits = { ...KUBECTL_LIMITS, part: 1_000_000 };
 
 /** More than a release of the largest size needs. */
 const MOST_PARTS = 1000;
