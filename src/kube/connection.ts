@@ -2,6 +2,7 @@ import http from "node:http";
 import https from "node:https";
 import { isIP } from "node:net";
 import { checkServerIdentity, createSecureContext, type ConnectionOptions } from "node:tls";
+import { shortHash } from "../util/hash.js";
 import { isLoopback, parseProxy, proxyFor } from "../util/proxy.js";
 import { ANY_AS_ROOT, trustingMachine } from "../util/trust.js";
 import { credentialsOf, impersonationOf, runPlugin, type Credentials, type Grant } from "./credentials.js";
@@ -88,9 +89,12 @@ export class Connection {
     if (!endpoint.user.exec || own.headers.Authorization || own.auth || own.cert) this.grant = undefined;
     else if (!this.grant || Date.now() >= this.grant.expires) this.grant = await runPlugin(endpoint);
     const { headers, cert, key } = this.grant ?? own;
-    // The agent reuses only the sockets that were opened with the same `ca`, `cert` and `key`.
-    const credentials = { ...own, cert, key, headers: { ...headers, ...impersonation } };
-    return { agent, ...credentials, ...verification(credentials) };
+    const secure = verification({ ...own, cert, key });
+    // The agent reuses only sockets with the same `sessionIdContext`. It would compare whole certificates much more slowly.
+    const sessionIdContext = shortHash([own.ca, cert, key].join());
+    const { auth, servername, rejectUnauthorized = true } = own;
+    const plain = { agent, auth, servername, rejectUnauthorized, headers: { ...headers, ...impersonation } };
+    return { ...plain, sessionIdContext, ...secure };
   }
 
   /** Keeps to the first context and server, so that an edit of the kubeconfig cannot send another cluster's credentials here. */

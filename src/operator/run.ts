@@ -11,11 +11,11 @@ import { Transport } from "../kube/transport.js";
 import { unusedKeys } from "../source/clusterctl-config.js";
 import { InputError, messageOf } from "../util/errors.js";
 import { shortHash } from "../util/hash.js";
-import { keepHeapSmall } from "./heap.js";
 import type { Logger } from "./logger.js";
 import { Metrics } from "./metrics.js";
 import type { OperatorOptions } from "./options.js";
 import { serveMetrics, serveProbes } from "./probes.js";
+import { tuneV8 } from "./v8.js";
 import { serveWebhook } from "./webhook.js";
 
 /** Upstream's, so that the two never write at once during a migration. */
@@ -42,7 +42,7 @@ function warnOfUnusedKeys(options: OperatorOptions, logger: Logger): void {
 /** Runs until `stop` is signalled. Rejects when it cannot start, or when it loses the Lease. */
 export async function runOperator(options: OperatorOptions, logger: Logger, stop: AbortSignal): Promise<void> {
   const metrics = new Metrics();
-  keepHeapSmall();
+  tuneV8();
   const connection = new Connection({ ...options, preferInCluster: true });
   warnOfUnusedKeys(options, logger);
   const host = new URL(connection.server).host;
