@@ -11,12 +11,12 @@ import type { KubeClient } from "../kube/client.js";
 import { isTransient } from "../kube/errors.js";
 import { Informer } from "../kube/informer.js";
 import type { WatchSettings } from "../kube/watch.js";
-import { CRD_KIND, nameOf, objectKey, type KubeObject } from "../manifest/object.js";
+import { CRD_KIND, CRDS, nameOf, objectKey, type KubeObject } from "../manifest/object.js";
 import { groupOfCrd } from "../manifest/schema/schema.js";
 import { clusterReader } from "../source/config-reader.js";
 import { messageOf } from "../util/errors.js";
 import { retry } from "../util/retry.js";
-import { CRDS, Dependencies } from "./dependencies.js";
+import { Dependencies } from "./dependencies.js";
 import type { DownloadSettings } from "./downloads.js";
 import { CurrentGoals } from "./goals.js";
 import { RangeListings } from "./listings.js";
@@ -125,6 +125,7 @@ export class Controller {
     this.resyncTimer = setInterval(() => this.resync(), this.options.syncPeriod);
     this.queue.start();
     this.protection.start();
+    this.dependencies.watchUsualKinds();
     // The first install need not wait for this. If it fails, that install tries again and reports it.
     ensureInventoryCrd(this.client).catch(() => undefined);
     giveUpProviders(this.client, (provider) => this.isOurs(provider)).catch((error: unknown) =>

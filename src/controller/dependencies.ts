@@ -1,9 +1,10 @@
+import { USUAL_KINDS } from "../engine/clusterctl/adoption.js";
 import { watchKey, type ChangeFeed } from "../kube/change-feed.js";
 import type { KubeClient } from "../kube/client.js";
 import type { KindRef } from "../kube/discovery.js";
 import { isMissingPermission } from "../kube/server-wording.js";
 import {
-  CRD_KIND,
+  CRDS,
   keyOf,
   labelsOf,
   namespaceOf,
@@ -15,8 +16,6 @@ import {
 import { parseSelector } from "../manifest/selector.js";
 import { clusterReader, type ConfigReader } from "../source/config-reader.js";
 import { MultiIndex } from "../util/multi-index.js";
-
-export const CRDS = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD_KIND };
 
 /** A watch that takes longer goes on opening, and counts for a later reconcile. */
 const LONGEST_OPENING_MS = 5000;
@@ -96,6 +95,11 @@ export class Dependencies {
       ),
     );
     return new Set((await Promise.all(watched)).flat());
+  }
+
+  /** Each watch opens a connection, which the first install then need not wait for. A failure is that install's to report. */
+  watchUsualKinds(): void {
+    if (!this.byNamespace) for (const kind of USUAL_KINDS) this.follow(kind).catch(() => undefined);
   }
 
   closeUnusedWatches(): void {

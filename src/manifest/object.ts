@@ -1,6 +1,6 @@
 import { InputError } from "../util/errors.js";
-import { asMap, asText, isMap, own, typeName, type Json, type JsonMap } from "./json.js";
 import { lineAt } from "../util/text.js";
+import { asMap, asText, isMap, own, typeName, type Json, type JsonMap } from "./json.js";
 import { documentsOf, YamlError, type YamlDocument } from "./yaml/read.js";
 
 /** A Kubernetes object as raw JSON. Nothing is modelled, so no field is dropped or invented. */
@@ -14,6 +14,7 @@ export interface ObjectRef {
 }
 
 export const CRD_KIND = "CustomResourceDefinition";
+export const CRDS = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD_KIND };
 /** The keys of `metadata` that only the API server writes. */
 export const SERVER_METADATA = [
   "uid",

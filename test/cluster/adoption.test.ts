@@ -6,6 +6,7 @@ import {
   deployment,
   inSpace,
   manager,
+  largeCrd,
   namespace,
   objectWrites,
   releaseConfigMap,
@@ -234,7 +235,7 @@ test("a takeover that would reset a variable stops, and names the variable but n
 });
 
 test("sibling providers share a CRD that is the same in both, and no other", async () => {
-  const [same, other] = [crd("siblings.example.com"), crd("siblings.example.com", ["v1", "v2"])];
+  const [same, other] = [largeCrd("siblings.example.com"), largeCrd("siblings.example.com", ["v1", "v2"])];
   const siblings = await Promise.all(
     ["brother", "sister"].map((name) => bed.create(name, {}, [same, configMap(name, {})])),
   );

@@ -1,11 +1,13 @@
 import { Connection } from "../../src/kube/connection.js";
 import { Transport } from "../../src/kube/transport.js";
+import { equal } from "../../src/manifest/json.js";
 import {
   configMap,
   crd,
   deployment,
   eventually,
   labelPatch,
+  largeCrd,
   manager,
   managerPatch,
   namespace,
@@ -14,6 +16,7 @@ import {
   sampleProvider,
   secret,
   useCluster,
+  widget,
 } from "../support/cluster.js";
 import { killAtEveryWrite } from "../support/kill.js";
 import { isWatch, isWrite, startProxy } from "../support/proxy.js";
@@ -78,6 +81,65 @@ test("killed at each write of an install, an upgrade and a delete", async () => 
   expect(await installed("kill")).toEqual([]);
   expect(await bed.read(widget)).toBeDefined();
 }, 300_000);
+
+describe("a large CRD that a crash leaves without its schemas", () => {
+  async function crashAfterCreating(definition, action) {
+    proxy.after = async (request) =>
+      isWrite(request) && request.url.includes(definition.metadata.name) && bed.operator.stop();
+    await action();
+    await bed.operator.exited;
+    proxy.after = async () => undefined;
+    await bed.kubectl(`wait --for=condition=Established crd/${definition.metadata.name}`);
+    const path = `/apis/${definition.spec.group}/v1/namespaces/default/widgets`;
+    const storing = bed.cluster.client.transport.request({ method: "POST", path, body: widget(definition.spec.group) });
+    await expect(storing).rejects.toMatchObject({ code: 404 });
+  }
+  const isWhole = (definition) =>
+    eventually(async () => equal((await bed.read(definition)).spec.versions, definition.spec.versions));
+
+  test("stores nothing, and is finished by the install or the upgrade that began it", async () => {
+    const [first, added] = [largeCrd("large.example.com", ["v2", "v1"]), largeCrd("added.example.com", ["v2", "v1"])];
+    const provider = sampleProvider("large");
+    await start();
+    await crashAfterCreating(first, () => bed.create("large", {}, [first, deployment("large")]));
+    expect(await bed.get("Deployment", "large")).toBeUndefined();
+    await killAtEveryWrite(bed, proxy, () => isReady(provider));
+    await isWhole(first);
+
+    proxy.before = async () => false;
+    await start();
+    await bed.put(releaseConfigMap("large", [first, added, deployment("large", { image: "new" })], "v1.1.0"));
+    await crashAfterCreating(added, () => bed.put(sampleProvider("large", { version: "v1.1.0" })));
+    bed.cluster.stuck.add("large");
+    await start();
+    await eventually(async () => manager(await bed.get("Deployment", "large")).image === "new");
+    expect((await bed.read(added)).spec.versions.map(({ served }) => served)).toEqual([true, true]);
+    await bed.cluster.rollOut(await bed.get("Deployment", "large"));
+    await bed.until(provider);
+    await isWhole(added);
+  }, 300_000);
+
+  test("is finished by the repair that began it, although it has the generation that was recorded", async () => {
+    const adopted = largeCrd("repaired.example.com");
+    await bed.put(adopted);
+    await start();
+    await bed.install("repaired", {}, [adopted]);
+    await crashAfterCreating(adopted, () => bed.kubectl(`delete crd ${adopted.metadata.name} --wait=false`));
+    await start();
+    await isWhole(adopted);
+  });
+
+  test("does not bar a release that lacks its storage version", async () => {
+    const [first, second] = [largeCrd("barred.example.com"), largeCrd("barred.example.com", ["v2"])];
+    await start();
+    await crashAfterCreating(first, () => bed.create("barred", {}, [first, deployment("barred")]));
+    await bed.put(releaseConfigMap("barred", [second, deployment("barred")], "v1.1.0"));
+    await bed.put(sampleProvider("barred", { version: "v1.1.0" }));
+    await start();
+    await bed.until(sampleProvider("barred"));
+    await isWhole(second);
+  });
+});
 
 test("what a crashed upgrade created is pruned when the upgrade is called off", async () => {
   await start();

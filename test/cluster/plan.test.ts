@@ -7,6 +7,7 @@ import {
   deployment,
   eventually,
   labelPatch,
+  largeCrd,
   manager,
   managerPatch,
   namespace,
@@ -86,7 +87,7 @@ test("a custom resource may use a field that its CRD gains in the same upgrade",
 });
 
 test("a CRD that is never established keeps the Provider from Ready, and an upgrade from its workloads", async () => {
-  const { spec, ...first } = crd("clash.example.com");
+  const { spec, ...first } = largeCrd("clash.example.com");
   const clashing = (plural) => ({
     ...first,
     metadata: { name: `${plural}.clash.example.com` },

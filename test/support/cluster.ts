@@ -205,6 +205,15 @@ export function crd(
   };
 }
 
+/** Has schemas of the size that real ones have. */
+export const largeCrd = (group, versions) =>
+  crd(group, versions, {
+    type: "object",
+    description: "w".repeat(12_000),
+    required: ["size"],
+    properties: { size: { type: "integer" } },
+  });
+
 /** Stands in for Cluster API's own. */
 export function clusterCrd() {
   const { spec, ...rest } = crd("cluster.x-k8s.io");

@@ -6,8 +6,7 @@ import { retry } from "../../util/retry.js";
 import type { ApplySpec, Change } from "../change.js";
 import { CURRENT, expires, healthWhenLeftMissing, inProgress } from "../health.js";
 import type { Comparison, LiveStateCache } from "../live-state.js";
-import type { Observed } from "../observed.js";
-import { observe } from "../observed.js";
+import { hasNeverServed, observe, type Observed } from "../observed.js";
 import { ApplyError, pathsRefusedAs, problemOf } from "../problems.js";
 import type { ClusterView } from "./cluster-view.js";
 import { liveConfigDigest } from "./config-rollout.js";
@@ -113,7 +112,7 @@ function planShared(
   owner: string,
   spec: ApplySpec,
 ): ObjectPlan {
-  if (isCrd(object) && !live)
+  if (isCrd(object) && (!live || hasNeverServed(live)))
     throw new ApplyError([{ type: "denied", object, message: `${owner} has yet to create it` }]);
   const isSame = live && isCrd(object) && definesSameApi(object, live);
   if (!live || !(isSame || (isCrd(object) && spec.mayShareUnlike?.(entry))))

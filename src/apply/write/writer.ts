@@ -1,16 +1,14 @@
 import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
 import { ConflictError, hasCode, isConflict, ON_CONFLICT } from "../../kube/errors.js";
-import { asMap, asText, equal, mapsIn } from "../../manifest/json.js";
+import { equal, type Json } from "../../manifest/json.js";
 import {
   CRD_KIND,
   displayName,
-  isTerminating,
   keyOf,
   metadataOf,
   resourceVersionOf,
   uidOf,
   type KubeObject,
-  type ObjectRef,
 } from "../../manifest/object.js";
 import { getAt, setAt } from "../../manifest/path.js";
 import { isCrd } from "../../manifest/schema/schema.js";
@@ -28,16 +26,12 @@ import { planObject } from "../plan/plan-object.js";
 import { plannedObjectsOf, type PlannedObject } from "../plan/planned-object.js";
 import { ApplyError, throwProblem } from "../problems.js";
 import { inStages, isInGroupOf } from "../stages.js";
+import { placeholderOf, untilDiscovered, untilEstablished } from "./crds.js";
 import { isStillThere } from "./delete.js";
 import { editMetadata } from "./metadata.js";
 
 /** Against a writer that comes in between again and again. Each attempt is two small requests. */
 const MOST_ATTEMPTS = 100;
-/** Discovery shows that a CRD is established, but not why it is not. After this long, the CRD itself is read. */
-const UNREAD_MS = 3000;
-
-/** Plans an object again, once what it needs has been written. */
-export type Replan = (change: Change) => Promise<Change | undefined>;
 
 /** Applies changes, and keeps count of what has landed, so that a failure still leaves an exact account. */
 export class Writer {
@@ -49,11 +43,15 @@ export class Writer {
   /** Each CRD that may not be established, with the change that wrote it. */
   private readonly unestablished: Map<InventoryEntry, Change | undefined>;
 
+  private whole: PlannedObject[] | undefined;
+
+  /** `interim` holds the interim forms that are among the changes. */
   constructor(
     private readonly client: KubeClient,
+    private readonly spec: ApplySpec,
     plan: Plan,
     private readonly liveState: LiveStateCache,
-    private readonly replan: Replan,
+    private readonly interim: readonly PlannedObject[] = [],
   ) {
     this.crds = plan.inventoryAfter.filter(({ kind }) => kind === CRD_KIND);
     const isPending = (entry: InventoryEntry): boolean => {
@@ -67,7 +65,7 @@ export class Writer {
     for (const stage of inStages(batch, ({ entry }) => entry, this.crds)) {
       if (stage.some((change) => this.needsCrds(change))) await this.awaitEstablished();
       const verified = await mapSeveral(stage, (change) => this.verifyLate(change));
-      await mapSeveral(verified.flat(), (change) => this.write(change));
+      await mapSeveral(await this.establishPlaceholders(verified.flat()), (change) => this.write(change));
     }
     // The reply to the write of a CRD has no spec and no status, and the next plan needs both.
     if (batch.some(({ object }) => isCrd(object))) await this.awaitEstablished();
@@ -88,11 +86,36 @@ export class Writer {
 
   /** Resolves to no change if the object turns out to need none. */
   private async planAgain(earlier: Change): Promise<Change[]> {
-    const change = await this.replan(earlier).catch((error: unknown) => {
-      throw error instanceof ApplyError ? new ApplyError(error.problems, false) : error;
-    });
+    const { client, spec, liveState } = this;
+    const isIt = ({ planCacheKey, entry }: PlannedObject): boolean =>
+      planCacheKey === earlier.planCacheKey && keyOf(entry) === keyOf(earlier.entry);
+    const planned = this.interim.find(isIt) ?? (this.whole ??= plannedObjectsOf(spec)).find(isIt);
+    // The server may not have caught up with a CRD that was just written, so no field is dropped as unknown here.
+    const planning = { view: viewOfCluster(client), spec: { ...spec, mayDropUnknown: undefined }, liveState };
+    const { change } = planned
+      ? await planObject(planned, planning).catch((error: unknown) => {
+          throw error instanceof ApplyError ? new ApplyError(error.problems, false) : error;
+        })
+      : {};
     if (!change) this.unchanged.push(earlier.entry);
     return change ? [change] : [];
+  }
+
+  /** Resolves to the same changes, each with its placeholder as the live object if it got one. */
+  private async establishPlaceholders(changes: readonly Change[]): Promise<Change[]> {
+    const made = new Set<Change>();
+    await mapSeveral(changes, async (change) => {
+      const { object, live } = change;
+      // Only an owner comes back to finish what a crash has left.
+      const placeholder = isCrd(object) && !live && this.spec.ownerUid && placeholderOf(object);
+      if (!placeholder) return;
+      await this.send({ ...change, object: placeholder }, false).catch((error: unknown) => throwProblem(error, object));
+      made.add(change);
+    });
+    // With several API servers each takes five seconds, so none is awaited before all are made.
+    return mapSeveral(changes, async (change) =>
+      made.has(change) ? { ...change, live: await untilEstablished(this.client, change.entry) } : change,
+    );
   }
 
   private async write(change: Change, isRepeat = false): Promise<void> {
@@ -109,7 +132,7 @@ export class Writer {
     }
     this.liveState.record(live, { planCacheKey, warnings });
     if (isCrd(object)) this.unestablished.set(entry, change);
-    if (isCrd(object) && !change.live) this.client.discovery.forget(crdStateOf(object).group);
+    if (isCrd(object) && change.action === "create") this.client.discovery.forget(crdStateOf(object).group);
     this.written.push({ ...change, entry: { ...entry, appliedDigest: appliedHashOf(live) } });
   }
 
@@ -148,66 +171,17 @@ export class Writer {
   }
 
   private async awaitEstablished(): Promise<void> {
-    const { signal } = this.client;
-    const readFrom = performance.now() + UNREAD_MS;
     for (const [entry, change] of this.unestablished) {
-      const isEstablished = async (): Promise<boolean> => {
-        const shows = change && performance.now() < readFrom ? await this.showsEstablished(change) : undefined;
-        if (shows && change) this.liveState.recordEstablished(change.object);
-        return shows ?? this.isEstablished(entry);
-      };
-      await waitUntil(`${displayName(entry)} is established`, isEstablished, { signal });
+      // That spares a read of the CRD, which can take megabytes.
+      if (change && staysEstablished(change)) this.liveState.recordEstablished(change.object);
+      else this.liveState.record(await untilEstablished(this.client, entry));
+      if (change?.action === "create") await untilDiscovered(this.client, change.object);
     }
     this.unestablished.clear();
   }
-
-  /** The answer without a read of the CRD, which can take megabytes. Undefined where only its status tells. */
-  private async showsEstablished({ object, live }: Change): Promise<boolean | undefined> {
-    const names = getAt(object, ["spec", "names"]);
-    if (live) return (healthOf(live).status === "Current" && equal(getAt(live, ["spec", "names"]), names)) || undefined;
-    const { group, kind, served } = crdStateOf(object);
-    if (served.length === 0) return undefined;
-    const resource = await this.client.waitFor(
-      this.client.discovery.find({ apiVersion: `${group}/${served[0]}`, kind }),
-    );
-    return resource?.plural === asMap(names).plural;
-  }
-
-  private async isEstablished(entry: ObjectRef): Promise<boolean> {
-    const live = await this.client.get(entry);
-    if (!live) return false;
-    const { status, message } = this.liveState.record(live).health;
-    if (status === "Failed") throw new ApplyError([{ type: "denied", object: live, message }], false);
-    // A CRD that is being deleted may be waiting for the very workload that is about to be mended.
-    return status === "Current" || isTerminating(live);
-  }
 }
 
-/** The server may not have caught up with a CRD that was just written, so no field is dropped as unknown here. */
-export function replanner(
-  client: KubeClient,
-  spec: ApplySpec,
-  liveState: LiveStateCache,
-  interim: readonly PlannedObject[] = [],
-): Replan {
-  const planning = { view: viewOfCluster(client), spec: { ...spec, mayDropUnknown: undefined }, liveState };
-  let whole: PlannedObject[] | undefined;
-  return async ({ planCacheKey, entry }) => {
-    const isIt = (one: PlannedObject): boolean =>
-      one.planCacheKey === planCacheKey && keyOf(one.entry) === keyOf(entry);
-    const planned = interim.find(isIt) ?? (whole ??= plannedObjectsOf(spec)).find(isIt);
-    return planned && (await planObject(planned, planning)).change;
-  };
-}
-
-/** Sets the `served` flag of some of a CRD's versions, and nothing else. */
-export function setServed(client: KubeClient, ref: ObjectRef, flags: ReadonlyMap<string, boolean>): Promise<void> {
-  return retry(async () => {
-    const live = await client.get(ref);
-    const operations = mapsIn(getAt(live, ["spec", "versions"])).flatMap(({ name }, index) => {
-      const value = flags.get(asText(name));
-      return value === undefined ? [] : [{ op: "replace", path: `/spec/versions/${index}/served`, value }];
-    });
-    if (live) await client.jsonPatch(live, operations, { metadataOnly: true });
-  }, ON_CONFLICT);
+function staysEstablished({ object, live }: Change): boolean {
+  const namesOf = (crd: KubeObject): Json | undefined => getAt(crd, ["spec", "names"]);
+  return live !== undefined && healthOf(live).status === "Current" && equal(namesOf(live), namesOf(object));
 }

@@ -2,15 +2,15 @@ import { CLUSTERCTL_LABEL, isCertManager, manifestLabel, PROVIDER_LABEL } from "
 import type { Provider } from "../../api/provider.js";
 import type { InventoryEntry } from "../../apply/inventory.js";
 import { managerNames } from "../../apply/managed-fields/managed-fields.js";
-import { mapSeveral } from "../../util/concurrency.js";
 import type { KubeClient } from "../../kube/client.js";
 import { mapsIn } from "../../manifest/json.js";
 import { metadataOf, namespaceOf, refOf, type KubeObject } from "../../manifest/object.js";
 import { formatSelector } from "../../manifest/selector.js";
 import { refersTo } from "../../render/ownership.js";
+import { mapSeveral } from "../../util/concurrency.js";
 
 /** The kinds that releases install, besides CRDs, which are never deleted. */
-const USUAL_KINDS = Object.entries({
+export const USUAL_KINDS = Object.entries({
   v1: ["Secret", "ConfigMap", "Service", "ServiceAccount"],
   "apps/v1": ["Deployment", "DaemonSet"],
   "rbac.authorization.k8s.io/v1": ["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"],

@@ -2,11 +2,10 @@ import { CLUSTERCTL_LABEL } from "../../api/kinds.js";
 import type { Provider } from "../../api/provider.js";
 import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
 import { hasCode } from "../../kube/errors.js";
-import { CRD_KIND, resourceVersionOf, type KubeObject } from "../../manifest/object.js";
+import { CRDS, resourceVersionOf, type KubeObject } from "../../manifest/object.js";
 import { setAt } from "../../manifest/path.js";
 import { waitUntil } from "../../util/retry.js";
-import type { ReconcileContext } from "../context.js";
-import type { ProviderCache } from "../context.js";
+import type { ProviderCache, ReconcileContext } from "../context.js";
 import { CLUSTERCTL_INVENTORY, recordOf, recordRefOf } from "./inventory.js";
 
 const TEXT = { type: "string" };
@@ -14,8 +13,7 @@ const column = (name: string, jsonPath: string): KubeObject => ({ name, type: "s
 
 /** clusterctl takes the CRD for installed if it serves this version, and then leaves it as it is. */
 const INVENTORY_CRD = {
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: CRD_KIND,
+  ...CRDS,
   metadata: {
     name: `providers.${CLUSTERCTL_LABEL}`,
     labels: { [CLUSTERCTL_LABEL]: "", [`${CLUSTERCTL_LABEL}/core`]: "inventory" },

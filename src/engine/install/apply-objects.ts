@@ -6,7 +6,7 @@ import { viewOfCluster } from "../../apply/plan/cluster-view.js";
 import { planChanges } from "../../apply/plan/plan.js";
 import { ApplyError } from "../../apply/problems.js";
 import { readPods, type Pods } from "../../apply/rollout/pods.js";
-import { replanner, Writer } from "../../apply/write/writer.js";
+import { Writer } from "../../apply/write/writer.js";
 import { Mask } from "../../diff/mask.js";
 import { FIELD_MANAGER, type KubeClient } from "../../kube/client.js";
 import { keyOf, objectKey, refOf, type KubeObject } from "../../manifest/object.js";
@@ -41,8 +41,7 @@ export async function applyObjects(
   try {
     const plan = await planChanges(viewOfCluster(client), spec);
     if (plan.problems.length > 0) throw new ApplyError(plan.problems);
-    const liveState = new LiveStateCache();
-    if (!dryRun) await new Writer(client, plan, liveState, replanner(client, spec, liveState)).apply(plan.changes);
+    if (!dryRun) await new Writer(client, spec, plan, new LiveStateCache()).apply(plan.changes);
     return plan.changes;
   } catch (error) {
     const mask = new Mask();

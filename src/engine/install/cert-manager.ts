@@ -5,15 +5,7 @@ import { conditionOf, providerTitle, type Provider } from "../../api/provider.js
 import type { KubeClient } from "../../kube/client.js";
 import { ApiError, UnknownKindError } from "../../kube/errors.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
-import {
-  annotationOf,
-  CRD_KIND,
-  displayName,
-  groupOf,
-  labelOf,
-  labelsOf,
-  type KubeObject,
-} from "../../manifest/object.js";
+import { annotationOf, CRDS, displayName, groupOf, labelOf, labelsOf, type KubeObject } from "../../manifest/object.js";
 import { parseVersion } from "../../util/version.js";
 import { MANAGED_BY } from "../clusterctl/inventory.js";
 import type { ProviderIndex } from "../provider-index.js";
@@ -23,11 +15,7 @@ import { isStuck } from "./summary.js";
 export const CERT_MANAGER_PROVIDER = { kind: "AddonProvider", metadata: { name: CERT_MANAGER } } as const;
 
 const API_GROUP = "cert-manager.io";
-export const CERTIFICATE_CRD = {
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: CRD_KIND,
-  name: `certificates.${API_GROUP}`,
-};
+export const CERTIFICATE_CRD = { ...CRDS, name: `certificates.${API_GROUP}` };
 const DEPLOYMENTS = { apiVersion: "apps/v1", kind: "Deployment" };
 const CONTROLLER = { ...DEPLOYMENTS, namespace: CERT_MANAGER, name: CERT_MANAGER };
 /** No watch shows when the API server begins to trust the webhook. */

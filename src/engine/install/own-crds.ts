@@ -14,7 +14,7 @@ import { editMetadata } from "../../apply/write/metadata.js";
 import { FIELD_MANAGER, KubeClient } from "../../kube/client.js";
 import { absentIfNotFound, ON_CONFLICT } from "../../kube/errors.js";
 import { mapsIn } from "../../manifest/json.js";
-import { annotationOf, annotationsOf, CRD_KIND, metadataOf, refOf, type KubeObject } from "../../manifest/object.js";
+import { annotationOf, annotationsOf, CRDS, metadataOf, refOf, type KubeObject } from "../../manifest/object.js";
 import { getAt, setAt } from "../../manifest/path.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { retry, waitUntil } from "../../util/retry.js";
@@ -30,7 +30,7 @@ export async function upgradeOwnCrds(client: KubeClient): Promise<string[]> {
   const names = await mapSeveral([...PROVIDER_KINDS, POLICY_KIND] as const, async (kind) => {
     const ours = (): KubeObject => (kind === POLICY_KIND ? policyCrd() : providerCrd(kind));
     const plural = kind === POLICY_KIND ? POLICY_PLURAL : pluralOf(kind);
-    const ref = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD_KIND, name: `${plural}.${GROUP}` };
+    const ref = { ...CRDS, name: `${plural}.${GROUP}` };
     const isOlder = (crd: KubeObject | undefined): crd is KubeObject =>
       crd !== undefined && Number(annotationOf(crd, SCHEMA_REVISION_ANNOTATION)) < SCHEMA_REVISION;
     const installed = await client.get(ref, { metadataOnly: true });

@@ -2,25 +2,15 @@
 import { PROVIDER_LABEL } from "../../api/kinds.js";
 import { providerTitle } from "../../api/provider.js";
 import { PRUNE_ANNOTATION } from "../../apply/inventory.js";
-import { crdStateOf } from "../../apply/observed.js";
+import { crdStateOf, hasNeverServed } from "../../apply/observed.js";
 import type { KubeClient } from "../../kube/client.js";
-import {
-  annotationOf,
-  CRD_KIND,
-  displayName,
-  keyOf,
-  objectKey,
-  refOf,
-  type KubeObject,
-} from "../../manifest/object.js";
+import { annotationOf, CRDS, displayName, keyOf, objectKey, refOf, type KubeObject } from "../../manifest/object.js";
 import { formatSelector } from "../../manifest/selector.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { InputError } from "../../util/errors.js";
 import { listSome } from "../../util/text.js";
 import { storedKindOf } from "../protection/usage.js";
 import type { ProviderIndex } from "../provider-index.js";
-
-const CRDS = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD_KIND };
 
 /** They are found by their label, so that those of a provider that is gone already are found too. */
 export async function crdsOf(client: KubeClient, label: string): Promise<KubeObject[]> {
@@ -46,7 +36,7 @@ export async function checkCrdsUnused(
   crds: readonly KubeObject[],
   released: ReadonlySet<string> = new Set(),
 ): Promise<void> {
-  const lists = await mapSeveral(crds.map(crdStateOf), async (crd) => {
+  const lists = await mapSeveral(crds.filter((crd) => !hasNeverServed(crd)).map(crdStateOf), async (crd) => {
     const kind = storedKindOf(crd);
     if (!kind)
       throw new InputError(`the CRD of ${crd.kind} serves no version, so it may have objects that cannot be seen`);

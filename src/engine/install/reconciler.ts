@@ -1,6 +1,6 @@
 import { asProvider, providerKey, type Provider } from "../../api/provider.js";
 import { ApplyError } from "../../apply/problems.js";
-import { replanner, Writer } from "../../apply/write/writer.js";
+import { Writer } from "../../apply/write/writer.js";
 import type { KubeClient } from "../../kube/client.js";
 import { isConflict, isNotFound } from "../../kube/errors.js";
 import { keyOf } from "../../manifest/object.js";
@@ -52,7 +52,7 @@ export class Reconciler {
     if (!planned) return;
     const { plan, spec, refusal } = planned;
     const crds = plan.changes.filter(({ action, object }) => action === "create" && isCrd(object));
-    const writer = new Writer(client, plan, cache.liveState, replanner(client, spec, cache.liveState));
+    const writer = new Writer(client, spec, plan, cache.liveState);
     try {
       await writer.apply(crds);
     } catch (error) {

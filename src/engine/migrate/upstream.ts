@@ -8,6 +8,7 @@ import {
   annotationOf,
   annotationsOf,
   CRD_KIND,
+  CRDS,
   labelOf,
   metadataOf,
   nameOf,
@@ -137,11 +138,7 @@ export async function findUpstream(client: KubeClient, providers: readonly Provi
   const caches = distinct((await mapSeveral(providers, (provider) => cachesOf(client, provider))).flat());
   const names = [...homes, ...providers.map(({ metadata }) => metadata.namespace)];
   const staying = await getAll(client, [
-    ...PROVIDER_KINDS.map((kind) => ({
-      apiVersion: "apiextensions.k8s.io/v1",
-      kind: CRD_KIND,
-      name: `${pluralOf(kind)}.${GROUP}`,
-    })),
+    ...PROVIDER_KINDS.map((kind) => ({ ...CRDS, name: `${pluralOf(kind)}.${GROUP}` })),
     ...names.map((name) => ({ apiVersion: "v1", kind: "Namespace", name })),
     ...providers.map(({ apiVersion, kind, metadata: { name, namespace } }) => ({ apiVersion, kind, name, namespace })),
   ]);

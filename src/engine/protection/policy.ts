@@ -6,13 +6,13 @@ import type { KubeClient } from "../../kube/client.js";
 import { resourcePath } from "../../kube/discovery.js";
 import { hasCode, ON_CONFLICT } from "../../kube/errors.js";
 import { asMap, equal, type JsonMap } from "../../manifest/json.js";
-import { annotationOf, metadataOf, refOf, uidOf, type KubeObject } from "../../manifest/object.js";
+import { annotationOf, CRDS, metadataOf, refOf, uidOf, type KubeObject } from "../../manifest/object.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { shortHash } from "../../util/hash.js";
 import { holdsInTime, retry } from "../../util/retry.js";
 import type { ProviderIndex } from "../provider-index.js";
-import { CLUSTER_CRD, CRDS, describeUse, findAny, plainReader, usageOf } from "./usage.js";
+import { CLUSTER_CRD, describeUse, findAny, plainReader, usageOf } from "./usage.js";
 
 const API_VERSION = "admissionregistration.k8s.io/v1";
 const POLICIES = { apiVersion: API_VERSION, kind: "ValidatingAdmissionPolicy" };

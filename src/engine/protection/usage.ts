@@ -7,13 +7,12 @@ import type { KindRef } from "../../kube/discovery.js";
 import { hasCode, isNotFound, UnknownKindError } from "../../kube/errors.js";
 import { asList } from "../../manifest/json.js";
 import type { KubeObject, ObjectRef } from "../../manifest/object.js";
-import { CRD_KIND, keyOf, metadataOf, nameOf, objectKey, refOf } from "../../manifest/object.js";
+import { CRD_KIND, CRDS, keyOf, metadataOf, nameOf, objectKey, refOf } from "../../manifest/object.js";
 import { formatSelector } from "../../manifest/selector.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { listSome } from "../../util/text.js";
 import type { ProviderIndex } from "../provider-index.js";
 
-export const CRDS = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD_KIND };
 export const CLUSTER_CRD = "clusters.cluster.x-k8s.io";
 const CERTIFICATE_CRD = "certificates.cert-manager.io";
 

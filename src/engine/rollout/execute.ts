@@ -9,6 +9,7 @@ import { planChanges } from "../../apply/plan/plan.js";
 import { ApplyError } from "../../apply/problems.js";
 import { withVersionNotes, type CrdVersions } from "../../apply/rollout/crd-versions.js";
 import { planInterim, type Write } from "../../apply/rollout/steps.js";
+import { setServed } from "../../apply/write/crds.js";
 import { prune } from "../../apply/write/delete.js";
 import { withExemption } from "../../apply/write/exemption.js";
 import {
@@ -17,7 +18,7 @@ import {
   sweepManagedFields,
   type SweepOptions,
 } from "../../apply/write/stored-objects.js";
-import { replanner, setServed, Writer } from "../../apply/write/writer.js";
+import { Writer } from "../../apply/write/writer.js";
 import type { KubeClient } from "../../kube/client.js";
 import { ConflictError, isConflict, isTransient } from "../../kube/errors.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
@@ -266,7 +267,7 @@ class Executor {
     );
     this.note(agreeing);
 
-    const writer = new Writer(client, plan, cache.liveState, replanner(client, spec, cache.liveState, interim));
+    const writer = new Writer(client, spec, plan, cache.liveState, interim);
     try {
       if (changes.flat().length > 0) await this.prepare(changes.flat(), providers);
       for (const batch of changes) {
