@@ -16,9 +16,11 @@ const mayImport = {
   source: ["manifest", "diff", "api", "kube"],
   apply: ["manifest", "diff", "kube"],
   engine: LIBRARY,
-  controller: [...LIBRARY, "engine"],
-  operator: [...LIBRARY, "engine", "controller"],
-  cli: [...LIBRARY, "engine"],
+  review: [...LIBRARY, "engine"],
+  install: [...LIBRARY, "engine", "review"],
+  controller: [...LIBRARY, "engine", "install"],
+  operator: [...LIBRARY, "engine", "install", "controller"],
+  cli: [...LIBRARY, "engine", "review", "install"],
 };
 
 const boundaries = Object.entries(mayImport).map(([folder, allowed]) => {

@@ -1,9 +1,8 @@
-import { normalizeForApply } from "../src/apply/plan/normalize.js";
-import { problemOf } from "../src/apply/problems.js";
 import { ProviderError } from "../src/api/errors.js";
 import { API_VERSION } from "../src/api/kinds.js";
 import type { Provider } from "../src/api/provider.js";
-import { checkValidity } from "../src/engine/checks/validity.js";
+import { normalizeForApply } from "../src/apply/plan/normalize.js";
+import { problemOf } from "../src/apply/problems.js";
 import type { KubeClient } from "../src/kube/client.js";
 import { ApiError } from "../src/kube/errors.js";
 import { asText, own, type JsonMap } from "../src/manifest/json.js";
@@ -12,6 +11,7 @@ import { builtin, schemaOf } from "../src/manifest/schema/schema.js";
 import { formatDiagnostic } from "../src/patch/diagnostic.js";
 import { RELEASE } from "../src/render/components.js";
 import { renderComponents, type Rendered } from "../src/render/render.js";
+import { checkValidity } from "../src/review/checks/validity.js";
 import { finish } from "../src/util/work.js";
 import { Mutator, Random } from "./verdict-mutations.js";
 

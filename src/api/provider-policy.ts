@@ -196,3 +196,8 @@ export function unmatchedPatches(
     return [{ index, message: `${title}: matches no object of any Provider that the policy selects` }];
   });
 }
+
+/** The Provider with the policies that have reached it folded into its spec. */
+export function asApplied(provider: Provider): Provider {
+  return withPolicies(provider, appliedPolicies(provider));
+}

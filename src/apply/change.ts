@@ -1,11 +1,9 @@
 import type { FieldChange } from "../diff/compare.js";
-import type { KubeObject } from "../manifest/object.js";
-import type { ObjectRef } from "../manifest/object.js";
+import type { KubeObject, ObjectRef } from "../manifest/object.js";
 import type { Path } from "../manifest/path.js";
-import type { InventoryEntry } from "./inventory.js";
+import type { InventoryEntry, Ownership } from "./inventory.js";
 import type { Takeover } from "./managed-fields/managed-fields.js";
 import type { Observed } from "./observed.js";
-import type { Ownership } from "./ownership.js";
 import type { ApplyProblem } from "./problems.js";
 
 /** What the cluster should hold, and how firmly. */

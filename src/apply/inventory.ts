@@ -1,4 +1,4 @@
-import { keyOf, type ObjectRef } from "../manifest/object.js";
+import { keyOf, type KubeObject, type ObjectRef } from "../manifest/object.js";
 
 /** An object that may have been written. Only what an inventory lists is ever deleted. */
 export interface InventoryEntry extends ObjectRef {
@@ -32,6 +32,15 @@ export interface InventoryEntry extends ObjectRef {
 export interface OwnerMark {
   label: string;
   value: string;
+}
+
+/** What may be deleted, and what must not be touched. */
+export interface Ownership {
+  mark: OwnerMark;
+  /** Names whoever else has the object. */
+  otherOwner: (ref: ObjectRef, live?: KubeObject) => string | undefined;
+  /** Names the field by which the owner reads the object. Such an object is never deleted. */
+  inputField?: (ref: ObjectRef) => string | undefined;
 }
 
 /** A later entry for the same object replaces an earlier one, in its place. */

@@ -1,10 +1,8 @@
 import type { KubeClient } from "../kube/client.js";
 import { annotationOf, CRD_KIND, labelOf, uidOf, type KubeObject, type ObjectRef } from "../manifest/object.js";
 import { setAt } from "../manifest/path.js";
-import type { InventoryEntry } from "./inventory.js";
-import { PRUNE_ANNOTATION } from "./inventory.js";
+import { PRUNE_ANNOTATION, type InventoryEntry, type Ownership } from "./inventory.js";
 import { holdsOthersData } from "./managed-fields/managed-fields.js";
-import type { Ownership } from "./ownership.js";
 import { isCustomResource } from "./stages.js";
 
 /** What becomes of an object that is no longer wanted. */

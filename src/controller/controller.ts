@@ -1,11 +1,11 @@
 import { API_VERSION, GROUP, PROVIDER_KINDS } from "../api/kinds.js";
 import { asProvider, providerKey, type Provider } from "../api/provider.js";
 import { ensureInventoryCrd } from "../engine/clusterctl/keep-record.js";
-import { giveUpProviders } from "../engine/install/field-ownership.js";
-import { upgradeOwnCrds } from "../engine/install/own-crds.js";
 import type { RenderSettings } from "../engine/load/inputs.js";
 import { ProviderIndex } from "../engine/provider-index.js";
 import type { StoreListener } from "../engine/provider-store.js";
+import { giveUpProviders } from "../install/field-ownership.js";
+import { upgradeOwnCrds } from "../install/own-crds.js";
 import { ChangeFeed } from "../kube/change-feed.js";
 import type { KubeClient } from "../kube/client.js";
 import { isTransient } from "../kube/errors.js";

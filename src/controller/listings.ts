@@ -1,8 +1,8 @@
 // The operator's listings of versions. They run outside any reconcile, so that a slow source holds no worker.
 import { providerKey, type Provider } from "../api/provider.js";
 import { rangeOf } from "../api/wanted-version.js";
+import { VersionLister, type Listing } from "../engine/load/available-versions.js";
 import type { Inputs } from "../engine/load/inputs.js";
-import { VersionLister, type Listing } from "../engine/plan/available-versions.js";
 import { backoffMs } from "../util/retry.js";
 
 const HOUR_MS = 3_600_000;

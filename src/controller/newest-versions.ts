@@ -1,8 +1,8 @@
 // The newest legal version of each Provider, for the metrics. Nothing is listed unless they are scraped.
 import { providerKey, type Provider } from "../api/provider.js";
+import { VersionLister } from "../engine/load/available-versions.js";
 import type { RenderSettings } from "../engine/load/inputs.js";
 import { newerVersions } from "../engine/load/newer-versions.js";
-import { VersionLister } from "../engine/plan/available-versions.js";
 import type { ConfigReader } from "../source/config-reader.js";
 import { listStored, wasDownloaded } from "../source/store/stored.js";
 

@@ -1,3 +1,4 @@
+import { asApplied } from "../api/provider-policy.js";
 import type { Plan } from "../apply/change.js";
 import { describeDrift, diffLines } from "../apply/describe.js";
 import type { Mask } from "../diff/mask.js";
@@ -6,7 +7,6 @@ import { keyOf } from "../manifest/object.js";
 import { listSome } from "../util/text.js";
 import type { ReconcileContext } from "./context.js";
 import { followRange } from "./load/follow-range.js";
-import { asApplied } from "./policy/applied.js";
 import { receivePolicies } from "./policy/receive.js";
 import { disownIfAsked, remove, whyDeletionWaits } from "./remove.js";
 import { errorOf, failure, soonest, type Notice, type Result, type WriteNote } from "./result.js";

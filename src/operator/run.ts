@@ -4,6 +4,7 @@ import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Controller } from "../controller/controller.js";
 import { clusterctlConfigOf } from "../engine/load/inputs.js";
+import { LEASE_NAME } from "../install/running-operator.js";
 import { KubeClient } from "../kube/client.js";
 import { Connection } from "../kube/connection.js";
 import { LeadershipLost, Lease } from "../kube/lease.js";
@@ -18,8 +19,6 @@ import { serveMetrics, serveProbes } from "./probes.js";
 import { tuneV8 } from "./v8.js";
 import { serveWebhook } from "./webhook.js";
 
-/** Upstream's, so that the two never write at once during a migration. */
-const LEASE_NAME = "controller-leader-election-capi-operator";
 const SYNC_LIMIT_MS = 120_000;
 /** Short, because a pass that is cut off anywhere is finished by the next. */
 const GRACE_MS = 5000;

@@ -1,5 +1,5 @@
 import { shippedRolesWith } from "../../src/cli/input/operator-roles.js";
-import { checkRights } from "../../src/engine/review/operator-rights.js";
+import { checkRights } from "../../src/review/operator-rights.js";
 import { configMap, crd, namespace, releaseConfigMap, sampleObjects, sampleProvider } from "../support/cluster.js";
 import { EDITS } from "../support/immutable-changes.js";
 import { onFiles, run } from "./in-process.js";

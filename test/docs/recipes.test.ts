@@ -2,12 +2,12 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../../scripts/testbed/programs.js";
 import { sampleProvider } from "../../scripts/testbed/sample.js";
-import { runChecks } from "../../src/engine/checks/index.js";
 import { equal } from "../../src/manifest/json.js";
 import { readDocument } from "../../src/manifest/yaml/read.js";
 import { formatDiagnostic } from "../../src/patch/diagnostic.js";
 import { readComponents } from "../../src/render/components.js";
 import { renderComponents } from "../../src/render/render.js";
+import { runChecks } from "../../src/review/checks/index.js";
 import { finish } from "../../src/util/work.js";
 import { describeWith, shared } from "../support/needs.js";
 

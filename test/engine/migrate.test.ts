@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { normalizeForApply } from "../../src/apply/plan/normalize.js";
-import { editsOf } from "../../src/engine/migrate/edits.js";
-import { recoverVariables, templateOf } from "../../src/engine/migrate/variables.js";
 import { compare } from "../../src/diff/compare.js";
 import { renderProvider } from "../../src/index.js";
+import { editsOf } from "../../src/install/migrate/edits.js";
+import { recoverVariables, templateOf } from "../../src/install/migrate/variables.js";
 import { listVariables } from "../../src/render/variables/list.js";
 import { deployment, sampleProvider } from "../support/cluster.js";
 import { describeWith, shared } from "../support/needs.js";

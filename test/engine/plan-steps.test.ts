@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { misfitsBroughtIn, misfitsOf } from "../../src/engine/guards/version-set.js";
 import { checkVersionStep, isLegalStep } from "../../src/engine/guards/versions.js";
-import { testedKubernetes } from "../../src/engine/plan/kubernetes-ranges.js";
-import { nextStep, obstaclesOf, stepsOf } from "../../src/engine/plan/steps.js";
+import { nextStep, obstaclesOf, stepsOf } from "../../src/engine/upgrade/legal-steps.js";
+import { testedKubernetes } from "../../src/review/plan/kubernetes-ranges.js";
 import { compareVersions } from "../../src/util/version.js";
 
 const named = (kind, name) => ({ kind: `${kind}Provider`, metadata: { name, namespace: name } });

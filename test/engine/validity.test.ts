@@ -1,8 +1,7 @@
 import { deployment, sampleProvider } from "../../scripts/testbed/sample.js";
 import { ApplyError } from "../../src/apply/problems.js";
 import { Mask } from "../../src/diff/mask.js";
-import { blame } from "../../src/engine/checks/blame.js";
-import { checkValidity } from "../../src/engine/checks/validity.js";
+import { blame } from "../../src/engine/status/blame.js";
 import { explainApplyError } from "../../src/engine/status/explain-problems.js";
 import { parsePath } from "../../src/manifest/path.js";
 import { printYaml } from "../../src/manifest/yaml/write.js";
@@ -10,6 +9,7 @@ import { formatDiagnostic } from "../../src/patch/diagnostic.js";
 import { readComponents } from "../../src/render/components.js";
 import { renderComponents } from "../../src/render/render.js";
 import { isReleasedField, unknownFieldWarnings, withoutFields } from "../../src/render/unknown-fields.js";
+import { checkValidity } from "../../src/review/checks/validity.js";
 import { finish } from "../../src/util/work.js";
 
 const MANAGER = "spec.template.spec.containers[name=manager]";

@@ -1,5 +1,5 @@
 import { deployment } from "../../scripts/testbed/sample.js";
-import { compareIndexUses, indexUses } from "../../src/engine/checks/index-uses.js";
+import { compareIndexUses, indexUses } from "../../src/engine/status/index-uses.js";
 import { formatDiagnostic } from "../../src/patch/diagnostic.js";
 import { checked } from "../support/checks.js";
 

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { sampleProvider } from "../../scripts/testbed/sample.js";
-import { checkVariableValues } from "../../src/engine/checks/variable-values.js";
 import { formatDiagnostic } from "../../src/patch/diagnostic.js";
 import { readComponents } from "../../src/render/components.js";
 import { renderComponents } from "../../src/render/render.js";
+import { checkVariableValues } from "../../src/review/checks/variable-values.js";
 import { finish } from "../../src/util/work.js";
 import { SEED } from "../support/arbitraries.js";
 

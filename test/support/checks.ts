@@ -1,10 +1,10 @@
 import { sampleProvider } from "../../scripts/testbed/sample.js";
-import { runChecks } from "../../src/engine/checks/index.js";
 import { readDocument } from "../../src/manifest/yaml/read.js";
 import { printYamlDocuments } from "../../src/manifest/yaml/write.js";
 import { formatDiagnostic } from "../../src/patch/diagnostic.js";
 import { readComponents } from "../../src/render/components.js";
 import { renderComponents } from "../../src/render/render.js";
+import { runChecks } from "../../src/review/checks/index.js";
 import { finish } from "../../src/util/work.js";
 
 /** Renders these objects in this process. `spec` is a Provider's spec, or its fields as YAML. */

@@ -1,6 +1,6 @@
 import {
-  isCertManager,
   GROUP,
+  isCertManager,
   KINDS,
   manifestLabel,
   pluralOf,
@@ -10,13 +10,20 @@ import {
 import { asJson, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { isStillThere } from "../../apply/write/delete.js";
 import { listAllRecords } from "../../engine/clusterctl/inventory.js";
-import { checkCrdsUnused, crdsOf, reasonToKeepCrd } from "../../engine/install/provider-crds.js";
-import { isMadeByInit, secretRefOf } from "../../engine/install/variables-secret.js";
 import { isDeletedOnlyIfUnused, isRefusedByPolicy, refreshPolicies } from "../../engine/protection/policy.js";
-import { CLUSTER_CRD, dependentsOf, describeUse, findAny } from "../../engine/protection/usage.js";
-import { plainReader, usageOf, type UsageReader } from "../../engine/protection/usage.js";
+import {
+  CLUSTER_CRD,
+  dependentsOf,
+  describeUse,
+  findAny,
+  plainReader,
+  usageOf,
+  type UsageReader,
+} from "../../engine/protection/usage.js";
 import { ProviderIndex } from "../../engine/provider-index.js";
 import { dependsOnUse } from "../../engine/remove.js";
+import { checkCrdsUnused, crdsOf, reasonToKeepCrd } from "../../install/provider-crds.js";
+import { isMadeByInit, secretRefOf } from "../../install/variables-secret.js";
 import type { KubeClient } from "../../kube/client.js";
 import { displayName, keyOf, nameOf, refOf, type KubeObject } from "../../manifest/object.js";
 import { isDnsSubdomain } from "../../manifest/selector.js";

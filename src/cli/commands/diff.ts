@@ -1,8 +1,8 @@
 import { providerTitle } from "../../api/provider.js";
-import type { Review } from "../../engine/review/review.js";
-import { rollOrderOf } from "../../engine/review/summary/order.js";
-import { isDifferent, summarize } from "../../engine/review/summary/summary.js";
 import { formatDiagnostic } from "../../patch/diagnostic.js";
+import type { Review } from "../../review/review.js";
+import { rollOrderOf } from "../../review/summary/order.js";
+import { isDifferent, summarize } from "../../review/summary/summary.js";
 import { asComment } from "../diff/comment.js";
 import type { DiffFlags } from "../diff/flags.js";
 import { asJson } from "../diff/json.js";

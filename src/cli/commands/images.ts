@@ -1,10 +1,10 @@
 import { providerTitle } from "../../api/provider.js";
-import { about } from "../../engine/review/provider-set.js";
 import { displayName } from "../../manifest/object.js";
 import { imagesOfRender } from "../../render/image-list.js";
+import { about } from "../../review/provider-set.js";
 import type { ProviderFlags } from "../flags/common.js";
-import { printable, printLines, printObjects, printTable } from "../output/terminal.js";
 import { Workspace } from "../input/workspace.js";
+import { printable, printLines, printObjects, printTable } from "../output/terminal.js";
 
 export default async function images(flags: ProviderFlags & { output: "text" | "json" | "name" }): Promise<number> {
   const workspace = await Workspace.open({ ...flags, secrets: false, requireVariables: false });

@@ -1,21 +1,21 @@
 import { underPolicies } from "../../api/provider-policy.js";
 import { asProvider, type Provider } from "../../api/provider.js";
 import { readProvider, schemaProblems } from "../../api/validate.js";
-import { lintProviders } from "../../engine/review/lint.js";
-import { identityProblem, looksLikeProvider, NO_PROVIDER } from "../../engine/review/provider-set.js";
-import { parseVersionTargets } from "../../engine/review/version-targets.js";
 import { displayName } from "../../manifest/object.js";
 import { formatDiagnostic, type Diagnostic } from "../../patch/diagnostic.js";
+import { lintProviders } from "../../review/lint.js";
+import { identityProblem, looksLikeProvider, NO_PROVIDER } from "../../review/provider-set.js";
+import { parseVersionTargets } from "../../review/version-targets.js";
 import { InputError } from "../../util/errors.js";
 import type { ProviderFlags } from "../flags/common.js";
+import { readManifestFiles, type ManifestFile } from "../input/manifest-files.js";
+import { shippedRolesWith } from "../input/operator-roles.js";
+import { Workspace } from "../input/workspace.js";
 import type { Finding } from "../lint/finding.js";
 import { WrittenPolicies } from "../lint/policies.js";
 import { positionOfPlace, Written } from "../lint/positions.js";
 import { repeatedKeys } from "../lint/repeated-keys.js";
 import { countOf, printFindings, type LintFormat } from "../lint/report.js";
-import { readManifestFiles, type ManifestFile } from "../input/manifest-files.js";
-import { shippedRolesWith } from "../input/operator-roles.js";
-import { Workspace } from "../input/workspace.js";
 
 interface LintFlags extends ProviderFlags {
   toVersion?: string[];

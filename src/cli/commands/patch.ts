@@ -1,21 +1,21 @@
 import { byName, readPolicy, underPolicies } from "../../api/provider-policy.js";
 import { readProvider } from "../../api/validate.js";
 import { wantedVersionOf } from "../../api/wanted-version.js";
-import { looksLikePolicy, looksLikeProvider } from "../../engine/review/provider-set.js";
-import { InputError, within } from "../../util/errors.js";
 import { asList, isMap, typeName, type Json } from "../../manifest/json.js";
 import { displayName, objectsIn } from "../../manifest/object.js";
 import { readDocuments } from "../../manifest/yaml/read.js";
+import { applyPatches } from "../../patch/apply-patches.js";
 import type { MapPatchType, PatchSpec } from "../../patch/entries.js";
 import { readFields, textField } from "../../patch/fields.js";
 import { warningLines } from "../../patch/report.js";
-import { applyPatches } from "../../patch/apply-patches.js";
 import { allPatches } from "../../render/patch-lists.js";
+import { looksLikePolicy, looksLikeProvider } from "../../review/provider-set.js";
 import { objectsReader } from "../../source/config-reader.js";
 import { loadReferences } from "../../source/references.js";
-import { lastByName } from "../input/policies.js";
-import { readFile, readObjects, type TextFile } from "../input/files.js";
+import { InputError, within } from "../../util/errors.js";
 import type { GlobalFlags, ObjectFormat } from "../flags/common.js";
+import { readFile, readObjects, type TextFile } from "../input/files.js";
+import { lastByName } from "../input/policies.js";
 import { printObjects, warn } from "../output/terminal.js";
 
 interface PatchFlags extends GlobalFlags {

@@ -1,7 +1,7 @@
 import type { Provider } from "../../api/provider.js";
-import { preloadOf } from "../../engine/install/preload.js";
-import { about } from "../../engine/review/provider-set.js";
+import { preloadOf } from "../../install/preload.js";
 import type { KubeObject } from "../../manifest/object.js";
+import { about } from "../../review/provider-set.js";
 import { KUBECTL_LIMITS } from "../../source/store/release-configmap.js";
 import type { ObjectFormat, ProviderFlags } from "../flags/common.js";
 import { releaseToCopy } from "../input/release-to-copy.js";

@@ -1,11 +1,11 @@
+import { about } from "../../review/provider-set.js";
 import { parseReference } from "../../source/oci-layout.js";
-import { about } from "../../engine/review/provider-set.js";
 import { publishReleases, type ProviderRelease } from "../../source/remote/publish.js";
 import { InputError } from "../../util/errors.js";
 import type { ProviderFlags } from "../flags/common.js";
-import { printLines } from "../output/terminal.js";
 import { releaseToCopy } from "../input/release-to-copy.js";
 import { Workspace } from "../input/workspace.js";
+import { printLines } from "../output/terminal.js";
 
 export default async function publish(flags: ProviderFlags, [argument]: string[]): Promise<number> {
   // `-f` takes every word after it, so in `-f FILE... REPOSITORY` the repository arrives as the last file.

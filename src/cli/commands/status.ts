@@ -1,10 +1,10 @@
 import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { wantedVersionOf } from "../../api/wanted-version.js";
-import { concerns, describePolicy, policySummaryOf, type PolicySummary } from "../../engine/install/policy-summary.js";
-import { coreFirst, describeUpgrade, doubtAbout, summaryOf, type Summary } from "../../engine/install/summary.js";
 import { newerVersions } from "../../engine/load/newer-versions.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import { goalsOf } from "../../engine/upgrade/goals.js";
+import { concerns, describePolicy, policySummaryOf, type PolicySummary } from "../../install/policy-summary.js";
+import { coreFirst, describeUpgrade, doubtAbout, summaryOf, type Summary } from "../../install/summary.js";
 import type { KubeClient } from "../../kube/client.js";
 import { clusterReader } from "../../source/config-reader.js";
 import { mapSeveral } from "../../util/concurrency.js";

@@ -1,9 +1,9 @@
 import { providerTitle } from "../../api/provider.js";
-import { about } from "../../engine/review/provider-set.js";
-import { variableStates, type VariableState } from "../../engine/review/variables.js";
+import { about } from "../../review/provider-set.js";
+import { variableStates, type VariableState } from "../../review/variables.js";
 import type { ProviderFlags } from "../flags/common.js";
-import { printObjects, printTable } from "../output/terminal.js";
 import { Workspace } from "../input/workspace.js";
+import { printObjects, printTable } from "../output/terminal.js";
 
 export default async function variables(flags: ProviderFlags & { output: "text" | "json" }): Promise<number> {
   const workspace = await Workspace.open({ ...flags, secrets: false });

@@ -1,9 +1,9 @@
-import { asApplied } from "../../engine/policy/applied.js";
-import { operatorRolesOn } from "../../engine/review/operator-rights.js";
-import { policyWarningLines } from "../../engine/review/policies.js";
-import { reviewCluster } from "../../engine/review/review-cluster.js";
-import type { Review } from "../../engine/review/review.js";
+import { asApplied } from "../../api/provider-policy.js";
 import { isMissingPermission } from "../../kube/server-wording.js";
+import { operatorRolesOn } from "../../review/operator-rights.js";
+import { policyWarningLines } from "../../review/policies.js";
+import { reviewCluster } from "../../review/review-cluster.js";
+import type { Review } from "../../review/review.js";
 import { clusterReader, type ConfigReader } from "../../source/config-reader.js";
 import { listProviders, policiesOn, withCluster } from "../cluster.js";
 import { shippedRolesWith } from "../input/operator-roles.js";

@@ -1,7 +1,7 @@
 import { providerTitle, type Provider } from "../../api/provider.js";
-import type { Review } from "../../engine/review/review.js";
-import { isDifferent, type Reviewed } from "../../engine/review/summary/summary.js";
 import { formatDiagnostic } from "../../patch/diagnostic.js";
+import type { Review } from "../../review/review.js";
+import { isDifferent, type Reviewed } from "../../review/summary/summary.js";
 import { count, listSome, truncate } from "../../util/text.js";
 import { code, codeBlock, linesThatFit, LONGEST_COMMENT } from "../output/markdown.js";
 import { printable } from "../output/terminal.js";

@@ -2,9 +2,9 @@ import type { Change } from "../../apply/change.js";
 import { causesRollout, describeDrift, diffLines, headline } from "../../apply/describe.js";
 import { formatChanges } from "../../diff/format.js";
 import type { Mask } from "../../diff/mask.js";
-import type { Review } from "../../engine/review/review.js";
 import { displayName, keyOf, type ObjectRef } from "../../manifest/object.js";
 import { isCrd } from "../../manifest/schema/schema.js";
+import type { Review } from "../../review/review.js";
 import { count } from "../../util/text.js";
 
 /** One object of the field diff. Its text is already redacted. */

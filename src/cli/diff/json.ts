@@ -1,7 +1,7 @@
 import { providerTitle, type Provider } from "../../api/provider.js";
-import type { Reviewed } from "../../engine/review/summary/summary.js";
 import type { Json } from "../../manifest/json.js";
 import { formatDiagnostic } from "../../patch/diagnostic.js";
+import type { Reviewed } from "../../review/summary/summary.js";
 
 /** One Provider's summary and diagnostics, for scripts. A member of an upgrade of several also has its turn, from 1. */
 export function asJson({ review, summary }: Reviewed, order: readonly Provider[][]): Json {

@@ -1,12 +1,12 @@
 import { manifestLabel } from "../../api/kinds.js";
 import type { Provider } from "../../api/provider.js";
-import type { CrdChange } from "../../engine/review/summary/crds.js";
-import type { Revert } from "../../engine/review/summary/revert.js";
-import type { Summary } from "../../engine/review/summary/summary.js";
-import { groupBy } from "../../engine/review/summary/transition.js";
-import type { RequiredVariable } from "../../engine/review/summary/variables.js";
-import type { WebhookChange } from "../../engine/review/summary/webhooks.js";
-import type { ImageChange, Restart } from "../../engine/review/summary/workloads.js";
+import type { CrdChange } from "../../review/summary/crds.js";
+import type { Revert } from "../../review/summary/revert.js";
+import type { Summary } from "../../review/summary/summary.js";
+import { groupBy } from "../../review/summary/transition.js";
+import type { RequiredVariable } from "../../review/summary/variables.js";
+import type { WebhookChange } from "../../review/summary/webhooks.js";
+import type { ImageChange, Restart } from "../../review/summary/workloads.js";
 import { sameVersion } from "../../util/version.js";
 
 /** Writes names and values, which are users' text, so that a terminal or Markdown shows them as they are. */

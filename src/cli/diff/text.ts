@@ -1,6 +1,6 @@
 import { providerTitle, type Provider } from "../../api/provider.js";
-import type { Review } from "../../engine/review/review.js";
-import { isRoutine, type Reviewed, type Summary } from "../../engine/review/summary/summary.js";
+import type { Review } from "../../review/review.js";
+import { isRoutine, type Reviewed, type Summary } from "../../review/summary/summary.js";
 import { diffLine, paint, printable } from "../output/terminal.js";
 import { sectionsOf, totalsOf } from "./fields.js";
 import { describeOrder, topicsOf } from "./sentences.js";

@@ -3,18 +3,18 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { CERT_MANAGER, CLUSTERCTL_LABEL, GROUP, manifestLabel, PROVIDER_LABEL } from "../../api/kinds.js";
 import { providerTitle, type Provider } from "../../api/provider.js";
-import { withVersion } from "../../engine/review/provider-set.js";
 import {
   CERT_MANAGER_PROVIDER,
   CERTIFICATE_CRD,
   controllersOf,
   versionToAdopt,
-} from "../../engine/install/cert-manager.js";
-import { testedKubernetes } from "../../engine/plan/kubernetes-ranges.js";
+} from "../../engine/guards/cert-manager.js";
 import type { KubeClient } from "../../kube/client.js";
 import { asMap, asText } from "../../manifest/json.js";
 import { labelOf, refOf, type KubeObject } from "../../manifest/object.js";
 import { scalarText } from "../../manifest/path.js";
+import { testedKubernetes } from "../../review/plan/kubernetes-ranges.js";
+import { withVersion } from "../../review/provider-set.js";
 import { listedAddress } from "../../source/address.js";
 import type { ClusterctlConfig } from "../../source/clusterctl-config.js";
 import { listFolder, localHome } from "../../source/store/local-repository.js";

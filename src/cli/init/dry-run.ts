@@ -1,11 +1,11 @@
 import { asJson, providerTitle } from "../../api/provider.js";
 import type { Change } from "../../apply/change.js";
-import { applyObjects } from "../../engine/install/apply-objects.js";
-import { isStillApplied } from "../../engine/install/field-ownership.js";
-import { previewOnCluster } from "../../engine/preview.js";
-import { about } from "../../engine/review/provider-set.js";
+import { applyObjects } from "../../install/apply-objects.js";
+import { isStillApplied } from "../../install/field-ownership.js";
 import type { KubeClient } from "../../kube/client.js";
 import { displayName, refOf, type KubeObject, type ObjectRef } from "../../manifest/object.js";
+import { previewOnCluster } from "../../review/preview.js";
+import { about } from "../../review/provider-set.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { isReachedBy } from "../input/policies.js";
 import { printable, printLines, warn } from "../output/terminal.js";

@@ -4,7 +4,7 @@ import { underPolicies } from "../../api/provider-policy.js";
 import { providerKey } from "../../api/provider.js";
 import { healthOf } from "../../apply/health.js";
 import { ensureInventoryCrd } from "../../engine/clusterctl/keep-record.js";
-import type { Reconciler } from "../../engine/install/reconciler.js";
+import type { Reconciler } from "../../install/reconciler.js";
 import type { KubeClient } from "../../kube/client.js";
 import { rollsOut } from "../../manifest/workload.js";
 import { mapSeveral } from "../../util/concurrency.js";

@@ -3,12 +3,12 @@ import { API_VERSION, CERT_MANAGER, isCertManager, POLICY_KIND, PROVIDER_KINDS }
 import { asJson, asProvider, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { crdStateOf } from "../../apply/observed.js";
 import { normalizeForApply } from "../../apply/plan/normalize.js";
-import { applyObjects, healthOfObjects } from "../../engine/install/apply-objects.js";
-import { whyCertManagerRefuses } from "../../engine/install/cert-manager.js";
-import { applyUnowned, giveUpProviders } from "../../engine/install/field-ownership.js";
-import { upgradeOwnCrds } from "../../engine/install/own-crds.js";
+import { whyCertManagerRefuses } from "../../engine/guards/cert-manager.js";
 import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
+import { applyObjects, healthOfObjects } from "../../install/apply-objects.js";
+import { applyUnowned, giveUpProviders } from "../../install/field-ownership.js";
+import { upgradeOwnCrds } from "../../install/own-crds.js";
 import { ONLY_IF_ABSENT, type KubeClient } from "../../kube/client.js";
 import { ApiError, ON_CONFLICT } from "../../kube/errors.js";
 import { refOf, type KubeObject } from "../../manifest/object.js";

@@ -3,12 +3,12 @@ import { isCertManager, manifestLabel, PROVIDER_KINDS } from "../../api/kinds.js
 import type { ProviderPolicy } from "../../api/provider-policy.js";
 import { conditionOf, providerKey, type Provider } from "../../api/provider.js";
 import { listAllRecords } from "../../engine/clusterctl/inventory.js";
-import { usesCertManager } from "../../engine/install/cert-manager.js";
-import { preloadOf } from "../../engine/install/preload.js";
+import { usesCertManager } from "../../engine/guards/cert-manager.js";
 import { clusterctlConfigOf } from "../../engine/load/inputs.js";
-import { about } from "../../engine/review/provider-set.js";
+import { preloadOf } from "../../install/preload.js";
 import type { KubeClient } from "../../kube/client.js";
 import { nameOf, namespaceOf, refOf, type KubeObject } from "../../manifest/object.js";
+import { about } from "../../review/provider-set.js";
 import { STORED_LIMITS } from "../../source/store/release-configmap.js";
 import { mapSeveral } from "../../util/concurrency.js";
 import { InputError, messageOf } from "../../util/errors.js";

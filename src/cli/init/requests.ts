@@ -9,10 +9,10 @@ import {
 } from "../../api/kinds.js";
 import { asJson, providerKey, providerTitle, type Provider } from "../../api/provider.js";
 import { checkCoreName } from "../../api/validate.js";
-import { wasAppliedByInit } from "../../engine/install/field-ownership.js";
-import { coreFirst } from "../../engine/install/summary.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import { isReady } from "../../engine/status/conditions.js";
+import { wasAppliedByInit } from "../../install/field-ownership.js";
+import { coreFirst } from "../../install/summary.js";
 import { asText } from "../../manifest/json.js";
 import { nameOf, namespaceOf, type KubeObject } from "../../manifest/object.js";
 import { isDnsSubdomain } from "../../manifest/selector.js";

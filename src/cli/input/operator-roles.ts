@@ -1,5 +1,5 @@
-import { operatorRolesIn, type OperatorRoles } from "../../engine/review/operator-rights.js";
 import { parseManifests, type KubeObject } from "../../manifest/object.js";
+import { operatorRolesIn, type OperatorRoles } from "../../review/operator-rights.js";
 import { readTextFile } from "../../source/store/local-repository.js";
 import { packageFile } from "../package-files.js";
 

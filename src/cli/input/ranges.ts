@@ -2,10 +2,10 @@
 import { contractFor } from "../../api/metadata.js";
 import { isProviderObject, providerKey, type Provider } from "../../api/provider.js";
 import { readProvider, schemaProblems } from "../../api/validate.js";
+import { once, VersionLister } from "../../engine/load/available-versions.js";
 import type { RangeSources } from "../../engine/load/follow-range.js";
 import type { Inputs } from "../../engine/load/inputs.js";
 import { sourceInputs } from "../../engine/load/newer-versions.js";
-import { once, VersionLister } from "../../engine/plan/available-versions.js";
 import type { KubeObject } from "../../manifest/object.js";
 import type { ConfigReader } from "../../source/config-reader.js";
 import type { ProviderFlags } from "../flags/common.js";

@@ -6,6 +6,10 @@ import type { RangeSources } from "../../engine/load/follow-range.js";
 import { loadInputs, type Inputs } from "../../engine/load/inputs.js";
 import { Renderer, type Revision, type Sources } from "../../engine/load/renderer.js";
 import { withoutUid } from "../../engine/load/revision.js";
+import { displayName, type KubeObject } from "../../manifest/object.js";
+import { formatDiagnostic } from "../../patch/diagnostic.js";
+import { warningLines } from "../../patch/report.js";
+import type { Rendered } from "../../render/render.js";
 import {
   about,
   identityProblem,
@@ -14,20 +18,16 @@ import {
   looksLikeProvider,
   NO_PROVIDER,
   withVersion,
-} from "../../engine/review/provider-set.js";
-import { placeholderNotes } from "../../engine/review/variable-notes.js";
-import { displayName, type KubeObject } from "../../manifest/object.js";
-import { formatDiagnostic } from "../../patch/diagnostic.js";
-import { warningLines } from "../../patch/report.js";
-import type { Rendered } from "../../render/render.js";
+} from "../../review/provider-set.js";
+import { placeholderNotes } from "../../review/variable-notes.js";
 import { objectsReader, type ConfigReader } from "../../source/config-reader.js";
 import { BadReferenceError } from "../../source/references.js";
 import { InputError, within } from "../../util/errors.js";
 import { isRange } from "../../util/version.js";
 import type { ProviderFlags } from "../flags/common.js";
-import { lastByName } from "./policies.js";
-import { readManifestFiles } from "./manifest-files.js";
 import { note, warn } from "../output/terminal.js";
+import { readManifestFiles } from "./manifest-files.js";
+import { lastByName } from "./policies.js";
 import { peersIn, rangeSources } from "./ranges.js";
 import { releaseFor } from "./releases.js";
 

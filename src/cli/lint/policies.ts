@@ -1,10 +1,10 @@
 import { asStored, policyProblems, policySchemaProblems, type ProviderPolicy } from "../../api/provider-policy.js";
 import { providerTitle, type Provider } from "../../api/provider.js";
 import type { Mask } from "../../diff/mask.js";
-import { atField, looksLikePolicy } from "../../engine/review/provider-set.js";
 import { displayName, nameOf } from "../../manifest/object.js";
 import { formatDiagnostic, type Diagnostic } from "../../patch/diagnostic.js";
 import type { MapPatchType } from "../../patch/entries.js";
+import { atField, looksLikePolicy } from "../../review/provider-set.js";
 import { listSome } from "../../util/text.js";
 import type { Finding } from "./finding.js";
 import { positionIn, type Written } from "./positions.js";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { GROUP, manifestLabel } from "../../api/kinds.js";
 import { asJson, type Provider } from "../../api/provider.js";
 import { LAST_APPLIED } from "../../diff/mask.js";
-import { isHookAnnotation } from "../../engine/migrate/upstream.js";
+import { isHookAnnotation } from "../../install/migrate/upstream.js";
 import { asMap, asText, withSortedKeys, type JsonMap } from "../../manifest/json.js";
 import { annotationsOf, labelsOf, nameOf, namespaceOf, objectKey, type KubeObject } from "../../manifest/object.js";
 import { updateAt } from "../../manifest/path.js";

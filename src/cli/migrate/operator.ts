@@ -1,12 +1,12 @@
 // The operator that takes upstream's place. It must reach the same sources, and render with the same clusterctl.yaml.
 import { posix } from "node:path";
-import { applyObjects } from "../../engine/install/apply-objects.js";
 import { clusterctlConfigOf } from "../../engine/load/inputs.js";
-import { CERTIFICATE_SECRET, listAll } from "../../engine/migrate/upstream.js";
+import { applyObjects } from "../../install/apply-objects.js";
+import { CERTIFICATE_SECRET, listAll } from "../../install/migrate/upstream.js";
 import { FIELD_MANAGER, type KubeClient } from "../../kube/client.js";
 import { resourcePath } from "../../kube/discovery.js";
-import { asMap, asText, mapsIn, type JsonMap } from "../../manifest/json.js";
 import { printJson } from "../../manifest/json-text.js";
+import { asMap, asText, mapsIn, type JsonMap } from "../../manifest/json.js";
 import { nameOf, namespaceOf, refOf, type KubeObject } from "../../manifest/object.js";
 import { getAt, setAt } from "../../manifest/path.js";
 import { schemaOf } from "../../manifest/schema/schema.js";

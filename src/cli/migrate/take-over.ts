@@ -2,13 +2,13 @@
 import { policyCrd, providerCrd } from "../../api/crd.js";
 import { PROVIDER_KINDS } from "../../api/kinds.js";
 import { providerKey, type Provider } from "../../api/provider.js";
-import { applyObjects } from "../../engine/install/apply-objects.js";
-import { applyUnowned, giveUpProviders } from "../../engine/install/field-ownership.js";
-import { upgradeOwnCrds } from "../../engine/install/own-crds.js";
-import type { Upstream } from "../../engine/migrate/upstream.js";
 import { refreshPolicies } from "../../engine/protection/policy.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import { isReady } from "../../engine/status/conditions.js";
+import { applyObjects } from "../../install/apply-objects.js";
+import { applyUnowned, giveUpProviders } from "../../install/field-ownership.js";
+import type { Upstream } from "../../install/migrate/upstream.js";
+import { upgradeOwnCrds } from "../../install/own-crds.js";
 import type { KubeClient } from "../../kube/client.js";
 import { asMap, mapValues } from "../../manifest/json.js";
 import { namespaceOf, refOf, type KubeObject } from "../../manifest/object.js";

@@ -1,6 +1,6 @@
 import { manifestLabel } from "../../api/kinds.js";
-import type { Move, UpgradePlan } from "../../engine/plan/upgrade-plan.js";
 import { printJson } from "../../manifest/json-text.js";
+import type { Move, UpgradePlan } from "../../review/plan/upgrade-plan.js";
 import { code, linesThatFit, LONGEST_COMMENT } from "../output/markdown.js";
 import { paint, printable, printLines, warn } from "../output/terminal.js";
 

@@ -2,11 +2,11 @@
 import { accessSync, constants, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { manifestLabel } from "../../api/kinds.js";
 import type { Provider } from "../../api/provider.js";
-import { withoutDigest } from "../../engine/plan/available-versions.js";
-import { startOf, type Move } from "../../engine/plan/upgrade-plan.js";
-import { about } from "../../engine/review/provider-set.js";
+import { withoutDigest } from "../../engine/load/available-versions.js";
 import { kindOf, nameOf, namespaceOf, type KubeObject } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
+import { startOf, type Move } from "../../review/plan/upgrade-plan.js";
+import { about } from "../../review/provider-set.js";
 import { digestOf } from "../../source/digest.js";
 import { InputError, messageOf, within } from "../../util/errors.js";
 import type { ManifestFile } from "../input/manifest-files.js";

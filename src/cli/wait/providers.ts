@@ -1,16 +1,16 @@
 // What `controller` is to the operator, this is to a command: it decides when to look and, with a Reconciler, when to act.
 import { POLICY_KIND } from "../../api/kinds.js";
 import { providerKey, providerTitle, type Provider } from "../../api/provider.js";
-import { Reconciler } from "../../engine/install/reconciler.js";
-import { findRunningOperator } from "../../engine/install/running-operator.js";
-import { coreFirst, doubtAbout, isStuck, summaryOf } from "../../engine/install/summary.js";
 import { spreadsOf } from "../../engine/policy/spread.js";
 import { progressOf, recordSpreads } from "../../engine/policy/status.js";
 import type { ProviderIndex } from "../../engine/provider-index.js";
 import type { Result } from "../../engine/result.js";
-import { isReady } from "../../engine/status/conditions.js";
+import { isReady, isStuck } from "../../engine/status/conditions.js";
 import { goalsOf } from "../../engine/upgrade/goals.js";
 import { standingOf } from "../../engine/upgrade/member.js";
+import { Reconciler } from "../../install/reconciler.js";
+import { findRunningOperator } from "../../install/running-operator.js";
+import { coreFirst, doubtAbout, summaryOf } from "../../install/summary.js";
 import type { KubeClient } from "../../kube/client.js";
 import { clusterReader } from "../../source/config-reader.js";
 import { mapSeveral } from "../../util/concurrency.js";

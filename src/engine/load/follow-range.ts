@@ -1,6 +1,7 @@
 // Lists the releases in a range, for `upgrade/ranges.ts` to choose from: in a reconcile, and for the commands.
 import { isExpectedError } from "../../api/errors.js";
 import { isCertManager, manifestLabel } from "../../api/kinds.js";
+import { asApplied } from "../../api/provider-policy.js";
 import { providerKey, type Provider, type ProviderStatus } from "../../api/provider.js";
 import { rangeOf, wantedVersionOf } from "../../api/wanted-version.js";
 import type { KubeClient } from "../../kube/client.js";
@@ -8,11 +9,10 @@ import { truncate } from "../../util/text.js";
 import { compareVersions, newestFirst, parseVersion, sameVersion } from "../../util/version.js";
 import { listRecords, recordedVersion } from "../clusterctl/inventory.js";
 import type { ReconcileContext } from "../context.js";
-import { versionToAdopt } from "../install/cert-manager.js";
-import type { Listing } from "../plan/available-versions.js";
-import { asApplied } from "../policy/applied.js";
+import { versionToAdopt } from "../guards/cert-manager.js";
 import { stableVersionOf } from "../rollout/notes.js";
 import { failedVersionOf, whyUnresolved, withResolvedRanges, type RangeNote } from "../upgrade/ranges.js";
+import type { Listing } from "./available-versions.js";
 
 const LONGEST_REASON = 500;
 

@@ -3,7 +3,7 @@ import type { ConfigReader } from "../../source/config-reader.js";
 import { InputError } from "../../util/errors.js";
 import { asRunning, misfitsBroughtIn } from "../guards/version-set.js";
 import { isLegalStep } from "../guards/versions.js";
-import { VersionLister } from "../plan/available-versions.js";
+import { VersionLister } from "./available-versions.js";
 import { loadInputs, type Inputs, type RenderSettings } from "./inputs.js";
 
 const LISTING_DEADLINE_MS = 10_000;

@@ -1,5 +1,6 @@
 // One Provider's side of a policy's way: it checks the policies that it lacks, and takes them when its turn comes.
 import { AFTER_POLICIES_ANNOTATION, POLICY_KIND } from "../../api/kinds.js";
+import { asApplied } from "../../api/provider-policy.js";
 import type { ProviderStatus } from "../../api/provider.js";
 import { isConflict, isTransient } from "../../kube/errors.js";
 import { truncate } from "../../util/text.js";
@@ -8,7 +9,6 @@ import { failure, progressing, type Outcome } from "../result.js";
 import { observeAside } from "../rollout/cluster-reader.js";
 import { precise } from "../rollout/notes.js";
 import { recordResult } from "../status/next-status.js";
-import { asApplied } from "./applied.js";
 import { isFirstInstall, verdictOn, wantedBy, type Wanted } from "./spread.js";
 
 const RECHECK_MS = { Pending: 2000, Refused: 30_000 };

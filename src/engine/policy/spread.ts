@@ -2,7 +2,7 @@
 // that it has, so a restart changes nothing, and a deleted policy leaves as carefully as a changed one arrives.
 import { isExpectedError } from "../../api/errors.js";
 import { POLICY_KIND } from "../../api/kinds.js";
-import { policiesFor, policyProblems, type ProviderPolicy } from "../../api/provider-policy.js";
+import { asApplied, policiesFor, policyProblems, type ProviderPolicy } from "../../api/provider-policy.js";
 import {
   asJson,
   conditionOf,
@@ -17,7 +17,6 @@ import { shortHash } from "../../util/hash.js";
 import { stableVersionOf, windowMsOf } from "../rollout/notes.js";
 import { isReady } from "../status/conditions.js";
 import { standingOf } from "../upgrade/member.js";
-import { asApplied } from "./applied.js";
 
 /** A manager's new pod gets the leader's lease within 15 s, and only then starts its controllers. */
 const LONGEST_PROOF_MS = 30_000;

@@ -23,6 +23,15 @@ export function isReady(provider: Provider): boolean {
   );
 }
 
+/** Whether waiting is of no use: the current spec is not Ready, and will not be until somebody changes something. */
+export function isStuck(provider: Provider): boolean {
+  const holds = (type: string): boolean => {
+    const condition = conditionOf(provider, type);
+    return condition?.status === "True" && condition.observedGeneration === provider.metadata.generation;
+  };
+  return !isReady(provider) && (holds("Stalled") || holds("Suspended"));
+}
+
 /** The reason and message of an outcome that is not Ready. */
 function causeOf(outcome: Outcome): ConditionUpdate {
   if (outcome.state === "progressing") return [false, outcome.reason, outcome.message];

@@ -11,9 +11,9 @@ import { checkSchema } from "../../manifest/schema/check.js";
 import { schemaOf } from "../../manifest/schema/schema.js";
 import type { History } from "../../patch/history.js";
 import { listSome, truncate } from "../../util/text.js";
-import { blame } from "../checks/blame.js";
-import { isWebhookDown, NO_ANSWER, waitingForCertManager } from "../install/cert-manager.js";
+import { isWebhookDown, NO_ANSWER, waitingForCertManager } from "../guards/cert-manager.js";
 import { PERMISSION_REMEDY } from "../result.js";
+import { blame } from "./blame.js";
 
 /** From the gravest down: the first that occurs gives the reason. */
 const OUTCOMES: Record<ApplyProblem["type"], [Reason, Recovery]> = {

@@ -1,8 +1,8 @@
 import type { Provider, ProviderStatus } from "../../api/provider.js";
 import { formatDiagnostic } from "../../patch/diagnostic.js";
 import { truncate } from "../../util/text.js";
-import { compareIndexUses, indexUses } from "../checks/index-uses.js";
 import type { Revision } from "../load/renderer.js";
+import { compareIndexUses, indexUses } from "./index-uses.js";
 
 const MOST_NAMES = 30;
 const MOST_WARNINGS = 10;

@@ -1,11 +1,11 @@
 // Where one Provider stands in an upgrade, from its spec and status alone.
+import { asApplied } from "../../api/provider-policy.js";
 import { providerTitle, type Provider, type ProviderStatus } from "../../api/provider.js";
 import { rangeOf, wantedVersionOf } from "../../api/wanted-version.js";
 import { own } from "../../manifest/json.js";
 import { memoized } from "../../util/lazy.js";
 import { sameVersion } from "../../util/version.js";
 import { rollRank, type Versioned } from "../guards/version-set.js";
-import { asApplied } from "../policy/applied.js";
 import {
   awaitsCommit,
   begunVersionOf,

@@ -7,8 +7,8 @@ import { rangeOf, wantedVersionOf } from "../../api/wanted-version.js";
 import { compareVersions, inRange } from "../../util/version.js";
 import { misfitsOf, type Versioned } from "../guards/version-set.js";
 import { isLegalStep, refusalOfStep } from "../guards/versions.js";
-import { nextStep, type Upgradable } from "../plan/steps.js";
 import { isUnderWay, outcomeOf, stableVersionOf } from "../rollout/notes.js";
+import { nextStep, type Upgradable } from "./legal-steps.js";
 import { standingOf, type Standing } from "./member.js";
 
 export type RangeNote = NonNullable<ProviderStatus["range"]>;
