@@ -55,7 +55,7 @@ export function observe(live: KubeObject): Observed {
     health: healthOf(live),
     ...(asList(metadataOf(live).finalizers).length > 0 && { hasFinalizer: true }),
     ...(rollsOut(live) && { workload: workloadStateOf(live) }),
-    ...(isCrd(live) && live.spec !== undefined && !hasNeverServed(live) && { crd: crdStateOf(live) }),
+    ...(isCrd(live) && live.spec !== undefined && { crd: crdStateOf(live) }),
   };
 }
 
@@ -78,11 +78,6 @@ function workloadStateOf(live: KubeObject): WorkloadState {
     timedOutSet: replicaSetNamedIn(asText(conditionIn(status, "Progressing", "False")?.message)),
     cannotCreatePods: conditionIn(status, "ReplicaFailure", "True") !== undefined,
   };
-}
-
-/** True of a CRD's placeholder, which a crash may leave. It is as good as absent: it has no objects, and no pod uses it. */
-export function hasNeverServed(live: KubeObject): boolean {
-  return isCrd(live) && metadataOf(live).generation === 1 && crdStateOf(live).served.length === 0;
 }
 
 export function crdStateOf(crd: KubeObject): CrdState {

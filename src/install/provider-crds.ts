@@ -2,7 +2,7 @@
 import { PROVIDER_LABEL } from "../api/kinds.js";
 import { providerTitle } from "../api/provider.js";
 import { PRUNE_ANNOTATION } from "../apply/inventory.js";
-import { crdStateOf, hasNeverServed } from "../apply/observed.js";
+import { crdStateOf } from "../apply/observed.js";
 import { storedKindOf } from "../engine/protection/usage.js";
 import type { ProviderIndex } from "../engine/provider-index.js";
 import type { KubeClient } from "../kube/client.js";
@@ -36,7 +36,7 @@ export async function checkCrdsUnused(
   crds: readonly KubeObject[],
   released: ReadonlySet<string> = new Set(),
 ): Promise<void> {
-  const lists = await mapSeveral(crds.filter((crd) => !hasNeverServed(crd)).map(crdStateOf), async (crd) => {
+  const lists = await mapSeveral(crds.map(crdStateOf), async (crd) => {
     const kind = storedKindOf(crd);
     if (!kind)
       throw new InputError(`the CRD of ${crd.kind} serves no version, so it may have objects that cannot be seen`);

@@ -90,7 +90,7 @@ export class Connection {
     else if (!this.grant || Date.now() >= this.grant.expires) this.grant = await runPlugin(endpoint);
     const { headers, cert, key } = this.grant ?? own;
     const secure = verification({ ...own, cert, key });
-    // The agent reuses only sockets with the same `sessionIdContext`. It would compare whole certificates much more slowly.
+    // The agent reuses only sockets with the same `sessionIdContext`. That is quicker to compare than certificates.
     const sessionIdContext = shortHash([own.ca, cert, key].join());
     const { auth, servername, rejectUnauthorized = true } = own;
     const plain = { agent, auth, servername, rejectUnauthorized, headers: { ...headers, ...impersonation } };

@@ -10,7 +10,7 @@ const YOUNG_BYTES = 8 * 2 ** 20;
  */
 export function tuneV8(): void {
   limitYoungGeneration();
-  // Its limit can be set only at launch, and it shrinks when the process is idle.
+  // V8 takes a limit for the young generation only at launch, so its growth is switched after each collection.
   new PerformanceObserver(limitYoungGeneration).observe({ type: "gc" });
   // At this size, a second thread would only add work.
   setFlagsFromString("--no-parallel-scavenge");

@@ -1,7 +1,5 @@
-import { placeholderOf } from "../../src/apply/write/crds.js";
-import { setAt } from "../../src/manifest/path.js";
 import { folderWith } from "../support/cli.js";
-import { configMap, crd, eventually, largeCrd, sampleObjects, sampleProvider, useCluster } from "../support/cluster.js";
+import { configMap, crd, eventually, sampleObjects, sampleProvider, useCluster } from "../support/cluster.js";
 import { commandsOn } from "../support/commands.js";
 import { releaseFiles } from "../support/repository.js";
 
@@ -39,10 +37,8 @@ describe("after the operator is gone", () => {
 
   test("--include-crds removes the CRDs too, also those of a provider that is gone", async () => {
     await succeeds("delete infrastructure/twice");
-    const unfinished = placeholderOf(largeCrd("unfinished.example.com"));
-    await bed.put(setAt(unfinished, ["metadata", "labels"], { "cluster.x-k8s.io/provider": "infrastructure-twice" }));
     const { stdout } = await succeeds("delete infrastructure/whole infrastructure/twice --include-crds");
-    expect(stdout).toContain("3 CRDs deleted");
+    expect(stdout).toContain("2 CRDs deleted");
     expect([...(await leftOf("whole")), ...(await leftOf("twice"))]).toEqual([]);
   });
 

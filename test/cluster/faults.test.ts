@@ -93,6 +93,8 @@ describe("a large CRD that a crash leaves without its schemas", () => {
     const path = `/apis/${definition.spec.group}/v1/namespaces/default/widgets`;
     const storing = bed.cluster.client.transport.request({ method: "POST", path, body: widget(definition.spec.group) });
     await expect(storing).rejects.toMatchObject({ code: 404 });
+    // `clusterctl move` would try to list a kind whose CRD has its label.
+    expect((await bed.read(definition)).metadata.labels).toBeUndefined();
   }
   const isWhole = (definition) =>
     eventually(async () => equal((await bed.read(definition)).spec.versions, definition.spec.versions));
@@ -113,10 +115,10 @@ describe("a large CRD that a crash leaves without its schemas", () => {
     bed.cluster.stuck.add("large");
     await start();
     await eventually(async () => manager(await bed.get("Deployment", "large")).image === "new");
-    expect((await bed.read(added)).spec.versions.map(({ served }) => served)).toEqual([true, true]);
+    expect((await bed.read(added)).spec.versions).toEqual(added.spec.versions);
     await bed.cluster.rollOut(await bed.get("Deployment", "large"));
     await bed.until(provider);
-    await isWhole(added);
+    expect((await bed.read(added)).metadata.annotations).toEqual((await bed.read(first)).metadata.annotations);
   }, 300_000);
 
   test("is finished by the repair that began it, although it has the generation that was recorded", async () => {
@@ -129,15 +131,18 @@ describe("a large CRD that a crash leaves without its schemas", () => {
     await isWhole(adopted);
   });
 
-  test("does not bar a release that lacks its storage version", async () => {
-    const [first, second] = [largeCrd("barred.example.com"), largeCrd("barred.example.com", ["v2"])];
+  test("gives no value to an ignored path, and is finished as a small CRD too", async () => {
+    const [large, small] = [largeCrd("ignored.example.com"), crd("ignored.example.com")];
+    const drift = { ignore: [{ target: { kind: "CustomResourceDefinition" }, paths: ["/spec/versions/0/served"] }] };
     await start();
-    await crashAfterCreating(first, () => bed.create("barred", {}, [first, deployment("barred")]));
-    await bed.put(releaseConfigMap("barred", [second, deployment("barred")], "v1.1.0"));
-    await bed.put(sampleProvider("barred", { version: "v1.1.0" }));
+    await crashAfterCreating(large, () => bed.create("ignored", { drift }, [large]));
+    await bed.put(
+      releaseConfigMap("ignored", [small], "v1.1.0"),
+      sampleProvider("ignored", { drift, version: "v1.1.0" }),
+    );
     await start();
-    await bed.until(sampleProvider("barred"));
-    await isWhole(second);
+    await bed.until(sampleProvider("ignored"));
+    await isWhole(small);
   });
 });
 

@@ -86,6 +86,54 @@ test("a custom resource may use a field that its CRD gains in the same upgrade",
   expect(await bed.read(objects([])[1])).toMatchObject({ a: "x", b: "x" });
 });
 
+describe("a large CRD is created in one write", () => {
+  test("if it has a dummy caBundle, which an established CRD may not have", async () => {
+    const large = largeCrd("dummy.example.com");
+    const clientConfig = { caBundle: btoa("dummy"), service: { name: "dummy", namespace: "dummy" } };
+    large.spec.conversion = { strategy: "Webhook", webhook: { clientConfig, conversionReviewVersions: ["v1"] } };
+    await bed.create("dummy", {}, [large]);
+    await eventually(async () => (await bed.read(large))?.spec.conversion.strategy === "Webhook");
+    expect((await bed.read(large)).metadata.generation).toBe(1);
+  });
+
+  test("if a policy of the cluster refuses its placeholder", async () => {
+    const large = largeCrd("strict.example.com");
+    const [apiVersion, metadata] = ["admissionregistration.k8s.io/v1", { name: "labelled-crds" }];
+    const resourceRules = [
+      {
+        apiGroups: ["apiextensions.k8s.io"],
+        apiVersions: ["*"],
+        operations: ["CREATE"],
+        resources: ["customresourcedefinitions"],
+        resourceNames: [large.metadata.name],
+      },
+    ];
+    const validations = [{ expression: "has(object.metadata.labels)" }];
+    await bed.put(
+      {
+        apiVersion,
+        kind: "ValidatingAdmissionPolicy",
+        metadata,
+        spec: { matchConstraints: { resourceRules }, validations },
+      },
+      {
+        apiVersion,
+        kind: "ValidatingAdmissionPolicyBinding",
+        metadata,
+        spec: { policyName: metadata.name, validationActions: ["Deny"] },
+      },
+    );
+    await eventually(() =>
+      bed.cluster.client.apply(large, { dryRun: true }).then(
+        () => false,
+        ({ code }) => code === 422,
+      ),
+    );
+    await bed.install("strict", {}, [large]);
+    expect(await bed.read(large)).toMatchObject({ metadata: { generation: 1 }, spec: large.spec });
+  });
+});
+
 test("a CRD that is never established keeps the Provider from Ready, and an upgrade from its workloads", async () => {
   const { spec, ...first } = largeCrd("clash.example.com");
   const clashing = (plural) => ({

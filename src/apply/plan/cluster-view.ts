@@ -4,6 +4,7 @@ import { asMap } from "../../manifest/json.js";
 import { keyOf, nameOf, namespaceOf, objectKey, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
 import type { CrdState } from "../observed.js";
+import { isPlaceholder } from "../placeholder.js";
 import { mayHaveObjects } from "../write/stored-objects.js";
 
 /** What the planner compares a render with: a cluster or, offline, an earlier render. */
@@ -27,9 +28,11 @@ function targets(autoscaler: KubeObject, workload: KubeObject): boolean {
 /** Each of the objects in `seen` stands in for one read. */
 export function viewOfCluster(client: KubeClient, seen: readonly KubeObject[] = []): ClusterView {
   const unused = new Map(seen.map((object) => [objectKey(object), object]));
-  function read(ref: ObjectRef): Promise<KubeObject | undefined> {
+  async function read(ref: ObjectRef): Promise<KubeObject | undefined> {
     const object = unused.get(keyOf(ref));
-    return unused.delete(keyOf(ref)) ? Promise.resolve(object) : client.get(ref);
+    const live = unused.delete(keyOf(ref)) ? object : await client.get(ref);
+    // A CRD that a crash has left as a placeholder has yet to be created.
+    return live && isPlaceholder(live) ? undefined : live;
   }
   async function isAutoscaled(workload: KubeObject): Promise<boolean | undefined> {
     try {

@@ -5,7 +5,6 @@ import { getAt } from "../../manifest/path.js";
 import type { Change } from "../change.js";
 import type { InventoryEntry } from "../inventory.js";
 import { appliedHashOf, holdersOf, isOurField, otherWriters, wasSentByUs } from "../managed-fields/managed-fields.js";
-import { hasNeverServed } from "../observed.js";
 
 /**
  * Classifies a difference between a live object and the render that was last applied to it. Returns the change as
@@ -14,7 +13,7 @@ import { hasNeverServed } from "../observed.js";
 export function asDrift(change: Change, recorded: InventoryEntry | undefined): Change | undefined {
   const { live, fields } = change;
   if (change.action === "adopt") return change;
-  if (!live || hasNeverServed(live)) return { ...change, driftedBy: [] };
+  if (!live) return { ...change, driftedBy: [] };
   const edits = fields.filter((field) => !isAdmissionsDoing(field, change, live));
   // Our own fields may also differ because a write of another render landed and was never recorded.
   const isAsRecorded = (): boolean =>

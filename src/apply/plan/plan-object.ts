@@ -6,7 +6,8 @@ import { retry } from "../../util/retry.js";
 import type { ApplySpec, Change } from "../change.js";
 import { CURRENT, expires, healthWhenLeftMissing, inProgress } from "../health.js";
 import type { Comparison, LiveStateCache } from "../live-state.js";
-import { hasNeverServed, observe, type Observed } from "../observed.js";
+import type { Observed } from "../observed.js";
+import { observe } from "../observed.js";
 import { ApplyError, pathsRefusedAs, problemOf } from "../problems.js";
 import type { ClusterView } from "./cluster-view.js";
 import { liveConfigDigest } from "./config-rollout.js";
@@ -112,7 +113,7 @@ function planShared(
   owner: string,
   spec: ApplySpec,
 ): ObjectPlan {
-  if (isCrd(object) && (!live || hasNeverServed(live)))
+  if (isCrd(object) && !live)
     throw new ApplyError([{ type: "denied", object, message: `${owner} has yet to create it` }]);
   const isSame = live && isCrd(object) && definesSameApi(object, live);
   if (!live || !(isSame || (isCrd(object) && spec.mayShareUnlike?.(entry))))
@@ -124,7 +125,7 @@ function planShared(
   };
 }
 
-/** The change is only a placeholder. The writer plans the object again once what it needs has been written. */
+/** The change is only a guess. The writer plans the object again once what it needs has been written. */
 function planUnreadable(planned: PlannedObject, { spec }: Planning, unverified: string, crd?: OwnCrd): ObjectPlan {
   const { object, entry, recorded, planCacheKey } = planned;
   const observed = { health: inProgress(`cannot be read: ${unverified}`) };

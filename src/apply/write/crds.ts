@@ -1,42 +1,46 @@
 // What the writing of a CRD needs beyond that of other objects.
 import type { KubeClient } from "../../kube/client.js";
 import { ON_CONFLICT } from "../../kube/errors.js";
-import { printJson } from "../../manifest/json-text.js";
-import { asMap, asText, mapsIn, without } from "../../manifest/json.js";
+import { asText, mapsIn } from "../../manifest/json.js";
 import { displayName, isTerminating, type KubeObject, type ObjectRef } from "../../manifest/object.js";
 import { getAt } from "../../manifest/path.js";
 import { holdsInTime, retry, waitUntil } from "../../util/retry.js";
 import { healthOf } from "../health.js";
 import { crdStateOf } from "../observed.js";
+import { isPlaceholder } from "../placeholder.js";
 import { ApplyError } from "../problems.js";
 
-/** In characters of JSON. Below this, a second write costs the server more than it saves. */
-const LARGE_CRD = 10_000;
 const DISCOVERY_LAG_MS = 3000;
 
-/**
- * To establish a CRD, the server rewrites it twice, schemas and all, and takes one CRD at a time. So a large one is
- * established without its schemas. It serves no version until it has them, so nothing can be stored unchecked.
- */
-export function placeholderOf(crd: KubeObject): KubeObject | undefined {
-  if (printJson(crd).length < LARGE_CRD) return undefined;
-  const schema = { openAPIV3Schema: { type: "object" } };
-  const { versions, storage } = crdStateOf(crd);
-  const unserved = versions.map((name) => ({ name, storage: name === storage, served: false, schema }));
-  return { ...crd, spec: { ...without(asMap(crd.spec), "conversion"), versions: unserved } };
+/** Resolves to the CRD's placeholder once the server has judged its names, or to undefined if there is none. */
+export async function settledPlaceholder(client: KubeClient, ref: ObjectRef): Promise<KubeObject | undefined> {
+  const live = await readUntil(
+    client,
+    ref,
+    (crd) => !crd || !isPlaceholder(crd) || healthOf(crd).status !== "InProgress",
+  );
+  return live && isPlaceholder(live) ? live : undefined;
 }
 
 /** Resolves to the CRD as it is then. */
 export async function untilEstablished(client: KubeClient, ref: ObjectRef): Promise<KubeObject> {
-  let crd: KubeObject = {};
-  async function isEstablished(): Promise<boolean> {
-    crd = (await client.get(ref)) ?? {};
-    const { status, message } = healthOf(crd);
-    if (status === "Failed") throw new ApplyError([{ type: "denied", object: crd, message }], false);
-    // A CRD that is being deleted may be waiting for the very workload that is about to be mended.
-    return crd.spec !== undefined && (status === "Current" || isTerminating(crd));
-  }
-  await waitUntil(`${displayName(ref)} is established`, isEstablished, { signal: client.signal });
+  // A CRD that is being deleted may be waiting for the very workload that is about to be mended.
+  const isSettled = (crd?: KubeObject): boolean =>
+    !!crd && (healthOf(crd).status !== "InProgress" || isTerminating(crd));
+  const crd = (await readUntil(client, ref, isSettled)) ?? {};
+  const { status, message } = healthOf(crd);
+  if (status === "Failed") throw new ApplyError([{ type: "denied", object: crd, message }], false);
+  return crd;
+}
+
+async function readUntil(
+  client: KubeClient,
+  ref: ObjectRef,
+  isSettled: (crd: KubeObject | undefined) => boolean,
+): Promise<KubeObject | undefined> {
+  let crd: KubeObject | undefined;
+  const holds = async (): Promise<boolean> => isSettled((crd = await client.get(ref)));
+  await waitUntil(`${displayName(ref)} is established`, holds, { signal: client.signal });
   return crd;
 }
 

@@ -21,12 +21,13 @@ import type { InventoryEntry } from "../inventory.js";
 import { liveHashOf, type LiveStateCache } from "../live-state.js";
 import { appliedHashOf, managedFieldsAfter } from "../managed-fields/managed-fields.js";
 import { crdStateOf } from "../observed.js";
+import { placeholderOf } from "../placeholder.js";
 import { viewOfCluster } from "../plan/cluster-view.js";
 import { planObject } from "../plan/plan-object.js";
 import { plannedObjectsOf, type PlannedObject } from "../plan/planned-object.js";
 import { ApplyError, throwProblem } from "../problems.js";
 import { inStages, isInGroupOf } from "../stages.js";
-import { placeholderOf, untilDiscovered, untilEstablished } from "./crds.js";
+import { settledPlaceholder, untilDiscovered, untilEstablished } from "./crds.js";
 import { isStillThere } from "./delete.js";
 import { editMetadata } from "./metadata.js";
 
@@ -101,20 +102,18 @@ export class Writer {
     return change ? [change] : [];
   }
 
-  /** Resolves to the same changes, each with its placeholder as the live object if it got one. */
+  /** Resolves to the same changes, each with its placeholder as the live object if it has one, from now or from before. */
   private async establishPlaceholders(changes: readonly Change[]): Promise<Change[]> {
-    const made = new Set<Change>();
-    await mapSeveral(changes, async (change) => {
-      const { object, live } = change;
-      // Only an owner comes back to finish what a crash has left.
-      const placeholder = isCrd(object) && !live && this.spec.ownerUid && placeholderOf(object);
-      if (!placeholder) return;
-      await this.send({ ...change, object: placeholder }, false).catch((error: unknown) => throwProblem(error, object));
-      made.add(change);
+    const createsCrd = ({ object, live }: Change): boolean => isCrd(object) && !live;
+    // Only an owner comes back to finish what a crash has left.
+    await mapSeveral(this.spec.ownerUid ? changes.filter(createsCrd) : [], async (change) => {
+      const object = placeholderOf(change.object);
+      // A placeholder only saves time. If it is refused, the write of the whole CRD decides.
+      if (object) await this.send({ ...change, object }, false).catch(() => undefined);
     });
-    // With several API servers each takes five seconds, so none is awaited before all are made.
+    // A cluster with several API servers takes five seconds for each CRD, so all are created before any is awaited.
     return mapSeveral(changes, async (change) =>
-      made.has(change) ? { ...change, live: await untilEstablished(this.client, change.entry) } : change,
+      createsCrd(change) ? { ...change, live: await settledPlaceholder(this.client, change.entry) } : change,
     );
   }
 
@@ -172,7 +171,7 @@ export class Writer {
 
   private async awaitEstablished(): Promise<void> {
     for (const [entry, change] of this.unestablished) {
-      // That spares a read of the CRD, which can take megabytes.
+      // A CRD can take megabytes, so it is read back only where its status may have changed.
       if (change && staysEstablished(change)) this.liveState.recordEstablished(change.object);
       else this.liveState.record(await untilEstablished(this.client, entry));
       if (change?.action === "create") await untilDiscovered(this.client, change.object);
