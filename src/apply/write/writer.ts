@@ -66,7 +66,7 @@ export class Writer {
     for (const stage of inStages(batch, ({ entry }) => entry, this.crds)) {
       if (stage.some((change) => this.needsCrds(change))) await this.awaitEstablished();
       const verified = await mapSeveral(stage, (change) => this.verifyLate(change));
-      await mapSeveral(await this.establishPlaceholders(verified.flat()), (change) => this.write(change));
+      await this.writeStage(verified.flat());
     }
     // The reply to the write of a CRD has no spec and no status, and the next plan needs both.
     if (batch.some(({ object }) => isCrd(object))) await this.awaitEstablished();
@@ -102,19 +102,22 @@ export class Writer {
     return change ? [change] : [];
   }
 
-  /** Resolves to the same changes, each with its placeholder as the live object if it has one, from now or from before. */
-  private async establishPlaceholders(changes: readonly Change[]): Promise<Change[]> {
+  private async writeStage(changes: readonly Change[]): Promise<void> {
+    const { client, spec } = this;
     const createsCrd = ({ object, live }: Change): boolean => isCrd(object) && !live;
-    // Only an owner comes back to finish what a crash has left.
-    await mapSeveral(this.spec.ownerUid ? changes.filter(createsCrd) : [], async (change) => {
-      const object = placeholderOf(change.object);
+    // The placeholder may also be one that a crash has left.
+    const overPlaceholder = async (change: Change): Promise<Change> =>
+      createsCrd(change) ? { ...change, live: await settledPlaceholder(client, change.entry) } : change;
+    const unfinished = await mapSeveral(changes, async (change) => {
+      // Only an owner comes back to finish what a crash has left.
+      const object = createsCrd(change) && spec.ownerUid && placeholderOf(change.object);
       // A placeholder only saves time. If it is refused, the write of the whole CRD decides.
       if (object) await this.send({ ...change, object }, false).catch(() => undefined);
+      else await this.write(await overPlaceholder(change));
+      return object ? [change] : [];
     });
-    // A cluster with several API servers takes five seconds for each CRD, so all are created before any is awaited.
-    return mapSeveral(changes, async (change) =>
-      createsCrd(change) ? { ...change, live: await settledPlaceholder(this.client, change.entry) } : change,
-    );
+    // A cluster with several API servers takes five seconds to establish a CRD, so all are created before any is awaited.
+    await mapSeveral(await mapSeveral(unfinished.flat(), overPlaceholder), (change) => this.write(change));
   }
 
   private async write(change: Change, isRepeat = false): Promise<void> {
