@@ -67,8 +67,10 @@ export class Transport {
       const isReset = method === "GET" && isNetworkError(error) && error.code === "ECONNRESET";
       return failures === 1 && (isReset || hasCode(error, 401)) ? 0 : undefined;
     }
+    let response: IncomingMessage | undefined;
     try {
-      yield* await retry(() => this.attempt(request), { attempts: ATTEMPTS, delayMs, signal });
+      response = await retry(() => this.attempt(request), { attempts: ATTEMPTS, delayMs, signal });
+      yield* response.iterator({ destroyOnReturn: false }) as AsyncIterable<string, void>;
     } catch (error) {
       signal?.throwIfAborted();
       if (!isNetworkError(error)) throw error;
@@ -76,10 +78,13 @@ export class Transport {
       this.connection.dropIdleSockets();
       const cause = messageOf(error) || error.code;
       throw new ConnectionError(`cannot reach the API server at ${this.connection.server}: ${cause}`);
+    } finally {
+      // The reader of a watch stops at an error, just before the reply ends. Its connection can then be used again.
+      response?.resume();
     }
   }
 
-  private async attempt(request: TimedRequest): Promise<AsyncIterable<string, void>> {
+  private async attempt(request: TimedRequest): Promise<IncomingMessage> {
     const credentials = this.connection.requestOptions();
     const response = await this.send(request, await credentials).catch((error: unknown) => {
       this.connection.dropIdleSockets();
@@ -87,13 +92,13 @@ export class Transport {
     });
     const { statusCode: code = 0, headers } = response;
     this.options.onResponse?.(request.method ?? "GET", String(code));
-    const chunks = response.setEncoding("utf8") as AsyncIterable<string, void>;
+    response.setEncoding("utf8");
     if (code < 300) {
       for (const warning of warningsOf(response)) request.onWarning?.(warning);
-      return chunks;
+      return response;
     }
     let body = "";
-    for await (const chunk of chunks) body += chunk;
+    for await (const chunk of response as AsyncIterable<string, void>) body += chunk;
     if (code === 401) this.connection.forgetCredentials(credentials);
     const retryAfter = Number(headers["retry-after"] ?? (code === 429 ? 1 : NaN));
     if (Number.isNaN(retryAfter)) throw new ApiError(code, objectIn(body), "audit-id" in headers);
