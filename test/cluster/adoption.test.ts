@@ -2,7 +2,6 @@ import { refOf } from "../../src/manifest/object.js";
 import { resourcePath } from "../../src/kube/discovery.js";
 import {
   configMap,
-  crd,
   deployment,
   inSpace,
   manager,
