@@ -308,13 +308,15 @@ test(
 
       // Quiet at the end, with nothing undone by a write that arrived late.
       await bed.operator.logged();
+      const providers = [sampleProvider("cluster-api"), ...lives.map(({ provider }) => provider)];
+      const statuses = () => Promise.all(providers.map(async (provider) => (await bed.read(provider))?.status));
+      // What the last faults have left as a warning is tried again some seconds later.
+      await eventually(async () => expect((await statuses()).flatMap((status) => status?.warnings ?? [])).toEqual([]));
       await bed.quiet(1000);
       for (const life of lives) {
         if (life.settled) await life.expectAt(life.settled);
         else expect(await life.installed()).toEqual([]);
       }
-      const providers = [sampleProvider("cluster-api"), ...lives.map(({ provider }) => provider)];
-      const statuses = () => Promise.all(providers.map(async (provider) => (await bed.read(provider))?.status));
       const before = await statuses();
       const writes = await bed.writesDuring(() => restart().then(() => bed.operator.logged()));
       expect([writes, await statuses()]).toEqual([[], before]);

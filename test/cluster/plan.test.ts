@@ -386,6 +386,8 @@ test("a secret that the render no longer holds stays masked, in diff and after a
   });
   await bed.startOperator();
   const { status } = await bed.until(next);
+  // The log follows the status.
+  await eventually(() => bed.operator.output.includes("***"));
   for (const text of [diff.stdout, status.lastChange.diff, bed.operator.output]) {
     expect(text).toMatch(/env\S*\.value: \W*\*\*\*/);
     expect(text).not.toContain(TOKEN);
