@@ -121,7 +121,7 @@ describe("a large CRD that a crash leaves without its schemas", () => {
     expect((await bed.read(added)).metadata.annotations).toEqual((await bed.read(first)).metadata.annotations);
   }, 300_000);
 
-  test("is finished by the repair that began it, although it has the generation that was recorded", async () => {
+  test("is finished by the repair that began it", async () => {
     const adopted = largeCrd("repaired.example.com");
     await bed.put(adopted);
     await start();
@@ -129,6 +129,17 @@ describe("a large CRD that a crash leaves without its schemas", () => {
     await crashAfterCreating(adopted, () => bed.kubectl(`delete crd ${adopted.metadata.name} --wait=false`));
     await start();
     await isWhole(adopted);
+  });
+
+  test("does not bar a release that lacks its storage version", async () => {
+    const [first, second] = [largeCrd("barred.example.com"), largeCrd("barred.example.com", ["v2"])];
+    const next = sampleProvider("barred", { version: "v1.1.0" });
+    await start();
+    await crashAfterCreating(first, () => bed.create("barred", {}, [first, deployment("barred")]));
+    await bed.put(releaseConfigMap("barred", [second, deployment("barred")], "v1.1.0"), next);
+    await start();
+    await bed.until(next);
+    await isWhole(second);
   });
 
   test("gives no value to an ignored path, and is finished as a small CRD too", async () => {
